@@ -1,0 +1,74 @@
+"""Finds the module of a command, and imports that one alone, so that each command starts quickly.
+
+A command's module has `add_arguments(parser)` and `run(args)`, which returns the exit status or None.
+"""
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from egomem_ros import __version__
+from egomem_ros.errors import EgomemError
+
+COMMANDS = {
+    "replay": ("cli.replay", "remember bags or videos, without ROS"),
+    "find": ("cli.find", "ask where an object is"),
+    "list": ("cli.list", "list the remembered objects"),
+    "history": ("cli.history", "show an object's moves"),
+    "name": ("cli.name", "give an object a name"),
+    "forget": ("cli.forget", "erase an object and its pictures"),
+    "report": ("cli.report", "write the memory as one HTML page"),
+    "probe": ("cli.probe", "check the inputs in a bag or on the live topics"),
+    "play": ("cli.play", "publish a bag on ROS topics"),
+    "run": ("cli.run", "run the three nodes in one process"),
+    "train discovery": ("cli.train_discovery", "rebuild the discoverer's weights"),
+    "train tracker": ("cli.train_tracker", "rebuild the assigners' weights"),
+    "train retrieval": ("cli.train_retrieval", "rebuild the retrieval and relevance weights"),
+    "bench discovery": ("cli.bench_discovery", "measure discovery on cluttered frames"),
+    "bench osnom": ("cli.bench_osnom", "measure tracking: mPCL and IDF1"),
+    "bench vq2d": ("cli.bench_vq2d", "measure visual queries: tAP, stAP and Success"),
+    "bench speed": ("cli.bench_speed", "measure speed, RAM and storage beside the baseline"),
+    "bench soak": ("cli.bench_soak", "run a working day through the tracker and the memory"),
+}
+
+
+def _overview() -> argparse.ArgumentParser:
+    listing = "\n".join(f"  {name:17}{summary}" for name, (_, summary) in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        prog="egomem",
+        usage="egomem COMMAND [options]",
+        description=f"A memory of where things are.\n\ncommands:\n{listing}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    name = next((name for name in COMMANDS if name.split() == words[: len(name.split())]), None)
+    if name is None:
+        overview = _overview()
+        overview.parse_known_args(words)
+        overview.print_help(sys.stderr)
+        return 2
+    module, summary = COMMANDS[name]
+    logging.basicConfig(format="egomem: %(message)s")
+    try:
+        command = importlib.import_module(f"egomem_ros.{module}")
+        parser = argparse.ArgumentParser(prog=f"egomem {name}", description=summary, allow_abbrev=False)
+        command.add_arguments(parser)
+        return command.run(parser.parse_args(words[len(name.split()) :])) or 0
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (EgomemError, OSError) as error:
+        print(f"egomem: {error}", file=sys.stderr)
+    except ModuleNotFoundError as error:
+        print(f"egomem: this needs {error.name}, which is not installed; see docs/install.md", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    return 1

@@ -1,0 +1,34 @@
+"""The settings as command-line flags."""
+
+import argparse
+from pathlib import Path
+
+from egomem_ros.settings import PRESETS, Settings, declared, load_settings
+
+
+def add_settings(parser: argparse.ArgumentParser, *groups: str) -> None:
+    """Adds `--preset`, `--config` and a flag for each setting of the groups, or of all groups when none is named."""
+    parser.add_argument("--preset", choices=PRESETS, default=argparse.SUPPRESS, help="a named set of settings")
+    parser.add_argument("--config", type=Path, action="append", default=[], metavar="YAML", help="a file of settings")
+    for group in groups or dict.fromkeys(item.group for item in declared()):
+        section = parser.add_argument_group(f"{group} settings")
+        for item in (item for item in declared() if item.group == group):
+            switch = isinstance(item.default, bool)
+            section.add_argument(
+                f"--{item.name.replace('_', '-')}",
+                default=argparse.SUPPRESS,
+                nargs="?" if switch else None,
+                const=True if switch else None,
+                metavar="|".join(item.rule.choices) or type(item.default).__name__.upper(),
+                help=f"{item.rule.help} Default: {item.default!r}.".replace("%", "%%"),
+            )
+
+
+def given_settings(args: argparse.Namespace) -> dict[str, object]:
+    """Returns the settings that stand on the command line itself."""
+    names = {"preset", *(item.name for item in declared())}
+    return {name: value for name, value in vars(args).items() if name in names}
+
+
+def settings_from(args: argparse.Namespace) -> Settings:
+    return load_settings(args.config, **given_settings(args))

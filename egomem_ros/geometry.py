@@ -1,0 +1,66 @@
+"""Pinhole cameras, rigid transforms and boxes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Box = tuple[float, float, float, float]  # x0, y0, x1, y1 on pixel edges
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """An ideal pinhole camera. Pixel centres have whole coordinates."""
+
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    def resized(self, width: int, height: int) -> "Intrinsics":
+        sx, sy = width / self.width, height / self.height
+        return Intrinsics(
+            width, height, self.fx * sx, self.fy * sy, (self.cx + 0.5) * sx - 0.5, (self.cy + 0.5) * sy - 0.5
+        )
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """Returns columns and rows of points in the optical frame; meaningless for those behind the camera."""
+        z = np.maximum(points[..., 2], 1e-6)
+        return points[..., 0] / z * self.fx + self.cx, points[..., 1] / z * self.fy + self.cy
+
+    def unproject(self, columns: Array, rows: Array, z: Array) -> Array:
+        return np.stack([(columns - self.cx) / self.fx * z, (rows - self.cy) / self.fy * z, z], axis=-1)
+
+
+def transform(pose: Array, points: Array) -> Array:
+    """Applies a 4x4 rigid transform to points of shape (..., 3)."""
+    moved: Array = points @ pose[:3, :3].T + pose[:3, 3]
+    return moved
+
+
+def invert(pose: Array) -> Array:
+    inverse = np.eye(4)
+    inverse[:3, :3] = pose[:3, :3].T
+    inverse[:3, 3] = -pose[:3, :3].T @ pose[:3, 3]
+    return inverse
+
+
+def box_areas(boxes: Array) -> Array:
+    areas: Array = np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(axis=-1)
+    return areas
+
+
+def box_intersections(a: Array, b: Array) -> Array:
+    """Returns the (len(a), len(b)) areas that two sets of boxes share."""
+    corners = np.maximum(a[:, None, :2], b[None, :, :2]), np.minimum(a[:, None, 2:], b[None, :, 2:])
+    return box_areas(np.concatenate(corners, axis=-1))
+
+
+def box_ious(a: Array, b: Array) -> Array:
+    shared = box_intersections(a, b)
+    ious: Array = shared / np.maximum(box_areas(a)[:, None] + box_areas(b) - shared, 1e-9)
+    return ious

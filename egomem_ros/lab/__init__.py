@@ -1,0 +1,1 @@
+"""Simulator, training, metrics and benchmarks."""

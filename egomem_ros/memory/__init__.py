@@ -1,0 +1,1 @@
+"""Stores what was seen, and answers questions about it."""

@@ -1,0 +1,1 @@
+"""Discovers, follows, describes and lifts the objects in frames."""

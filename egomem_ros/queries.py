@@ -1,0 +1,57 @@
+"""Questions to the memory and its answers, the same through a service, the command and Python."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+from egomem_ros.geometry import Array, Box
+from egomem_ros.records import Status
+
+
+class Code(str, Enum):
+    FOUND = "found"
+    NOT_SEEN = "not_seen"
+    BAD_QUERY = "bad_query"
+    STILL_INDEXING = "still_indexing"
+    NO_TRANSFORM = "no_transform"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Asks by one of `image`, `text` and `object_id`, or by `near` alone; the rest narrows the answer."""
+
+    image: bytes | Array | None = None  # an image file's bytes, or RGB pixels
+    text: str | None = None  # a name given earlier, or a description
+    object_id: int | None = None
+    near: Array | None = None  # a point in the memory's world frame
+    radius: float = 1.0
+    as_of_ns: int | None = None
+    max_results: int = 3
+    include_images: bool = False
+
+
+@dataclass(frozen=True)
+class Match:
+    object_id: int
+    score: float
+    status: Status
+    name: str
+    label: str
+    frame_id: str
+    position: Array | None
+    extent: Array | None
+    first_seen_ns: int
+    last_seen_ns: int
+    seen_from: Array | None  # the camera's pose at the last sighting
+    goal: Array | None  # there, level (x forward, z up) and facing the object
+    camera: str
+    image_size: tuple[int, int]
+    track: tuple[tuple[int, Box], ...]  # the last appearance: stamps and boxes
+    picture: bytes | None = None  # JPEG of the last stored frame, or of a crop when no frame is kept
+    picture_box: Box | None = None  # the object, in that picture's pixels
+
+
+@dataclass(frozen=True)
+class Answer:
+    code: Code
+    message: str
+    matches: tuple[Match, ...] = ()

@@ -1,0 +1,1 @@
+"""Turns messages from topics and bags into frames."""

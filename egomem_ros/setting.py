@@ -1,0 +1,22 @@
+"""Declares one setting. ROS parameters, YAML files, flags and the reference page all follow from the declaration."""
+
+import math
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+Value = TypeVar("Value", bool, int, float, str)
+
+
+@dataclass(frozen=True)
+class Rule:
+    help: str
+    low: float
+    high: float
+    choices: tuple[str, ...]
+
+
+def setting(
+    default: Value, help: str, *, low: float = -math.inf, high: float = math.inf, choices: tuple[str, ...] = ()
+) -> Value:
+    """Returns a dataclass field. Its name must be unique over all groups."""
+    return field(default=default, metadata={"rule": Rule(help, low, high, choices)})

@@ -1,0 +1,105 @@
+"""All settings, from defaults, a preset, YAML files and single values, in rising order of precedence."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from egomem_ros.errors import EgomemError
+from egomem_ros.memory.settings import MemorySettings
+from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.setting import Rule
+from egomem_ros.tracking.settings import TrackerSettings
+
+_AS_PUBLISHED = {"every_frame": True, "runtime": "torch", "precision": "fp32", "crop_size": 224}
+PRESETS: dict[str, dict[str, Any]] = {
+    "default": {},
+    "baseline": {**_AS_PUBLISHED, "discoverer": "detector", "assigner": "lmk"},
+    "paper": {**_AS_PUBLISHED, "assigner": "whareformer"},
+    "gpu": {"key_frame_gap": 0.0, "discovery_delay": 0.0},
+}
+_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+_NODE_PARAMETERS = {"use_sim_time"}  # ROS's own, which a parameter file may hold beside ours
+
+
+class SettingsError(EgomemError):
+    pass
+
+
+@dataclass(frozen=True)
+class Settings:
+    sensors: SensorSettings = SensorSettings()
+    perception: PerceptionSettings = PerceptionSettings()
+    tracker: TrackerSettings = TrackerSettings()
+    memory: MemorySettings = MemorySettings()
+
+
+@dataclass(frozen=True)
+class Declared:
+    group: str
+    name: str
+    default: Any
+    rule: Rule
+
+    def parse(self, value: object) -> Any:
+        """Returns `value`, given as text or as a number, in this setting's type."""
+        kind, text = type(self.default), str(value)
+        try:
+            parsed = _TRUTHS[text.strip().lower()] if kind is bool else text if kind is str else float(text)
+            if isinstance(value, (list, dict)) or (kind is int and not float(parsed).is_integer()):
+                raise ValueError
+        except (KeyError, ValueError):
+            wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
+            raise SettingsError(f"{self.name} must be {wanted}, not {value!r}") from None
+        if self.rule.choices and parsed not in self.rule.choices:
+            raise SettingsError(f"{self.name} must be one of {', '.join(self.rule.choices)}, not {value!r}")
+        if isinstance(parsed, float) and not self.rule.low <= parsed <= self.rule.high:
+            raise SettingsError(f"{self.name} must be from {self.rule.low:g} to {self.rule.high:g}, not {value}")
+        return kind(parsed)
+
+
+def declared() -> Iterator[Declared]:
+    for group in dataclasses.fields(Settings):
+        for item in dataclasses.fields(getattr(Settings, group.name)):
+            yield Declared(group.name, item.name, item.default, item.metadata["rule"])
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """Returns the values in a YAML file: plain `name: value` pairs, or a ROS parameter file."""
+    try:
+        tree = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise SettingsError(f"cannot read {path}: {' '.join(str(error).split())}") from None
+    if not isinstance(tree, dict | None):
+        raise SettingsError(f"{path} must hold `name: value` lines")
+    values: dict[str, Any] = {}
+    for name, value in _leaves(tree or {}):
+        if value is not None and name not in _NODE_PARAMETERS and values.setdefault(name, value) != value:
+            raise SettingsError(f"{path} sets {name} to both {values[name]!r} and {value!r}")
+    return values
+
+
+def _leaves(tree: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    for name, value in tree.items():
+        yield from _leaves(value) if isinstance(value, dict) else [(str(name), value)]
+
+
+def load_settings(configs: Iterable[Path] = (), **values: Any) -> Settings:
+    """Returns checked settings. `preset` may stand among the values or in a file."""
+    given = {name: value for path in configs for name, value in read_config(path).items()} | values
+    preset = str(given.pop("preset", "default"))
+    if preset not in PRESETS:
+        raise SettingsError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+    known = {item.name: item for item in declared()}
+    groups: dict[str, dict[str, Any]] = {item.group: {} for item in known.values()}
+    for name, value in (PRESETS[preset] | given).items():
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise SettingsError(f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
+        groups[known[name].group][name] = known[name].parse(value)
+    return Settings(**{name: dataclasses.replace(getattr(Settings, name), **set_) for name, set_ in groups.items()})

@@ -1,0 +1,1 @@
+"""Gives observations lasting identities in the world frame."""
