@@ -85,6 +85,7 @@ class Observation:
     discovered: bool  # backed by a new mask, rather than only followed
     view: View | None = None  # only when the object is new or looks new
     label: str = ""
+    surface: Array | None = None  # (N, 3), up to 32 world points spread over the mask's inside; with a view
 
 
 @dataclass(frozen=True)
