@@ -22,4 +22,4 @@ class PerceptionSettings:
     discovery_delay: float = setting(0.3, "Seconds from a key frame to the use of its result.", low=0, high=5)
     device: str = setting("auto", "Where networks run: `auto` takes CUDA if there is one.", choices=("auto", "cpu", "cuda"))
     runtime: str = setting("auto", "`auto` is ONNX Runtime on a CPU, and torch on CUDA.", choices=("auto", "torch"))
-    precision: str = setting("auto", "`auto` is int8 on a CPU, and half precision on CUDA.", choices=("auto", "fp32"))
+    precision: str = setting("auto", "`auto` is half precision on CUDA, and fp32 on a CPU.", choices=("auto", "fp32"))

@@ -1,0 +1,7 @@
+"""Errors of perception."""
+
+from egomem_ros.errors import EgomemError
+
+
+class ModelError(EgomemError):
+    """A model cannot be fetched, loaded or run."""

@@ -1,0 +1,124 @@
+"""Runs a torch module on arrays: with torch on CUDA, and with ONNX Runtime on a CPU.
+
+On a CPU the module is exported once, in a process of its own, and cached. Later starts need no torch, which saves
+seconds and several hundred megabytes.
+"""
+
+import ctypes
+import hashlib
+import importlib
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from egomem_ros.geometry import Array
+from egomem_ros.perception.errors import ModelError
+from egomem_ros.perception.hub import REVISIONS
+from egomem_ros.perception.settings import PerceptionSettings
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it once, as it is imported
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Names a torch module without importing torch. The module takes float32 tensors and returns a tuple of tensors."""
+
+    builder: str  # `package.module:function`
+    arguments: tuple[str | int | float, ...]
+    shapes: tuple[tuple[int, ...], ...]  # of example inputs
+    free_axes: tuple[int, ...] = ()  # axes of the inputs that may differ from the examples'
+
+    def build(self) -> Any:
+        module, function = self.builder.split(":")
+        return getattr(importlib.import_module(module), function)(*self.arguments).eval()
+
+    def cache_file(self) -> Path:
+        """Its name changes with the builder's source, and with any model or file that an argument names."""
+        spec = importlib.util.find_spec(self.builder.split(":")[0])
+        assert spec and spec.origin
+        digest = hashlib.sha256(repr(self).encode() + Path(spec.origin).read_bytes())
+        for argument in map(str, self.arguments):
+            digest.update(REVISIONS.get(argument, "").encode())
+            path = Path(argument).expanduser()
+            for file in sorted(path.glob("*.safetensors")) if path.is_dir() else filter(Path.is_file, [path]):
+                digest.update(file.read_bytes())
+        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+        return root / "egomem" / f"{digest.hexdigest()[:24]}.onnx"
+
+
+@cache
+def _has_cuda() -> bool:
+    try:
+        ctypes.CDLL("libcuda.so.1")  # without a driver, torch need not be imported to learn the answer
+    except OSError:
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def choose_device(settings: PerceptionSettings) -> str:
+    if settings.device == "cuda" and not _has_cuda():
+        raise ModelError("device is cuda, but torch finds no CUDA device")
+    return "cuda" if settings.device != "cpu" and _has_cuda() else "cpu"
+
+
+class Network:
+    """Calls the module with arrays, and returns its outputs as arrays. `threads` of 0 uses every core."""
+
+    def __init__(self, recipe: Recipe, settings: PerceptionSettings, threads: int = 0) -> None:
+        self.device = choose_device(settings)
+        if self.device == "cpu" and settings.runtime == "auto":
+            self._run = _onnx_runner(recipe, threads)
+        else:
+            self._run = _torch_runner(recipe, self.device, self.device == "cuda" and settings.precision == "auto")
+
+    def __call__(self, *inputs: Array) -> list[Array]:
+        return self._run(inputs)
+
+
+Runner = Callable[[tuple[Array, ...]], list[Array]]
+
+
+def _torch_runner(recipe: Recipe, device: str, half: bool) -> Runner:
+    import torch
+
+    module = recipe.build().to(device)
+
+    def run(inputs: tuple[Array, ...]) -> list[Array]:
+        with torch.inference_mode(), torch.autocast(device, torch.float16, enabled=half):
+            outputs = module(*(torch.from_numpy(values).to(device) for values in inputs))
+            return [(output.float() if output.is_floating_point() else output).cpu().numpy() for output in outputs]
+
+    return run
+
+
+def _onnx_runner(recipe: Recipe, threads: int) -> Runner:
+    import onnxruntime
+
+    file = recipe.cache_file()
+    if not file.exists():
+        command = [sys.executable, "-m", "egomem_ros.perception.export", json.dumps(asdict(recipe)), str(file)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise ModelError((done.stderr.strip() or f"the export of {recipe.builder} was killed").splitlines()[-1])
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or len(os.sched_getaffinity(0))
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve following
+    session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+    names = {item.name for item in session.get_inputs()}
+
+    def run(inputs: tuple[Array, ...]) -> list[Array]:
+        feed = {name: values for n, values in enumerate(inputs) if (name := f"input{n}") in names}
+        outputs: list[Array] = session.run(None, feed)
+        return outputs
+
+    return run
