@@ -21,7 +21,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "baseline": {**_AS_PUBLISHED, "discoverer": "detector", "assigner": "lmk"},
     "paper": {**_AS_PUBLISHED, "assigner": "whareformer"},
-    "gpu": {"key_frame_gap": 0.0, "discovery_delay": 0.0},
+    "gpu": {"key_frame_gap": 0.0, "key_frame_timeout": 0.0, "discovery_delay": 0.0},
 }
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _NODE_PARAMETERS = {"use_sim_time"}  # ROS's own, which a parameter file may hold beside ours

@@ -8,7 +8,7 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.perception.runtime import Network, Recipe
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.records import Descriptor, View
+from egomem_ros.records import Descriptor, Frame, Instance, View
 from egomem_ros.sensors.images import decode_image, encode_jpeg
 
 Crop = tuple[Array, Array | None]  # RGB, and a bool mask of the same size
@@ -34,6 +34,11 @@ class Describer:
 
     def views(self, crops: Sequence[Crop], sharpness: float) -> list[View]:
         return [View(descriptor, *_encode(*crop), sharpness) for descriptor, crop in zip(self.describe(crops), crops)]
+
+
+def crop_of(instance: Instance, frame: Frame) -> Crop:
+    x0, y0, x1, y1 = instance.box
+    return frame.colour[y0:y1, x0:x1], instance.mask
 
 
 def square_crop(rgb: Array, mask: Array | None, size: int) -> Array:

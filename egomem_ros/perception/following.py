@@ -1,0 +1,181 @@
+"""Finds patches again in each frame: by reprojection, checked against depth and colour, or by their own motion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from egomem_ros.geometry import Array, Box, invert, transform
+from egomem_ros.perception.motion import Shot
+from egomem_ros.perception.patches import INNER, Patch, is_whole
+
+NEAREST = 0.1  # metres
+COLOUR_TOLERANCE = 75.0  # summed over the channels
+AGREEMENT, AGREEMENT_TO_RESUME = 0.5, 0.7  # shares of a patch's visible points that must look as they did
+RUN_GAP = 1.5  # seconds out of sight that end a run
+MOTION_GAP = 0.65  # seconds for which a patch's own motion is still a guide
+LEAST_PIXELS = 60
+FINE_STEP, WIDE_STEP = 4.0, 13.0  # pixels; the first allows for errors of pose and timing, the second for a hand
+_GRID = np.stack(np.meshgrid(*[np.arange(-2, 3, dtype=np.float32)] * 2), axis=-1).reshape(-1, 2)
+_CROSS = _GRID[np.abs(_GRID).max(axis=1) <= 1]
+
+
+@dataclass(frozen=True)
+class Fix:
+    """Where a patch lies in one frame."""
+
+    patch: Patch
+    pixels: Array  # of its points
+    visible: Array  # which of the inner points are in the image, with nothing in front of them
+    distance: float  # along the optical axis
+    area: float  # visible pixels
+    box: Box
+    whole: bool
+    found: bool  # the image there looks like it
+
+
+@dataclass
+class _Trial:
+    """A placement of several patches, as arrays with one row each."""
+
+    offsets: Array
+    pixels: Array
+    z: Array
+    visible: Array
+    agreement: Array
+    contrast: Array  # how much better the placement fits than those around it
+
+    def adopt(self, rows: Array, other: "_Trial", chosen: Array) -> None:
+        for name, values in vars(self).items():
+            values[rows[chosen]] = getattr(other, name)[chosen]
+
+
+def follow(patches: Sequence[Patch], shot: Shot) -> list[Fix]:
+    """Returns a fix for each patch whose place is in the image, and moves those that were found."""
+    patches = _near_view(patches, shot)
+    if not patches:
+        return []
+    points = np.stack([patch.shape.points for patch in patches])
+    colours = np.stack([patch.shape.colours for patch in patches])
+    measured = np.array([patch.shape.measured for patch in patches]) & (shot.to_world is not None)
+    unseen = shot.seconds - np.array([patch.seen_at for patch in patches])
+    trial = _place(points, colours, measured, np.zeros((len(patches), 3)), shot, free=False)
+    moving = np.zeros(len(patches), bool)
+    # Most things stand still, so only those that fail to are looked for elsewhere.
+    doubtful = (trial.agreement < AGREEMENT_TO_RESUME) | ~measured | [patch.moving for patch in patches]
+    rows = np.flatnonzero(doubtful & (unseen < MOTION_GAP))
+    for guess in (_drifted, _carried) if len(rows) else ():
+        offsets = np.array([guess(patches[row], shot) for row in rows])
+        other = _place(points[rows], colours[rows], measured[rows], offsets, shot, free=True)
+        margin = np.where(measured[rows] & ~moving[rows], 0.2, 0.03)
+        better = (other.agreement > np.maximum(trial.agreement[rows] + margin, 0.6)) & (other.contrast > 0.1)
+        better &= other.visible.mean(axis=1) > 0.4
+        trial.adopt(rows, other, better)
+        moving[rows[better]] = True
+    found = trial.agreement >= np.where(unseen > RUN_GAP, AGREEMENT_TO_RESUME, AGREEMENT)
+    fixes = [_fix(patch, trial, row, bool(found[row]), shot) for row, patch in enumerate(patches)]
+    for row, fix in enumerate(fixes):
+        if fix is not None:
+            _advance(fix, trial.offsets[row], bool(moving[row]), shot)
+    return [fix for fix in fixes if fix is not None]
+
+
+def _near_view(patches: Sequence[Patch], shot: Shot) -> list[Patch]:
+    if not patches:
+        return []
+    camera = shot.frame.intrinsics
+    local = transform(invert(shot.pose), np.array([patch.shape.centre for patch in patches]))
+    columns, rows = camera.project(local)
+    reach = np.array([patch.shape.extent for patch in patches]).max(axis=1) * camera.fx / np.maximum(local[:, 2], 0.1)
+    beyond = np.maximum(np.maximum(-columns, columns - camera.width), np.maximum(-rows, rows - camera.height))
+    near = (local[:, 2] > NEAREST) & (beyond < 0.6 * reach)
+    return [patch for patch, close in zip(patches, near) if close or shot.seconds - patch.seen_at < MOTION_GAP]
+
+
+def _drifted(patch: Patch, shot: Shot) -> Array:
+    return patch.offset + patch.velocity * (shot.seconds - patch.seen_at)
+
+
+def _carried(patch: Patch, shot: Shot) -> Array:
+    return transform(shot.pose @ invert(patch.seen_from), patch.shape.centre + patch.offset) - patch.shape.centre
+
+
+def _place(points: Array, colours: Array, measured: Array, offsets: Array, shot: Shot, free: bool) -> _Trial:
+    """Fits patches near `offsets`. A `free` patch may have moved far, also towards or away from the camera."""
+    camera = shot.frame.intrinsics
+    local = transform(invert(shot.pose), points + offsets[:, None])
+    pixels = np.stack(camera.project(local), axis=-1).astype(np.float32).clip(-9999, 9999)
+    z = local[:, :INNER, 2]
+    contrast = np.zeros(len(points))
+    for shifts in [_GRID * WIDE_STEP] * free + [_GRID * FINE_STEP, _CROSS * FINE_STEP * 0.4]:
+        shift, gain = _best_shift(pixels[:, :INNER:2], colours[:, ::2], shifts, shot)
+        pixels += shift[:, None]
+        contrast = np.maximum(contrast, gain)
+    inner = pixels[:, :INNER]
+    depths = shot.depths_at(inner)
+    known = (depths > 0) & measured[:, None]
+    if free:
+        gaps = np.sort(np.where(known, depths - z, 0), axis=1)[:, INNER // 2]
+        z = z + np.where(np.abs(gaps) < 0.25 * z[:, 0], gaps, 0)[:, None]
+    tolerance = 0.025 + 0.02 * z + 0.01 * z * z
+    visible = _in_image(inner, shot) & (z > NEAREST) & ~(known & (depths < z - 1.5 * tolerance))
+    agrees = visible & _same_colours(shot.colours_at(inner), colours, visible) & ~(known & (depths > z + tolerance))
+    shifted = camera.unproject(inner[..., 0], inner[..., 1], z).mean(axis=1) - local[:, :INNER].mean(axis=1)
+    agreement = agrees.sum(axis=1) / np.maximum(visible.sum(axis=1), 1)
+    return _Trial(offsets + shifted @ shot.pose[:3, :3].T, pixels, z.mean(axis=1), visible, agreement, contrast)
+
+
+def _in_image(pixels: Array, shot: Shot) -> Array:
+    camera, x, y = shot.frame.intrinsics, pixels[..., 0], pixels[..., 1]
+    inside: Array = (x > -0.5) & (y > -0.5) & (x < camera.width - 0.5) & (y < camera.height - 0.5)
+    return inside
+
+
+def _best_shift(pixels: Array, colours: Array, shifts: Array, shot: Shot) -> tuple[Array, Array]:
+    """Returns each patch's best shift, and by how much it beats the average one."""
+    inside = _in_image(pixels, shot).astype(np.float32)
+    weights = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1) / (1.5 * COLOUR_TOLERANCE)
+    errors = np.abs(shot.colours_at(pixels[:, None] + shifts[:, None]) - colours[:, None]) @ np.ones(3, np.float32)
+    costs = (np.minimum(errors, 1.5 * COLOUR_TOLERANCE) @ weights[..., None])[..., 0]
+    # On an even surface every shift fits, and the least one is right.
+    best = (costs + 0.002 * np.linalg.norm(shifts, axis=1)).argmin(axis=1)
+    return shifts[best], costs.mean(axis=1) - costs.min(axis=1)
+
+
+def _same_colours(seen: Array, expected: Array, visible: Array) -> Array:
+    """Compares colours, allowing for a change of exposure."""
+    totals = [(values * visible[..., None]).sum(axis=(1, 2)) + 1.0 for values in (seen, expected)]
+    gain = np.clip(totals[0] / totals[1], 0.75, 1.33)
+    same: Array = np.abs(seen - expected * gain[:, None, None]).sum(axis=2) < COLOUR_TOLERANCE
+    return same
+
+
+def _fix(patch: Patch, trial: _Trial, row: int, found: bool, shot: Shot) -> Fix | None:
+    camera, pixels, visible = shot.frame.intrinsics, trial.pixels[row], trial.visible[row]
+    area = patch.shape.area * camera.fx * camera.fy / max(trial.z[row], NEAREST) ** 2 * visible.mean()
+    if visible.sum() < 6 or area < LEAST_PIXELS:
+        return None
+    inside, size = _in_image(pixels, shot), [camera.width, camera.height]
+    hidden = visible.sum() < 0.65 * inside[:INNER].sum()
+    shown = pixels[:INNER][visible] if hidden else pixels[inside]
+    low, high = shown.min(axis=0), shown.max(axis=0) + 1
+    if not hidden:
+        low, high = np.where(pixels.min(axis=0) < 0, 0, low), np.where(pixels.max(axis=0) + 1 > size, size, high)
+    x0, y0, x1, y1 = np.clip([low, high], 0, size).ravel().tolist()
+    whole = patch.shape.whole and is_whole((x0, y0, x1, y1), *size)
+    return Fix(patch, pixels, visible, float(trial.z[row]), float(area), (x0, y0, x1, y1), whole, found)
+
+
+def _advance(fix: Fix, offset: Array, moving: bool, shot: Shot) -> None:
+    patch, elapsed = fix.patch, shot.seconds - fix.patch.seen_at
+    if not fix.found:
+        patch.lost_frames += bool(fix.visible.mean() > 0.6 and shot.sharpness > 0.4)
+        return
+    if elapsed > RUN_GAP and patch.run is not None:
+        patch.resumed, patch.look_sent = True, False
+    if elapsed > 0:
+        patch.velocity = (offset - patch.offset) / elapsed * moving
+    patch.offset, patch.moving, patch.lost_frames = offset, moving, 0
+    patch.seen_at, patch.seen_from = shot.seconds, shot.pose
+    if fix.whole and not patch.shape.measured and shot.to_world is not None:
+        patch.rays.add(shot.pose[:3, 3], patch.shape.centre + offset)

@@ -1,0 +1,64 @@
+"""The three stages in a row, without ROS."""
+
+import queue
+import threading
+from collections.abc import Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+from egomem_ros.memory.memory import Memory
+from egomem_ros.perception.perceiver import Perceiver
+from egomem_ros.records import Frame, TrackUpdate
+from egomem_ros.settings import Settings
+from egomem_ros.tracking.tracker import Tracker
+
+READ_AHEAD = 16  # frames
+
+
+class Pipeline:
+    """Remembers frames in the memory file that the settings name. The result depends on the frames alone."""
+
+    def __init__(self, settings: Settings) -> None:
+        with ExitStack() as stack:
+            # Models come first, so that an unreachable hub leaves no empty memory behind.
+            self.perceiver = stack.enter_context(closing(Perceiver(settings.perception)))
+            self.memory = stack.enter_context(Memory(settings))
+            self.tracker = Tracker(settings.tracker, self.memory.recall())
+            self._stack = stack.pop_all()
+
+    def update(self, frame: Frame) -> TrackUpdate:
+        update = self.tracker.update(self.perceiver.update(frame))
+        self.memory.update(update)
+        return update
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+
+def read_ahead(frames: Iterable[Frame]) -> Generator[Frame, None, None]:
+    """Decodes frames in another thread, which fills the time that the pipeline spends waiting for discovery."""
+    ready: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
+    room, stopped = threading.Semaphore(READ_AHEAD), threading.Event()
+
+    def read() -> None:
+        try:
+            for frame in frames:
+                ready.put(frame)
+                if room.acquire() and stopped.is_set():
+                    return
+        finally:
+            ready.put(None)
+
+    with ThreadPoolExecutor(1, "reader") as pool:
+        reader = pool.submit(read)
+        try:
+            while (frame := ready.get()) is not None:
+                room.release()
+                yield frame
+        finally:
+            stopped.set()
+            room.release()
+        reader.result()
