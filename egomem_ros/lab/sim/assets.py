@@ -4,6 +4,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -65,7 +66,7 @@ def read_scan(path: Path) -> tuple[Mesh, Array]:
         vertices = np.array([row[1:4] for row in rows if row[0] == "v"], float)
         uv = np.array([row[1:3] for row in rows if row[0] == "vt"], float)
         polygons = [[corner.split("/")[:2] for corner in row[1:]] for row in rows if row[0] == "f"]
-        corners = np.array([(p[0], b, c) for p in polygons for b, c in zip(p[1:], p[2:])], int).reshape(-1, 2) - 1
+        corners = np.array([(p[0], b, c) for p in polygons for b, c in pairwise(p[1:])], int).reshape(-1, 2) - 1
         pairs, faces = np.unique(corners, axis=0, return_inverse=True)
         low, high = vertices.min(0), vertices.max(0)
         standing = vertices[pairs[:, 0]] - [*(low + high)[:2] / 2, low[2]]

@@ -69,7 +69,8 @@ class Palette:
 
     def tiles(self) -> Paint:
         ground = self.material() if self.rng.random() < 0.6 else self.grain()
-        assert (texture := ground.texture) is not None
+        texture = ground.texture
+        assert texture is not None
         return Paint(
             ground.colour, self._stocked("tiles", 12, lambda: pictures.tiles(texture, self.rng)), self._gloss()
         )

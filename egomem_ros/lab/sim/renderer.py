@@ -1,7 +1,7 @@
 """Draws placed models with MuJoCo.
 
-The compiled model is only a store of meshes and textures. Each picture's scene is filled in directly, so anything can be
-rearranged, and only what lies in view is drawn. It takes two passes: colour, then labels with depth.
+The compiled model is only a store of meshes and textures. Each picture's scene is filled in directly, so anything can
+be rearranged, and only what lies in view is drawn. It takes two passes: colour, then labels with depth.
 """
 
 import os
@@ -22,7 +22,7 @@ import mujoco
 
 NEAR, FAR = 0.04, 20.0
 MOST_PARTS = 6000
-_PERSON_CODE, _PHOTO_CODE = 0xFFFE, 0xFFFD
+_PHOTO_CODE, _PERSON_CODE, _BACKGROUND_CODE = range(0xFFFC, 0xFFFF)  # MuJoCo does not draw a code of 0
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Renderer:
         colour = cv2.multiply(colour, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
         labels = codes[..., 0] | codes[..., 1].astype(np.uint16) << 8
         people, pictured = labels == _PERSON_CODE, labels == _PHOTO_CODE
-        labels[people | pictured] = BACKGROUND
+        labels[labels >= _PHOTO_CODE] = BACKGROUND
         names = {placed.label: placed.model.name for placed in scene if placed.label > 0}
         return Still(colour, depth, labels, people, pictured, intrinsics, pose, names)
 
@@ -153,7 +153,8 @@ class Renderer:
         geom.texid, geom.texcoord, geom.texrepeat = self._textures.get(id(paint.texture), -1), 1, (1, 1)
         geom.specular, geom.shininess, geom.emission = paint.gloss, 0.15 + paint.gloss / 3, paint.glow
         geom.category, geom.transparent = mujoco.mjtCatBit.mjCAT_DYNAMIC, paint.opacity < 1
-        geom.segid = (_PERSON_CODE if label == PERSON else label or _PHOTO_CODE * paint.photo) - 1
+        unlabelled = _PHOTO_CODE if paint.photo else _BACKGROUND_CODE
+        geom.segid = (_PERSON_CODE if label == PERSON else label or unlabelled) - 1
 
     def _light(self, lighting: Lighting, pose: Array) -> None:
         fill, key, *lamps = self._scene.lights[: 2 + len(lighting.lamps)]

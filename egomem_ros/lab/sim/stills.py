@@ -170,7 +170,7 @@ def _viewpoint(room: Room, support: Support, target: Array, rng: Rng, near: bool
 def _intruders(room: Room, pose: Array, target: Array, arms: list[Model], p: Palette) -> list[Placed]:
     """Sometimes an arm reaches into view, or a person stands in it."""
     rng, extras = p.rng, []
-    if rng.random() < 0.25:
+    if rng.random() < 0.2:
         palm = pose[:3, 3] + (target - pose[:3, 3]) * rng.uniform(0.55, 0.95) + rng.normal(0, 0.06, 3) + [0, 0, 0.06]
         if np.linalg.norm(palm - pose[:3, 3]) < 1.2:
             shoulder = transform(
