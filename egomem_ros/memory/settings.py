@@ -1,6 +1,7 @@
 """Settings of the memory."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from egomem_ros.setting import setting
 
@@ -8,3 +9,23 @@ from egomem_ros.setting import setting
 @dataclass(frozen=True)
 class MemorySettings:
     memory: str = setting("~/.local/share/egomem/memory.db", "The memory file.")
+    budget_mb: float = setting(500.0, "The most megabytes that the memory takes on disk.", low=5, high=1e6)
+    crops_only: bool = setting(False, "Keep crops of objects and no whole frames. Frames stored earlier are erased.")
+    view_policy: str = setting(
+        "diverse",
+        "Which views of an object are kept: the most different good ones, or one of ESOM's four policies.",
+        choices=("diverse", "mr1", "mr2", "mr3", "mr4"),
+    )
+    max_views: int = setting(12, "The most views of an object that the `diverse` policy keeps.", low=1, high=64)
+    retrieval: str = setting(
+        "calibrated",
+        "How photos are matched: by our calibrated score, or by ESOM's mean cosine or Siamese head.",
+        choices=("calibrated", "cosine", "siamese"),
+    )
+    match_threshold: float = setting(0.5, "The least score of a match; below it, a thing is not seen.", low=0, high=1)
+    text_model: str = setting("google/siglip2-base-patch16-224", "The SigLIP model for text queries.")
+    reembed: bool = setting(False, "Describe stored crops anew when the descriptor has changed, rather than refuse.")
+
+    @property
+    def path(self) -> Path:
+        return Path(self.memory).expanduser()

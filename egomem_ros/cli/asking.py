@@ -1,0 +1,41 @@
+"""What the query commands share: they ask the live services, or a file with `--memory`."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from egomem_ros.cli.options import settings_from
+from egomem_ros.errors import EgomemError
+from egomem_ros.memory.finder import Finder
+from egomem_ros.memory.memory import Memory
+
+if TYPE_CHECKING:
+    from egomem_ros.nodes.client import Client
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--memory", metavar="FILE", default=argparse.SUPPRESS, help="use this file, not the services")
+    parser.add_argument("--config", type=Path, action="append", default=[], metavar="YAML", help="a file of settings")
+
+
+@contextmanager
+def reader(args: argparse.Namespace) -> Iterator["Finder | Client"]:
+    with closing(Finder(settings_from(args)) if "memory" in args else _client()) as source:
+        yield source
+
+
+@contextmanager
+def writer(args: argparse.Namespace) -> Iterator["Memory | Client"]:
+    with closing(Memory(settings_from(args), create=False) if "memory" in args else _client()) as source:
+        yield source
+
+
+def _client() -> "Client":
+    try:
+        from egomem_ros.nodes.client import Client
+
+        return Client()
+    except ImportError:
+        raise EgomemError("ROS is not set up in this shell; source the workspace, or give --memory FILE") from None

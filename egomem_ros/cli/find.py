@@ -1,0 +1,114 @@
+"""`egomem find`: asks where an object is."""
+
+import argparse
+import dataclasses
+import json
+import sys
+import time
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+
+import numpy as np
+
+from egomem_ros.cli.asking import add_source, reader
+from egomem_ros.errors import EgomemError
+from egomem_ros.queries import Answer, Code, Query
+from egomem_ros.records import SECOND_NS
+from egomem_ros.views.words import match_json, match_table
+
+MAX_PHOTO_BYTES = 256 << 20
+ANSWERED = (Code.FOUND, Code.NOT_SEEN)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
+    by = parser.add_mutually_exclusive_group()
+    by.add_argument("--image", nargs="+", action="extend", metavar="PHOTO", help="photos of objects")
+    by.add_argument("--text", nargs="+", action="extend", help='names or descriptions, such as "red mug"')
+    by.add_argument("--id", nargs="+", action="extend", type=int, help="object ids")
+    parser.add_argument("--near", nargs=3, type=float, metavar=("X", "Y", "Z"), help="only objects near this point")
+    parser.add_argument("--radius", type=float, default=Query.radius, help="metres around --near (default: 1)")
+    parser.add_argument("--as-of", type=stamp_ns, metavar="TIME", help="a past time: seconds, or 2026-05-01T14:30")
+    parser.add_argument("--max-results", type=int, help="matches for each query (default: 3, or 100 for --near alone)")
+    parser.add_argument("--match-threshold", default=argparse.SUPPRESS, metavar="SCORE", help="with --memory")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each query")
+    parser.add_argument("--picture", type=Path, metavar="FILE.png", help="draw the query, the last frame and the map")
+
+
+def stamp_ns(text: str) -> int:
+    try:
+        return round(float(text) * SECOND_NS)
+    except (ValueError, OverflowError):
+        pass
+    try:
+        return round(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp() * 1e6) * 1000
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither seconds nor a time like 2026-05-01T14:30") from None
+
+
+def run(args: argparse.Namespace) -> int:
+    """Exits with 0 when every query was answered, even if with "not seen"."""
+    subjects = args.image or args.text or args.id or ([None] if args.near else [])
+    if not subjects:
+        raise EgomemError("say what to find: --image, --text, --id or --near")
+    if "match_threshold" in args and "memory" not in args:
+        raise EgomemError("--match-threshold needs --memory; the running memory has its own setting")
+    asked = []
+    with reader(args) as source:
+        for subject in subjects:
+            title = "near {:g} {:g} {:g}".format(*args.near) if subject is None else str(subject)
+            try:
+                query = _query(args, subject)
+            except OSError as error:
+                query, answer = Query(), Answer(Code.BAD_QUERY, f"cannot read it: {error.strerror}")
+            else:
+                answer = _patiently(source.find, query)
+            _show(title, answer, args.json)
+            asked.append((title, query if args.picture else Query(), answer))
+        drawn = [item for item in asked if item[2].code in ANSWERED]
+        if args.picture and drawn:
+            from egomem_ros.views.picture import save_answers
+
+            save_answers(args.picture, drawn, source.objects())
+    return int(len(drawn) < len(asked))
+
+
+def _query(args: argparse.Namespace, subject: str | int | None) -> Query:
+    query = Query(
+        near=None if args.near is None else np.array(args.near),
+        radius=args.radius,
+        as_of_ns=args.as_of,
+        max_results=(100 if subject is None else Query.max_results) if args.max_results is None else args.max_results,
+        include_images=bool(args.picture),
+    )
+    if isinstance(subject, str) and args.image:
+        with Path(subject).open("rb") as file:
+            return dataclasses.replace(query, image=file.read(MAX_PHOTO_BYTES))
+    if isinstance(subject, str):
+        return dataclasses.replace(query, text=subject)
+    return dataclasses.replace(query, object_id=subject)
+
+
+def _patiently(find: Callable[[Query], Answer], query: Query) -> Answer:
+    """Waits until the text index is complete, and tells of its progress now and then."""
+    told = -np.inf
+    while (answer := find(query)).code is Code.STILL_INDEXING:
+        if time.monotonic() - told > 10:
+            told = time.monotonic()
+            print(f"egomem: {answer.message}", file=sys.stderr)
+        time.sleep(0.25)
+    return answer
+
+
+def _show(title: str, answer: Answer, as_json: bool) -> None:
+    if answer.code not in ANSWERED:
+        print(f"egomem: {title}: {answer.message}", file=sys.stderr)
+    if as_json:
+        matches = [match_json(match) for match in answer.matches]
+        line = {"query": title, "code": answer.code.value, "message": answer.message, "matches": matches}
+        print(json.dumps(line), flush=True)
+    elif answer.code in ANSWERED:
+        print(f"{title}: {answer.message}", flush=True)
+        if answer.matches:
+            print(match_table(answer.matches, scores=True), end="\n\n")

@@ -1,0 +1,26 @@
+"""`egomem list`: lists the remembered objects, the last seen first."""
+
+import argparse
+import json
+
+from egomem_ros.cli.asking import add_source, reader
+from egomem_ros.errors import EgomemError
+from egomem_ros.views.words import match_json, match_table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_source(parser)
+    parser.add_argument("--max-results", type=int, help="list no more than this many (default: all)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object for each object")
+
+
+def run(args: argparse.Namespace) -> None:
+    if args.max_results is not None and args.max_results < 1:
+        raise EgomemError("--max-results must be 1 or more")
+    with reader(args) as source:
+        objects = source.objects(limit=args.max_results)
+    if args.json:
+        for match in objects:
+            print(json.dumps({key: value for key, value in match_json(match).items() if key not in ("score", "track")}))
+    else:
+        print(match_table(objects, scores=False) if objects else "no objects yet")

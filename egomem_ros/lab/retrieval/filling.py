@@ -1,0 +1,74 @@
+"""Fills a memory with made-up objects, to measure it at any size."""
+
+import cv2
+import numpy as np
+
+from egomem_ros.geometry import Array
+from egomem_ros.memory import catalogue
+from egomem_ros.memory.database import Database
+from egomem_ros.memory.memory import Memory
+from egomem_ros.memory.schema import pack_vector
+from egomem_ros.perception.descriptors import colour_histogram
+from egomem_ros.records import (
+    SECOND_NS,
+    Descriptor,
+    Event,
+    EventKind,
+    Observation,
+    Percept,
+    Sighting,
+    TrackUpdate,
+    View,
+)
+from egomem_ros.sensors.images import encode_jpeg
+from egomem_ros.settings import Settings
+
+FEATURE_SIZE = 384  # of DINOv2-small
+MEANING_SIZE = 768  # of SigLIP 2 base
+IN_VIEW = 50
+
+
+def made_up_view(rng: np.random.Generator, base: Array | None = None) -> View:
+    """Returns a view of coloured blocks with a random feature, near `base` if that is given."""
+    crop = rng.integers(0, 256, (2, 2, 3), np.uint8).repeat(16, axis=0).repeat(16, axis=1)
+    feature = rng.normal(size=FEATURE_SIZE) if base is None else base + rng.normal(0, 0.02, FEATURE_SIZE)
+    descriptor = Descriptor(
+        (feature / np.linalg.norm(feature)).astype(np.float32), colour_histogram(crop[::8, ::8], None)
+    )
+    mask = cv2.imencode(".png", np.full(crop.shape[:2], 255, np.uint8))[1].tobytes()
+    return View(descriptor, encode_jpeg(crop, 85), mask, 1.0)
+
+
+def fill(settings: Settings, count: int, *, views: int = 3, seed: int = 0, indexed: bool = True) -> None:
+    """Adds `count` objects, far from the origin, after any that are there. If `indexed`, text queries need not wait."""
+    rng = np.random.default_rng(seed)
+    with Memory(settings) as memory:
+        known = memory.recall()
+        ids = range(known.next_id, known.next_id + count)
+        stamp_ns = SECOND_NS
+        for start in range(0, count, IN_VIEW):
+            group = ids[start : start + IN_VIEW]
+            places = rng.uniform([100, 100, 0], [200, 200, 2], (len(group), 3))
+            firsts = [made_up_view(rng) for _ in group]
+            for step in range(views):
+                stamp_ns += SECOND_NS // 2
+                sightings, events = [], []
+                for object_id, place, first in zip(group, places, firsts):
+                    view = made_up_view(rng, first.descriptor.feature) if step else first
+                    size = np.full(3, 0.1)
+                    seen = Observation(object_id, (100, 100, 132, 132), 0.9, 1024, place, size, True, True, view)
+                    sightings.append(Sighting(object_id, seen, place, size))
+                    events += [] if step else [Event(EventKind.APPEARED, stamp_ns, object_id, place)]
+                percept = Percept(stamp_ns, "filler", seed, (640, 480), np.eye(4), known.world_frame or "map", ())
+                memory.update(TrackUpdate(percept, tuple(sightings), tuple(events)))
+    if indexed:
+        database = Database(settings.memory.path)
+        with database.transaction(write=True) as db:
+            db.execute("UPDATE about SET text_model = ?", (settings.memory.text_model,))
+            for object_id in ids:
+                crop, meaning = catalogue.best_crop(db, object_id), rng.normal(0, MEANING_SIZE**-0.5, MEANING_SIZE)
+                assert crop
+                db.execute(
+                    "INSERT INTO meanings VALUES (NULL, ?, ?, ?)", (object_id, crop["view_id"], pack_vector(meaning))
+                )
+        database.close()

@@ -1,0 +1,36 @@
+"""Keeps the memory within its budget: old frames go first, then weak objects, and named objects never."""
+
+import sqlite3
+
+from egomem_ros.memory.database import JOURNAL_BYTES
+
+HEADROOM_BYTES = 2 * JOURNAL_BYTES  # for the log, which can overshoot by one write
+SLACK = 0.98  # a little more than needed is freed, so that the search for weak objects is seldom repeated
+
+
+def used_bytes(db: sqlite3.Connection) -> int:
+    pages, free, size = (db.execute(f"PRAGMA {n}").fetchone()[0] for n in ("page_count", "freelist_count", "page_size"))
+    return int((pages - free) * size)
+
+
+def enforce(db: sqlite3.Connection, budget_bytes: float) -> bool:
+    """Frees space until the rest fits. Returns False if named objects alone are too much."""
+    limit = budget_bytes - HEADROOM_BYTES
+    while used_bytes(db) > limit:
+        if not db.execute("DELETE FROM frames WHERE tick = (SELECT min(tick) FROM frames)").rowcount:
+            return _drop_weak_objects(db, limit - min((1 - SLACK) * limit, JOURNAL_BYTES / 2))
+    return True
+
+
+def _drop_weak_objects(db: sqlite3.Connection, limit: float) -> bool:
+    """An object is weak if it was seen briefly, with little confidence, and long ago; more so if it has gone."""
+    weakest = db.execute(
+        """SELECT objects.id FROM objects LEFT JOIN appearances ON appearances.id = latest, about WHERE name = ''
+        ORDER BY (0.1 + min(evidence, 10)) / (1 + (status = 'missing')) / (1 + about.tick - appearances.tick), 1"""
+    ).fetchall()
+    for (object_id,) in weakest:
+        db.execute("DELETE FROM objects WHERE id = ?", (object_id,))
+        db.execute("DELETE FROM retired WHERE survivor = ?", (object_id,))
+        if used_bytes(db) <= limit:
+            return True
+    return False

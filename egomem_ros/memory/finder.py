@@ -1,0 +1,160 @@
+"""Answers questions about a memory file, also while it is being written."""
+
+import threading
+from collections.abc import Iterable
+from itertools import islice
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from egomem_ros.errors import EgomemError
+from egomem_ros.geometry import Array, Box
+from egomem_ros.memory import catalogue
+from egomem_ros.memory.database import Database
+from egomem_ros.memory.errors import QueryError, UnknownObjectError
+from egomem_ros.queries import Answer, Code, Match, Query
+from egomem_ros.records import Event
+from egomem_ros.settings import Settings
+from egomem_ros.views.words import describe
+
+if TYPE_CHECKING:
+    from egomem_ros.memory.photo_search import PhotoSearch
+
+MAX_RESULTS = 1000
+MAX_TEXT_LENGTH = 1000
+
+
+class Finder:
+    """Any thread may call any method. Models are loaded by the first query that needs them, or by `warm_up`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._database = Database(settings.memory.path)
+        self._loading = threading.Lock()
+        self._photos: PhotoSearch | None = None
+
+    def __enter__(self) -> "Finder":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._database.close()
+
+    def warm_up(self) -> None:
+        """Loads all that a photo query needs."""
+        self.find(Query(image=np.zeros((64, 64, 3), np.uint8)))
+
+    def find(self, query: Query) -> Answer:
+        """A bad query is answered with its code. Only a fault of the file or of a model raises EgomemError."""
+        try:
+            _check(query)
+            ranked = self._rank(query)
+        except QueryError as error:
+            return Answer(Code.BAD_QUERY, str(error))
+        with self._database.transaction() as db:
+            found = (catalogue.match(db, *pair, query.as_of_ns, query.include_images) for pair in ranked)
+            matches = tuple(islice((match for match in found if match and _is_near(match, query)), query.max_results))
+        if matches:
+            return Answer(Code.FOUND, describe(matches[0]), matches)
+        unknown = query.object_id is not None and query.near is None and query.as_of_ns is None
+        return Answer(Code.NOT_SEEN, str(UnknownObjectError(query.object_id or 0)) if unknown else "not seen")
+
+    def objects(self, *, limit: int | None = None, include_images: bool = False, tracks: bool = False) -> list[Match]:
+        """Returns the objects, the last seen first. Their boxes are left out unless `tracks` is set."""
+        with self._database.transaction() as db:
+            ids = catalogue.recent_ids(db)[:limit]
+            found = [catalogue.match(db, n, pictured=include_images, tracked=tracks) for n in ids]
+        return [match for match in found if match]
+
+    def history(self, object_id: int) -> list[Event]:
+        """Returns an object's events, oldest first. Raises UnknownObjectError."""
+        with self._database.transaction() as db:
+            return catalogue.events(db, catalogue.known(db, object_id))
+
+    def boxes_at(self, stamp_ns: int) -> dict[int, Box]:
+        """Returns the objects that were in view at a time, by id."""
+        with self._database.transaction() as db:
+            return catalogue.boxes_at(db, stamp_ns)
+
+    def crop(self, object_id: int) -> bytes | None:
+        """Returns the JPEG of an object's best view."""
+        with self._database.transaction() as db:
+            row = catalogue.best_crop(db, catalogue.known(db, object_id))
+        return row["jpeg"] if row else None
+
+    def world_frame(self) -> str:
+        """Returns the frame of stored positions and of `Query.near`; empty until a pose has been seen."""
+        with self._database.transaction() as db:
+            return str(db.execute("SELECT world_frame FROM about").fetchone()[0])
+
+    def _rank(self, query: Query) -> Iterable[tuple[int, float]]:
+        """Returns ids and scores, best first."""
+        with self._database.transaction() as db:
+            among: list[int] | None = None
+            if query.near is not None:
+                among = catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
+            elif query.as_of_ns is not None:
+                among = catalogue.ids_seen_by(db, query.as_of_ns)
+            if query.object_id is not None:
+                return [(catalogue.resolve(db, query.object_id) or 0, 1.0)]
+            if query.text is not None and (named := catalogue.ids_named(db, query.text)):
+                return [(object_id, 1.0) for object_id in named]
+        if query.image is not None:
+            photo = _pixels(query.image)
+            photos = self._photo_search()
+            looks = photos.describe(photo)
+            with self._database.transaction() as db:
+                ranked = photos.rank(db, looks, among)
+        elif query.text is not None:
+            ranked = []
+        else:
+            return [(object_id, 1.0) for object_id in among or ()]
+        return [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
+
+    def _photo_search(self) -> "PhotoSearch":
+        """Photos are described by the model that the memory was made with, whatever the settings say."""
+        from egomem_ros.memory.photo_search import PhotoSearch
+
+        with self._database.transaction() as db:
+            described_by = tuple(db.execute("SELECT descriptor_model, crop_size FROM about").fetchone())
+        with self._loading:
+            if not self._photos or self._photos.described_by != described_by:
+                self._photos = PhotoSearch(self.settings, *described_by)
+            return self._photos
+
+
+def _check(query: Query) -> None:
+    given = sum(part is not None for part in (query.image, query.text, query.object_id))
+    if given > 1 or (not given and query.near is None):
+        raise QueryError("ask by one of an image, a text and an id, or by a point alone")
+    if query.text is not None and not (query.text.strip() and len(query.text) <= MAX_TEXT_LENGTH):
+        raise QueryError(f"the text must have from 1 to {MAX_TEXT_LENGTH} characters")
+    if not 1 <= query.max_results <= MAX_RESULTS:
+        raise QueryError(f"max_results must be from 1 to {MAX_RESULTS}")
+    if query.near is not None and not (np.shape(query.near) == (3,) and np.isfinite(query.near).all()):
+        raise QueryError("the point must be three finite numbers")
+    if query.near is not None and not query.radius > 0:
+        raise QueryError("the radius must be more than 0")
+    if query.as_of_ns is not None and not 0 <= query.as_of_ns < catalogue.END_OF_TIME:
+        raise QueryError("the time must lie between the years 1970 and 2262")
+
+
+def _pixels(image: bytes | Array) -> Array:
+    from egomem_ros.sensors.images import read_photo
+
+    if isinstance(image, bytes):
+        try:
+            return read_photo(image)
+        except EgomemError as error:
+            raise QueryError(str(error)) from None
+    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
+        raise QueryError("the image must be RGB pixels of 8 bits, and not empty")
+    return image
+
+
+def _is_near(match: Match, query: Query) -> bool:
+    if query.near is None:
+        return True
+    return match.position is not None and bool(np.linalg.norm(match.position - query.near) <= query.radius)

@@ -1,0 +1,210 @@
+"""The one writer of a memory file."""
+
+import dataclasses
+import logging
+import sqlite3
+import threading
+from contextlib import ExitStack
+
+from egomem_ros.memory import budget, catalogue, gallery, ledger
+from egomem_ros.memory.database import Database, sole_writer
+from egomem_ros.memory.errors import QueryError, StoreError
+from egomem_ros.memory.schema import pack_vector, unpack_place
+from egomem_ros.records import SECOND_NS, Descriptor, Recollection, RememberedTrack, Status, TrackUpdate
+from egomem_ros.settings import Settings
+
+FLUSH_SECONDS = 0.5
+FLUSH_UPDATES = 16
+MAX_NAME_LENGTH = 200
+UNTRACKED_NS = 2 * SECOND_NS  # an object can be in the picture for about this long before and after it is tracked
+
+log = logging.getLogger(__name__)
+
+
+class Memory:
+    """Updates reach the file within half a second, in one transaction. Any thread may call any method.
+
+    Without `create`, the file must exist and is left as it is: that serves to name or forget an object.
+    """
+
+    def __init__(self, settings: Settings, *, create: bool = True) -> None:
+        self.settings = settings
+        self._turn = threading.RLock()
+        self._pending: list[ledger.Arrival] = []
+        self._unflushed = 0
+        self._clocks: dict[str, tuple[int, int, int]] = {}  # camera -> session, epoch and stamp of its last frame
+        self._failure: StoreError | None = None
+        self._over_budget = False
+        self._closing = threading.Event()
+        if not create:
+            Database(settings.memory.path).close()
+        with ExitStack() as stack:
+            stack.enter_context(sole_writer(settings.memory.path))
+            self._database = Database(settings.memory.path, settings.perception)
+            stack.callback(self._database.close, seal=True)
+            if create:
+                self._adopt_settings()
+            with self._database.transaction() as db:
+                self.bookmark: str = db.execute("SELECT bookmark FROM about").fetchone()[0]
+            self._resources = stack.pop_all()
+        self._flusher = threading.Thread(target=self._flush_regularly, name="memory-flush", daemon=True)
+        self._flusher.start()
+
+    def __enter__(self) -> "Memory":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def update(self, update: TrackUpdate, bookmark: str | None = None) -> None:
+        """Raises StoreError when the disk is full; the file stays whole, and later updates are tried again.
+
+        A `bookmark` is saved in the same transaction, so that a caller can tell after a crash what has been written.
+        """
+        percept = update.percept
+        with self._turn:
+            if bookmark is not None:
+                self.bookmark = bookmark
+            session, epoch, previous_ns = self._clocks.get(percept.camera, (None, None, 0))
+            runs_on = (session, epoch) == (percept.session, percept.epoch) and percept.stamp_ns >= previous_ns
+            if runs_on and percept.stamp_ns == previous_ns:
+                return  # a repeat
+            self._clocks[percept.camera] = percept.session, percept.epoch, percept.stamp_ns
+            self._pending.append(ledger.Arrival(update, previous_ns if runs_on else None))
+            self._unflushed += 1
+            if self._unflushed >= FLUSH_UPDATES:
+                self.flush()
+            failure, self._failure = self._failure, None
+        if failure:
+            raise failure
+
+    def flush(self) -> None:
+        """Writes what is waiting, so that readers see it."""
+        with self._turn:
+            arrivals, self._pending, self._unflushed = self._pending, [], 0
+            if not arrivals:
+                return
+            try:
+                with self._database.transaction(write=True) as db:
+                    ledger.record(db, arrivals, self.settings.memory)
+                    db.execute(
+                        "UPDATE about SET map_id = ?, bookmark = ?", (self.settings.tracker.map_id, self.bookmark)
+                    )
+                    self._keep_budget(db)
+            except StoreError:
+                # Later sightings make up for lost ones, but nothing would for a lost merge or correction.
+                self._pending = [_bare(item) for item in arrivals if item.update.events or item.update.correction]
+                raise
+
+    def recall(self) -> Recollection:
+        self.flush()
+        with self._database.transaction() as db:
+            about = db.execute("SELECT * FROM about").fetchone()
+            rows = db.execute(
+                """SELECT objects.id, status, end_ns, position, extent FROM objects
+                JOIN appearances ON appearances.id = latest ORDER BY 1"""
+            ).fetchall()
+            tracks = tuple(_remembered(db, row) for row in rows)
+            aliases = dict(db.execute("SELECT id, survivor FROM retired WHERE survivor IS NOT NULL").fetchall())
+        return Recollection(tracks, aliases, about["next_id"], about["world_frame"], about["map_id"])
+
+    def name(self, object_id: int, text: str) -> int:
+        """Names an object, or clears its name with empty text. Returns its id after any merge."""
+        text = " ".join(text.split())
+        if len(text) > MAX_NAME_LENGTH or not all(map(_is_text, text)):
+            raise QueryError(f"a name must be at most {MAX_NAME_LENGTH} characters of plain text")
+        self.flush()
+        with self._database.transaction(write=True) as db:
+            object_id = catalogue.known(db, object_id)
+            db.execute("UPDATE objects SET name = ? WHERE id = ?", (text, object_id))
+        return object_id
+
+    def forget(self, object_id: int) -> int:
+        """Erases an object and every frame that may show it, from the disk too. Returns its id after any merge."""
+        self.flush()
+        with self._database.transaction(write=True) as db:
+            object_id = catalogue.known(db, object_id)
+            values = {"id": object_id, "margin": UNTRACKED_NS}
+            for statement in (
+                "DELETE FROM frames WHERE tick IN (SELECT tick FROM shown WHERE object_id = :id)",
+                """DELETE FROM frames WHERE EXISTS (SELECT 1 FROM appearances WHERE object_id = :id
+                AND camera = frames.camera AND frames.stamp_ns BETWEEN start_ns - :margin AND end_ns + :margin)""",
+                "DELETE FROM objects WHERE id = :id",
+                "UPDATE retired SET survivor = NULL WHERE survivor = :id",
+                "INSERT INTO retired VALUES (:id, NULL)",
+            ):
+                db.execute(statement, values)
+        if not self._database.compact():
+            log.warning("a reader is busy, so the log keeps pictures of object %d until it is done", object_id)
+        return object_id
+
+    def close(self) -> None:
+        self._closing.set()
+        self._flusher.join()
+        with self._resources:
+            self.flush()
+            if self._failure:
+                raise self._failure
+
+    def _flush_regularly(self) -> None:
+        while not self._closing.wait(FLUSH_SECONDS):
+            try:
+                self.flush()
+            except StoreError as error:
+                self._failure = error
+
+    def _keep_budget(self, db: sqlite3.Connection) -> None:
+        fits = budget.enforce(db, self.settings.memory.budget_mb * 1e6)
+        if not fits and not self._over_budget:
+            log.warning("named objects fill the budget of %g MB; raise budget_mb", self.settings.memory.budget_mb)
+        self._over_budget = not fits
+
+    def _adopt_settings(self) -> None:
+        """Brings a file made under other settings into line with these."""
+        perception = self.settings.perception
+        wanted = perception.descriptor_model, perception.crop_size
+        with self._database.transaction(write=True) as db:
+            stored = tuple(db.execute("SELECT descriptor_model, crop_size FROM about").fetchone())
+            if stored != wanted and db.execute("SELECT 1 FROM views").fetchone():
+                if not self.settings.memory.reembed:
+                    raise StoreError(
+                        f"{self._database.path} was made with {stored[0]} on {stored[1]}-pixel crops, not "
+                        f"{wanted[0]} on {wanted[1]}; use those settings, or set reembed to describe it anew"
+                    )
+                _reembed(db, self.settings)
+            db.execute("UPDATE about SET descriptor_model = ?, crop_size = ?", wanted)
+            if self.settings.memory.crops_only:
+                db.execute("DELETE FROM frames")
+            self._keep_budget(db)
+        self._database.compact()
+
+
+def _is_text(character: str) -> bool:
+    """Control characters could steer a terminal, and lone surrogates cannot be stored."""
+    return character >= " " and not "\x7f" <= character <= "\x9f" and not "\ud800" <= character <= "\udfff"
+
+
+def _bare(arrival: ledger.Arrival) -> ledger.Arrival:
+    percept = dataclasses.replace(arrival.update.percept, observations=(), glance=None, picture=None)
+    return ledger.Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None)
+
+
+def _remembered(db: sqlite3.Connection, row: sqlite3.Row) -> RememberedTrack:
+    views = gallery.read(db, row["id"])
+    descriptors = tuple(map(Descriptor, views.features, views.colours)) if views else ()
+    place = unpack_place(row["position"]), unpack_place(row["extent"])
+    return RememberedTrack(row["id"], *place, Status(row["status"]), row["end_ns"], descriptors)
+
+
+def _reembed(db: sqlite3.Connection, settings: Settings) -> None:
+    from egomem_ros.perception.descriptors import Describer, open_view
+
+    describer = Describer(settings.perception)
+    log.warning("describing %d stored crops anew", db.execute("SELECT count(*) FROM crops").fetchone()[0])
+    for object_id in catalogue.recent_ids(db):
+        crops = db.execute("SELECT crops.* FROM crops JOIN views ON id = view_id WHERE object_id = ?", (object_id,))
+        rows = crops.fetchall()
+        for row, new in zip(rows, describer.describe([open_view(row["jpeg"], row["mask"]) for row in rows])):
+            vectors = pack_vector(new.feature), pack_vector(new.colour)
+            db.execute("UPDATE views SET feature = ?, colour = ? WHERE id = ?", (*vectors, row["view_id"]))
+        gallery.curate(db, object_id, settings.memory)

@@ -1,0 +1,98 @@
+"""Answers in words, as tables and as JSON."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from egomem_ros.geometry import Array
+from egomem_ros.queries import Match
+from egomem_ros.records import SECOND_NS, Event, Status
+
+WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
+
+
+def when(stamp_ns: int) -> str:
+    if stamp_ns < WALL_CLOCK_NS:
+        return f"{stamp_ns / SECOND_NS:.1f} s"
+    return datetime.fromtimestamp(stamp_ns // SECOND_NS).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def where(position: Array | None) -> str:
+    return "unknown" if position is None else "({:.2f}, {:.2f}, {:.2f})".format(*position)
+
+
+def title(match: Match) -> str:
+    called = match.name or match.label
+    return f"{called} (object {match.object_id})" if called else f"object {match.object_id}"
+
+
+def describe(match: Match) -> str:
+    """Returns one sentence on where an object is."""
+    seen = f"last seen at {when(match.last_seen_ns)}"
+    if match.position is None:
+        return f"{title(match)} was {seen}, at an unknown position"
+    place = f"{where(match.position)} in {match.frame_id}"
+    return {
+        Status.PRESENT: f"{title(match)} is at {place}, {seen}",
+        Status.MISSING: f"{title(match)} is missing from {place}, {seen}",
+        Status.UNVERIFIED: f"{title(match)} was at {place} before the map's origin may have changed, {seen}",
+    }[match.status]
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = ("  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip() for row in rows)
+    return "\n".join(lines)
+
+
+def match_table(matches: Sequence[Match], *, scores: bool) -> str:
+    rows = [["id", "score", "status", "position", "frame", "last seen", "name"]]
+    for m in matches:
+        place = where(m.position), m.frame_id
+        rows.append(
+            [str(m.object_id), f"{m.score:.2f}", m.status.value, *place, when(m.last_seen_ns), m.name or m.label]
+        )
+    return table(rows if scores else [[row[0], *row[2:]] for row in rows])
+
+
+def happening(event: Event) -> str:
+    return f"merged with {event.merged_id}" if event.merged_id else event.kind.value.replace("_", " ")
+
+
+def event_table(events: Sequence[Event]) -> str:
+    rows = [[when(event.stamp_ns), happening(event), where(event.position)] for event in events]
+    return table([["time", "event", "position"], *rows])
+
+
+def match_json(match: Match) -> dict[str, Any]:
+    return {
+        "id": match.object_id,
+        "score": round(match.score, 4),
+        "status": match.status.value,
+        "name": match.name,
+        "label": match.label,
+        "frame_id": match.frame_id,
+        "position": _listed(match.position),
+        "extent": _listed(match.extent),
+        "first_seen_ns": match.first_seen_ns,
+        "last_seen_ns": match.last_seen_ns,
+        "seen_from": _listed(match.seen_from),
+        "goal": _listed(match.goal),
+        "camera": match.camera,
+        "image_size": list(match.image_size),
+        "track": [{"stamp_ns": stamp, "box": [round(edge, 1) for edge in box]} for stamp, box in match.track],
+    }
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    return {
+        "id": event.object_id,
+        "event": event.kind.value,
+        "stamp_ns": event.stamp_ns,
+        "position": _listed(event.position),
+        "merged_id": event.merged_id or None,
+    }
+
+
+def _listed(values: Array | None) -> Any:
+    return None if values is None else values.round(4).tolist()
