@@ -31,7 +31,7 @@ def arm(p: Palette) -> Model:
     skin = _skin(p)
     model = _hand(p, skin).limb((0, 0, 0.06), (0, 0, 0.33), 0.066, skin)
     cuff = pick(p.rng, [0.08, 0.12, 0.3, 0.45])
-    return model.limb((0, 0, 0.3), (0, 0, 0.7), 0.085, skin).limb((0, 0, cuff + 0.03), (0, 0, 0.8), 0.1, p.cloth())
+    return model.limb((0, 0, 0.3), (0, 0, 0.7), 0.085, skin).limb((0, 0, cuff + 0.03), (0, 0, 1.15), 0.1, p.cloth())
 
 
 def robot_arm(p: Palette) -> Model:

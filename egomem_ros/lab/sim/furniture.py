@@ -23,6 +23,10 @@ class Support:
     clearance: float = 1.0
     kind: str = "top"
 
+    @property
+    def area(self) -> float:
+        return 4 * self.half[0] * self.half[1]
+
 
 @dataclass
 class Piece:

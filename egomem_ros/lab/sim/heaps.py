@@ -9,8 +9,9 @@ from scipy.spatial.transform import Rotation
 
 from egomem_ros.geometry import Array, invert, transform
 from egomem_ros.lab.sim.chance import Rng, pick
-from egomem_ros.lab.sim.furniture import Support
-from egomem_ros.lab.sim.models import Model, Placed, pose_of
+from egomem_ros.lab.sim.furniture import Support, lamp, screen
+from egomem_ros.lab.sim.models import BACKGROUND, Model, Placed, pose_of
+from egomem_ros.lab.sim.palette import Palette
 
 CELL = 0.01
 TRIES = 24
@@ -47,17 +48,26 @@ class Heap:
         rotation: Array = (pose_of(yaw=yaw) @ side)[:3, :3]
         return rotation
 
-    def drop(self, model: Model, label: int, crowding: float, stance: Array | None = None) -> Placed | None:
-        """Returns None when there is no room. `crowding` 0 keeps apart, 0.5 touches a neighbour, and 1 climbs on it."""
+    def drop(
+        self, model: Model, label: int, crowding: float, stance: Array | None = None, near: Array | None = None
+    ) -> Placed | None:
+        """Returns None when there is no room.
+
+        `crowding` 0 keeps apart, 0.5 touches a neighbour, and 1 climbs on it. `stance` fixes the rotation on the
+        support, and `near` is a wanted place in the world.
+        """
         resting = self._resting(model, stance)
         size = np.ptp(model.points @ resting.T, axis=0)
         reach = self.half - size[:2] * 0.42
         if reach.min() < 0:
             return None
         spots, pull = self.rng.uniform(-reach, reach, (TRIES, 2)), np.zeros(TRIES)
-        if crowding and self.spots:
-            neighbour = pick(self.rng, self.spots[-4:])
-            spots = np.clip(neighbour + self.rng.normal(0, 0.04 + size[:2].max() / 2, (TRIES, 2)), -reach, reach)
+        if near is not None or (crowding and self.spots):
+            neighbour = (
+                pick(self.rng, self.spots[-4:]) if near is None else transform(invert(self.support.pose), near)[:2]
+            )
+            spread = 0.04 + size[:2].max() / 2 if near is None else 0.025
+            spots = np.clip(neighbour + self.rng.normal(0, spread, (TRIES, 2)), -reach, reach)
             pull = np.linalg.norm(spots - neighbour, axis=1)
         slopes = self.rng.normal(0, 0.22, (TRIES, 3)) * [1, 1, 0] * (np.arange(TRIES) % 3 == 0)[:, None]
         rotations = Rotation.from_rotvec(slopes * (crowding > 0.5)).as_matrix() @ resting
@@ -79,6 +89,17 @@ class Heap:
         placed = Placed(model, self.support.pose @ pose @ pose_of(-model.centre), label)
         self.occupy(placed)
         return placed
+
+    def furnish(self, p: Palette) -> list[Placed]:
+        """Sometimes stands a screen or a lamp on a desk."""
+        if self.support.kind != "desk" or self.rng.random() > 0.4:
+            return []
+        model = screen(p) if self.rng.random() < 0.65 else lamp(p, self.rng.uniform(0.3, 0.55)).model
+        back = transform(
+            self.support.pose, np.array([self.rng.uniform(-0.7, 0.7) * self.half[0], -0.7 * self.half[1], 0])
+        )
+        placed = self.drop(model, BACKGROUND, 0.0, pose_of(yaw=self.rng.normal(0, 0.15)), back)
+        return [placed] if placed else []
 
     def shelve(self, books: list[Model], first_label: int) -> list[Placed]:
         """Stands books side by side with their spines out, as far as they fit."""

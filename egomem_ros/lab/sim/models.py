@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from egomem_ros.geometry import Array, transform
+from egomem_ros.geometry import Array, Intrinsics, transform
 from egomem_ros.lab.sim.meshes import Mesh, cube, cylinder, pebble
 
 Vector = Sequence[float] | Array
@@ -47,6 +47,14 @@ def pointing(at: Vector, direction: Vector) -> Array:
 def camera_pose(eye: Vector, target: Vector, roll: float = 0.0) -> Array:
     """Returns the pose of an optical frame (z forward, y down) in a z-up world."""
     return pointing(eye, np.subtract(target, eye)) @ pose_of(yaw=roll - np.pi / 2)
+
+
+def sphere_margins(spheres: Array, to_camera: Array, k: Intrinsics) -> Array:
+    """Returns how far (x, y, z, radius) spheres reach into the field of view; negative for those outside it."""
+    sides = np.array([[k.fx, 0, k.cx], [-k.fx, 0, k.width - k.cx], [0, k.fy, k.cy], [0, -k.fy, k.height - k.cy]])
+    sides /= np.linalg.norm(sides, axis=1, keepdims=True)
+    margins: Array = (transform(to_camera, spheres[:, :3]) @ sides.T).min(1) + spheres[:, 3]
+    return margins
 
 
 @dataclass(eq=False)
@@ -125,3 +133,9 @@ class Placed:
     @property
     def centre(self) -> Array:
         return transform(self.pose, self.model.centre)
+
+    @cached_property
+    def bounds(self) -> Array:
+        """The low and the high corner of its box in the world."""
+        points = transform(self.pose, self.model.points)
+        return np.array([points.min(0), points.max(0)])

@@ -19,6 +19,11 @@ class Exposure:
     grain: float = 2.5
 
 
+def auto_gain(rgb: Array) -> float:
+    """Returns the gain by which a camera would bring the picture most of the way to mid-grey."""
+    return float((120 / max(rgb[::8, ::8].mean(), 20)) ** 0.6)
+
+
 def expose(rgb: Array, exposure: Exposure, rng: Rng) -> Array:
     end = np.clip(exposure.smear / 2, -25, 25).round().astype(int)
     if end.any():
@@ -37,7 +42,7 @@ def degrade_colour(rgb: Array, rng: Rng) -> Array:
     """Applies any camera: blur that is sometimes heavy, uneven light, poor exposure, noise and JPEG."""
     scale = rgb.shape[1] / 640
     smear = rng.normal(0, pick(rng, [0, 0, 2, 4, 10]) * scale, 2)
-    gain = np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.03, 3)) * (115 / max(rgb[::8, ::8].mean(), 20)) ** 0.6
+    gain = np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.03, 3)) * auto_gain(rgb)
     light = np.exp(ripple(rng, rgb.shape, 250 * scale) * rng.uniform(0, 0.2))
     rgb = cv2.multiply(rgb, cv2.merge([light] * 3), dtype=cv2.CV_8U)
     exposure = Exposure(

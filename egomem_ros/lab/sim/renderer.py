@@ -12,9 +12,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics, invert, transform
+from egomem_ros.geometry import Array, Intrinsics, invert
 from egomem_ros.lab.sim.meshes import Mesh
-from egomem_ros.lab.sim.models import BACKGROUND, PERSON, Model, Part, Placed
+from egomem_ros.lab.sim.models import BACKGROUND, PERSON, Model, Part, Placed, sphere_margins
 from egomem_ros.lab.sim.rooms import Lighting
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")
@@ -88,8 +88,12 @@ class Renderer:
         self._context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_50)
         self._context.readDepthMap = mujoco.mjtDepthMap.mjDEPTH_ZEROFAR
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self._context)
-        self._scene = mujoco.MjvScene(model, MOST_PARTS)
+        self._scene = mujoco.MjvScene(model, min(MOST_PARTS, len(parts) * 4))
         self._geoms = self._scene.geoms
+        zeros, identity, white = np.zeros(3), np.eye(3).ravel(), np.ones(4, np.float32)
+        for geom in self._geoms:  # they are allocated but not cleared
+            mujoco.mjv_initGeom(geom, mujoco.mjtGeom.mjGEOM_MESH, zeros, zeros, identity, white)
+            geom.category, geom.matid, geom.texcoord, geom.texrepeat = mujoco.mjtCatBit.mjCAT_DYNAMIC, 0, 1, (1, 1)
         for flag in ("REFLECTION", "SKYBOX", "HAZE"):
             self._scene.flags[getattr(mujoco.mjtRndFlag, f"mjRND_{flag}")] = False
 
@@ -106,10 +110,10 @@ class Renderer:
         self._gl.make_current()
         self._aim(pose, intrinsics)
         self._fill(scene, pose, intrinsics)
-        self._light(lighting, pose)
         codes, buffer = self._pass(intrinsics, labels=True)
-        colour, _ = self._pass(intrinsics, labels=False)
         depth = NEAR * FAR / (NEAR + buffer * (FAR - NEAR))
+        self._light(lighting, pose, float(np.percentile(depth[::16, ::16], 90)))
+        colour, _ = self._pass(intrinsics, labels=False)
         shade = 1 - 0.8 * lighting.occlusion * _occlusion(depth, intrinsics.fx)
         colour = cv2.multiply(colour, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
         labels = codes[..., 0] | codes[..., 1].astype(np.uint16) << 8
@@ -132,14 +136,11 @@ class Renderer:
             )
 
     def _fill(self, scene: Sequence[Placed], pose: Array, k: Intrinsics) -> None:
-        sides = np.array([[k.fx, 0, k.cx], [-k.fx, 0, k.width - k.cx], [0, k.fy, k.cy], [0, -k.fy, k.height - k.cy]])
-        sides /= np.linalg.norm(sides, axis=1, keepdims=True)
         to_camera, count = invert(pose), 0
         for placed in scene:
-            spheres = placed.model.spheres
-            inside = (transform(to_camera @ placed.pose, spheres[:, :3]) @ sides.T).min(1) + spheres[:, 3]
+            inside = sphere_margins(placed.model.spheres, to_camera @ placed.pose, k)
             # A little beyond the border too, so that shadows don't pop in.
-            seen = np.flatnonzero(inside > -0.15)[: MOST_PARTS - count]
+            seen = np.flatnonzero(inside > -0.15)[: len(self._geoms) - count]
             for number, matrix in zip(seen, placed.pose @ placed.model.matrices[seen]):
                 self._set(self._geoms[count], placed.model.parts[number], matrix, placed.label)
                 self._geoms[count].castshadow = placed is not scene[0]
@@ -148,23 +149,23 @@ class Renderer:
 
     def _set(self, geom: Any, part: Part, matrix: Array, label: int) -> None:
         paint = part.paint
-        geom.type, geom.dataid, geom.matid = mujoco.mjtGeom.mjGEOM_MESH, 2 * self._meshes[part.mesh], 0
+        geom.dataid, geom.texid = 2 * self._meshes[part.mesh], self._textures.get(id(paint.texture), -1)
         geom.pos, geom.mat, geom.rgba = matrix[:3, 3], matrix[:3, :3], (*paint.colour, paint.opacity)
-        geom.texid, geom.texcoord, geom.texrepeat = self._textures.get(id(paint.texture), -1), 1, (1, 1)
         geom.specular, geom.shininess, geom.emission = paint.gloss, 0.15 + paint.gloss / 3, paint.glow
-        geom.category, geom.transparent = mujoco.mjtCatBit.mjCAT_DYNAMIC, paint.opacity < 1
+        geom.transparent = paint.opacity < 1
         unlabelled = _PHOTO_CODE if paint.photo else _BACKGROUND_CODE
         geom.segid = (_PERSON_CODE if label == PERSON else label or unlabelled) - 1
 
-    def _light(self, lighting: Lighting, pose: Array) -> None:
+    def _light(self, lighting: Lighting, pose: Array, reach: float) -> None:
+        """Spends the shadow map on the first `reach` metres before the camera."""
         fill, key, *lamps = self._scene.lights[: 2 + len(lighting.lamps)]
         self._scene.nlight = 2 + len(lamps)
         for light in (fill, key):
             light.type, light.attenuation = mujoco.mjtLightType.mjLIGHT_DIRECTIONAL, (1, 0, 0)
         fill.dir, fill.ambient, fill.diffuse = pose[:3, 2], lighting.ambient * 0.8, lighting.ambient * 0.35
         key.dir, key.diffuse, key.specular, key.castshadow = lighting.direction, lighting.key, lighting.key, True
-        key.pos = pose[:3, 3] + 1.5 * pose[:3, 2] - 5 * lighting.direction
-        self._context.shadowClip = 2.5
+        key.pos = pose[:3, 3] + 0.55 * reach * pose[:3, 2] - 5 * lighting.direction
+        self._context.shadowClip = reach
         for light, (position, colour) in zip(lamps, lighting.lamps):
             light.type, light.cutoff, light.attenuation = mujoco.mjtLightType.mjLIGHT_SPOT, 180, (0.7, 0, 0.2)
             light.pos, light.dir, light.diffuse, light.specular = position, (0, 0, -1), colour, colour

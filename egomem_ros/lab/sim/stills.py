@@ -8,13 +8,13 @@ from itertools import islice
 import numpy as np
 
 from egomem_ros.geometry import Array, Intrinsics, transform
-from egomem_ros.lab.sim import figures, furniture, things
+from egomem_ros.lab.sim import figures, things
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.chance import Rng, log_uniform, pick, weighted
 from egomem_ros.lab.sim.furniture import Support
 from egomem_ros.lab.sim.heaps import Heap
 from egomem_ros.lab.sim.meshes import cube
-from egomem_ros.lab.sim.models import BACKGROUND, PERSON, Model, Placed, camera_pose, pointing, pose_of
+from egomem_ros.lab.sim.models import PERSON, Model, Placed, camera_pose, pointing, pose_of
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.renderer import Renderer, Still
 from egomem_ros.lab.sim.rooms import Lighting, Room, any_lighting, any_room
@@ -89,8 +89,9 @@ def close_up(model: Model, p: Palette, width: int, height: int, harshness: float
     subject = Heap(Support(np.eye(4), (span, span), 9.0), rng).drop(model, 1, 0.0, stance)
     assert subject is not None
     subject = replace(subject, pose=pose_of(-subject.centre * [1, 1, 0]) @ subject.pose)
-    intrinsics = lens(width, height, rng.uniform(35, 65))
-    distance = max(span * intrinsics.fx / min(width, height) * rng.uniform(0.95, 1.7), 0.06 + span / 2)
+    distance = max(span * log_uniform(rng, 1.2, 3.2), 0.15)
+    across = span * rng.uniform(0.85, 1.5) * max(width, height) / min(width, height)
+    intrinsics = lens(width, height, np.degrees(2 * np.arctan(across / 2 / distance)))
     rise = rng.uniform(0.65 if model.size[2] < span / 6 else 0.15, 1.3)
     eye = subject.centre + distance * np.array([0, np.cos(rise), np.sin(rise)])
     pose = camera_pose(eye, subject.centre + rng.normal(0, span * 0.04, 3), rng.normal(0, 0.1))
@@ -121,13 +122,11 @@ def _arrange(
     """Returns the scene, and the places of the things on its few crowded supports."""
     rng, scene = p.rng, [Placed(room.shell, np.eye(4)), Placed(room.furniture, np.eye(4))]
     busy: list[tuple[Support, Array]] = []
-    odds = np.array([{"desk": 5.0, "floor": 1.5}.get(s.kind, 1.0) * s.half[0] * s.half[1] for s in room.supports])
+    odds = np.array([{"desk": 5.0, "floor": 1.5}.get(s.kind, 1.0) * s.area for s in room.supports])
     for rank, number in enumerate(rng.choice(len(odds), len(odds), replace=False, p=odds / odds.sum())):
         heap, crowded = Heap(room.supports[number], rng), rank < 3 or not busy
-        kind, area = heap.support.kind, 4 * heap.half.prod()
-        if kind == "desk" and rng.random() < 0.4:
-            fixture = furniture.screen(p) if rng.random() < 0.65 else furniture.lamp(p, rng.uniform(0.3, 0.55)).model
-            scene += filter(None, [heap.drop(fixture, BACKGROUND, 0.0, pose_of(yaw=rng.normal(0, 0.15)))])
+        kind, area = heap.support.kind, heap.support.area
+        scene += heap.furnish(p)
         start = len(scene)
         if kind == "shelf" and rng.random() < 0.35:
             books = [model for model in stock if model.name == "book"]

@@ -8,7 +8,7 @@ import numpy as np
 from egomem_ros.lab.sim.assets import read_scan
 from egomem_ros.lab.sim.chance import log_uniform, pick, weighted
 from egomem_ros.lab.sim.meshes import arc, cube, cylinder, lathe, lump, pebble, sheet, tube
-from egomem_ros.lab.sim.models import Model, Paint, pose_of
+from egomem_ros.lab.sim.models import Model, Paint, Part, pose_of
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.pictures import recoloured
 
@@ -21,7 +21,7 @@ def scanned(path: Path) -> Model:
 
 
 def altered(model: Model, p: Palette, stretch: float = 0.2) -> Model:
-    """Returns a look-alike: the same shape in other colours and proportions."""
+    """Returns the same shape in other colours and proportions."""
     other = Model(f"{model.name} (altered)", upright=model.upright)
     scale = np.diag([*np.exp(p.rng.normal(0, stretch) + p.rng.normal(0, stretch / 2, 3)), 1])
     paints = {}
@@ -29,8 +29,16 @@ def altered(model: Model, p: Palette, stretch: float = 0.2) -> Model:
         if part.paint not in paints:
             texture = part.paint.texture
             paints[part.paint] = p.plain() if texture is None else Paint(texture=recoloured(texture, p.rng))
-        other.parts.append(type(part)(part.mesh, scale @ part.matrix, paints[part.paint]))
+        other.parts.append(Part(part.mesh, scale @ part.matrix, paints[part.paint]))
     return other
+
+
+def look_alike(model: Model, p: Palette) -> Model:
+    """Returns the same thing in another colour, or in another size."""
+    if p.rng.random() < 0.6:
+        return altered(model, p, 0.03)
+    scale = pick(p.rng, [0.75, 0.85, 1.18, 1.3])
+    return Model(f"{model.name} (resized)", upright=model.upright).include(model, np.diag([scale, scale, scale, 1]))
 
 
 def _vessel(p: Palette, size: tuple[float, float, float], foot: float, paint: Paint, roundness: float = 1) -> Model:

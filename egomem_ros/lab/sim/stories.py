@@ -1,0 +1,215 @@
+"""What happens to the objects during a walk."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation, Slerp
+
+from egomem_ros.geometry import Array, Intrinsics, invert, transform
+from egomem_ros.lab.sim import figures, things
+from egomem_ros.lab.sim.chance import pick, weighted
+from egomem_ros.lab.sim.heaps import Heap
+from egomem_ros.lab.sim.models import PERSON, Model, Placed, pointing, pose_of, sphere_margins
+from egomem_ros.lab.sim.palette import Palette
+from egomem_ros.lab.sim.routes import Route, Visit, ease
+from egomem_ros.lab.sim.script import Script
+
+REACH, LIFT = 0.6, 1.0  # seconds for the hand to get to a thing, and to bring it in
+ARM_RANGE = 1.6
+HELD, SHOULDER = np.array([0.1, 0.12, 0.52]), np.array([0.28, 0.4, 0.05])  # in the optical frame
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str  # moved, swapped, removed, added or carried
+    time: float  # seconds from the start; a carry's is when the camera sets off
+    ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Stay:
+    since: float
+    station: int
+    placed: Placed | None  # None while it is not in the room
+
+
+@dataclass(eq=False)
+class Item:
+    id: int
+    model: Model
+    stays: list[Stay] = field(default_factory=lambda: [Stay(-np.inf, -1, None)])
+
+    def at(self, t: float) -> Placed | None:
+        return self.stays[bisect_right(self.stays, t, key=lambda stay: stay.since) - 1].placed
+
+
+def _cast(p: Palette, script: Script, others: int) -> list[Model]:
+    """Returns the models of the objects there at the start, then those of `others`, which have no twins."""
+    scans = [p.assets.scans[n] for n in p.rng.permutation(len(p.assets.scans))]
+
+    def original() -> Model:
+        while True:
+            model = things.scanned(scans.pop()) if scans and p.rng.random() < script.scan_share else things.generated(p)
+            if 0.04 < model.size.max() < script.largest:
+                return model
+
+    twins, alikes = (int(script.objects * share + 0.5) for share in (script.twin_share, script.look_alike_share))
+    firsts = [original() for _ in range(max(script.objects - twins - alikes, 1))]
+    copies = [pick(p.rng, firsts) for _ in range(twins)]
+    copies += [things.look_alike(pick(p.rng, firsts), p) for _ in range(alikes)]
+    return (firsts + copies)[: script.objects] + [
+        things.look_alike(pick(p.rng, firsts), p) if p.rng.random() < script.look_alike_share else original()
+        for _ in range(others)
+    ]
+
+
+class Story:
+    """Is written in order of time, so an item's last stay is where it is while the story is being written."""
+
+    def __init__(self, p: Palette, script: Script, intrinsics: Intrinsics) -> None:
+        self.rng, self.script, self.intrinsics = p.rng, script, intrinsics
+        self.route = Route(p, script)
+        self.arm = figures.arm(p) if script.eye_height > 1 else figures.robot_arm(p)
+        spares = round(script.changes_per_minute * script.seconds / 60 * 0.08)
+        models = _cast(p, script, spares + script.strangers)
+        self.items = [Item(number + 1, model) for number, model in enumerate(models)]
+        self._cast = self.items[: script.objects + spares]
+        self.changes: list[Change] = []
+        roomy = [support.area > 1.3 * script.area / script.stations for support in self.route.supports]
+        self.fixtures = [
+            Heap(support, p.rng).furnish(p) if spare else [] for support, spare in zip(self.route.supports, roomy)
+        ]
+        self._set_out(self.items[: script.objects])
+        for visit, following in zip(self.route.visits, self.route.visits[1:]):
+            self._change_unseen(visit)
+            if self.rng.random() < script.carry_share and following.arrival + LIFT < script.seconds:
+                self._carry(visit, following)
+
+    def is_hidden(self, placed: Placed, t: float) -> bool:
+        sphere = np.array([[*placed.model.centre, np.linalg.norm(placed.model.size) / 2]])
+        cameras = (invert(self.route.camera(t + offset)) for offset in (-0.25, 0, 0.25))
+        return all(sphere_margins(sphere, camera @ placed.pose, self.intrinsics)[0] < -0.05 for camera in cameras)
+
+    def find_place(self, item: Item, station: int) -> Placed | None:
+        return self._drop(item, self._heap(station, item))
+
+    def _drop(self, item: Item, heap: Heap) -> Placed | None:
+        crowding = pick(self.rng, [0.5, 0.5, 0.5, 1.0]) if self.rng.random() < self.script.touching else 0.0
+        return heap.drop(item.model, item.id, crowding) or heap.drop(item.model, item.id, 0.0)
+
+    def record(self, kind: str, t: float, stays: dict[Item, Stay]) -> None:
+        for item, stay in stays.items():
+            item.stays.append(stay)
+        self.changes.append(Change(kind, t, tuple(item.id for item in stays)))
+
+    def _residents(self, station: int) -> list[tuple[Item, Placed]]:
+        lasts = ((item, item.stays[-1]) for item in self.items)
+        return [(item, stay.placed) for item, stay in lasts if stay.placed and stay.station == station]
+
+    def _heap(self, station: int, *without: Item) -> Heap:
+        heap = Heap(self.route.supports[station], self.rng)
+        others = [placed for item, placed in self._residents(station) if item not in without]
+        for placed in self.fixtures[station] + [others[n] for n in self.rng.permutation(len(others))]:
+            heap.occupy(placed)
+        return heap
+
+    def _set_out(self, items: list[Item]) -> None:
+        odds = {station: support.area**0.5 for station, support in enumerate(self.route.supports)}
+        heaps = [self._heap(station) for station in odds]
+        for item in sorted(items, key=lambda item: -item.model.size[:2].prod()):
+            for _ in range(8):
+                station = weighted(self.rng, odds)
+                if placed := self._drop(item, heaps[station]):
+                    item.stays.append(Stay(-1.0, station, placed))
+                    break
+
+    def loose(self, station: int) -> list[tuple[Item, Placed]]:
+        """Returns, in any order, the things there on which no other rests."""
+        residents, top = self._residents(station), self.route.supports[station].pose[2, 3]
+        bounds = [placed.bounds for _, placed in residents]
+
+        def is_under(a: Array, b: Array) -> bool:
+            return bool(b[0, 2] > max(a[0, 2], top + 0.002) and (a[0] < b[1]).all() and (b[0, :2] < a[1, :2]).all())
+
+        order = self.rng.permutation(len(residents))
+        return [residents[n] for n in order if not any(is_under(bounds[n], other) for other in bounds)]
+
+    def _change_unseen(self, visit: Visit) -> None:
+        script = self.script
+        count = self.rng.poisson(script.changes_per_minute / 60 * (visit.departure - visit.arrival + script.travel))
+        for t in np.sort(
+            self.rng.uniform(visit.arrival + LIFT, max(visit.departure, visit.arrival + 2 * LIFT) - LIFT, count)
+        ):
+            # Nothing changes until every station has been seen once, nor too late to be seen.
+            if self.route.visits[min(script.stations, len(self.route.visits)) - 1].arrival < t < script.seconds - 8:
+                kind = weighted(self.rng, {"moved": 5, "swapped": 1.7, "removed": 1.6, "added": 1.7})
+                for _ in range(8):
+                    stays = self._propose(kind, float(t))
+                    places = [stay.placed for item, new in stays.items() for stay in (item.stays[-1], new)]
+                    if stays and all(self.is_hidden(placed, t) for placed in places if placed):
+                        self.record(kind, float(t), stays)
+                        break
+
+    def _propose(self, kind: str, t: float) -> dict[Item, Stay]:
+        here, there = self.rng.integers(self.script.stations, size=2).tolist()
+        outside = [item for item in self._cast if not item.stays[-1].placed]
+        choices = outside if kind == "added" else [item for item, _ in self.loose(here)]
+        choices = [item for item in choices if item.stays[-1].since < t - 10]
+        if not choices:
+            return {}
+        item = pick(self.rng, choices)
+        if kind == "removed":
+            return {item: Stay(t, -1, None)}
+        if kind == "swapped":
+            return self._swap(item, here, there, t)
+        old, new = item.stays[-1].placed, self.find_place(item, there)
+        far_enough = new and not (old and np.linalg.norm(new.centre - old.centre) < 0.35)
+        return {item: Stay(t, there, new)} if far_enough else {}
+
+    def _swap(self, item: Item, here: int, there: int, t: float) -> dict[Item, Stay]:
+        """Exchanges the item with the one nearest in size, which is often its look-alike."""
+        own = item.stays[-1].placed
+        others = [pair for pair in self.loose(there) if pair[0].model is not item.model and pair[0].stays[-1].since < t]
+        if not own or not others:
+            return {}
+        other, its = min(others, key=lambda pair: float(np.abs(pair[0].model.size - item.model.size).sum()))
+        first = self._heap(there, item, other).drop(item.model, item.id, 0.0, near=its.centre)
+        second = self._heap(here, item, other).drop(other.model, other.id, 0.0, near=own.centre)
+        if not first or not second or np.linalg.norm(own.centre - its.centre) < 0.35:
+            return {}
+        return {item: Stay(t, there, first), other: Stay(t, here, second)}
+
+    def _carry(self, visit: Visit, following: Visit) -> None:
+        for item, old in self.loose(visit.station):
+            settled = item.stays[-1].since < visit.arrival - self.script.travel
+            if settled and item.model.size.max() < 0.24 and np.linalg.norm(old.centre - visit.eye) < ARM_RANGE:
+                new = self.find_place(item, following.station)
+                if new and np.linalg.norm(new.centre - following.eye) < ARM_RANGE:
+                    self.record("carried", visit.departure, {item: Stay(following.arrival, following.station, new)})
+                    return
+
+    def layout(self, t: float, camera: Array) -> tuple[list[Placed], int]:
+        """Returns the objects in the room and perhaps an arm, and the id of what is in the hand, or 0."""
+        layout, held = {item.id: placed for item in self.items if (placed := item.at(t))}, 0
+        for change in self.changes:
+            # Seconds since the hand set out, or until it is back.
+            busy = min(t - change.time, change.time + self.script.travel - t) + LIFT + REACH
+            if change.kind == "carried" and busy > 0:
+                item = self.items[change.ids[0] - 1]
+                if busy > REACH:
+                    held, layout[item.id] = item.id, self._lifted(item, change.time, t, (busy - REACH) / LIFT, camera)
+                grip = layout[item.id].centre + camera[:3, :3] @ [item.model.size[:2].mean() / 2, 0.02, -0.02]
+                shoulder = transform(camera, SHOULDER)
+                palm = shoulder + (grip - shoulder) * max(ease(busy / REACH), 0.05)
+                layout[PERSON] = Placed(self.arm, pointing(palm, shoulder - palm), PERSON)
+        return list(layout.values()), held
+
+    def _lifted(self, item: Item, departure: float, t: float, share: float, camera: Array) -> Placed:
+        old, new = item.at(departure), item.at(departure + self.script.travel + 1e-6)
+        assert old and new
+        progress = ease((t - departure) / self.script.travel)
+        rest = (old if progress < 0.5 else new).centre
+        pose = pose_of(rest + (transform(camera, HELD) - rest) * ease(share))
+        pose[:3, :3] = Slerp([0, 1], Rotation.from_matrix([old.pose[:3, :3], new.pose[:3, :3]]))(progress).as_matrix()
+        return replace(old, pose=pose @ pose_of(-item.model.centre))
