@@ -4,7 +4,64 @@ from dataclasses import dataclass
 
 from egomem_ros.setting import setting
 
+NO_TOPIC = "none"
+
 
 @dataclass(frozen=True)
 class SensorSettings:
+    colour_topic: str = setting("", "The Image or CompressedImage topic; found when empty, if there is one camera.")
+    colour_info_topic: str = setting("", "The CameraInfo of the colour image; found beside it when empty.")
+    depth_topic: str = setting("", "The depth image; found when empty. `none` works without depth.")
+    depth_info_topic: str = setting("", "The CameraInfo of the depth image; found beside it when empty.")
+    pose_topic: str = setting(
+        "", "PoseStamped, PoseWithCovarianceStamped or Odometry. When empty, TF comes first, then the only such topic."
+    )
+    path_topic: str = setting("", "SLAM's corrected trajectory (nav_msgs/Path); found when empty. `none` ignores it.")
+    detections_topic: str = setting("", "Your detector's vision_msgs/Detection2DArray, for `discoverer:=topic`.")
     world_frame: str = setting("", "The TF frame in which objects are kept; found from the TF tree when empty.")
+    odom_frame: str = setting(
+        "", "The frame that jumps at a loop closure; when empty, the one with `odom` in its name."
+    )
+    pose_frame: str = setting(
+        "", "The frame whose pose `pose_topic` gives; the root of the camera's TF tree when empty."
+    )
+    camera_frame: str = setting("", "The colour camera's TF frame, if the image's header names the wrong one.")
+    fixed_camera: bool = setting(False, "The camera never moves and has no pose: its own frame is the world.")
+    camera_axes: str = setting(
+        "auto",
+        "Where the image's frame looks: along z (`optical`), x (`body`) or -z (`opengl`). `auto` checks it by motion.",
+        choices=("auto", "optical", "body", "opengl"),
+    )
+    world_up: str = setting(
+        "z", "The world's up axis. With `y`, objects are kept in `<world>_z_up`.", choices=("z", "y")
+    )
+    image_rotation: str = setting(
+        "auto",
+        "Degrees clockwise that turn the image upright; `auto` follows gravity.",
+        choices=("auto", "0", "90", "180", "270"),
+    )
+    rectification: str = setting(
+        "auto",
+        "Whether the colour image is already undistorted; `auto` looks for `rect` in the topic's name.",
+        choices=("auto", "raw", "rectified"),
+    )
+    image_fit: str = setting(
+        "auto",
+        "How an image of another shape than its CameraInfo was made; `auto` refuses to guess.",
+        choices=("auto", "stretched", "cropped"),
+    )
+    depth_scale: float = setting(
+        0.0,
+        "Depth units in a metre (5000) or, below 1, metres in a unit (0.0002). 0 follows the encoding.",
+        low=0,
+        high=1e6,
+    )
+    radial_depth: bool = setting(False, "Depth is the range along each ray, rather than z.")
+    working_size: int = setting(640, "Larger images are scaled down to this long side, in pixels.", low=160, high=4096)
+    max_depth_offset: float = setting(0.075, "The most seconds between an image and its depth.", low=0, high=1)
+    max_pose_gap: float = setting(0.35, "The most seconds between two poses that are interpolated.", low=0, high=10)
+    max_wait: float = setting(1.0, "The most seconds that an image waits for its pose and depth.", low=0, high=10)
+    min_jump: float = setting(
+        0.15, "The least metres by which a revision of the map must shift the scene to re-anchor objects.", low=0.01
+    )
+    video_fov: float = setting(70.0, "The field of view across a video file's long side, in degrees.", low=10, high=150)

@@ -1,0 +1,113 @@
+"""Messages in, frames out: the one implementation behind bags and live topics."""
+
+import dataclasses
+import threading
+from collections import deque
+
+from egomem_ros.records import Correction, Frame
+from egomem_ros.sensors.capture import Capture
+from egomem_ros.sensors.corrections import chain
+from egomem_ros.sensors.errors import DamagedMessageError, SensorError
+from egomem_ros.sensors.framing import Framer
+from egomem_ros.sensors.messages import Message
+from egomem_ros.sensors.pairing import MAX_WAITING, Pairer
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.status import Finding, InputStatus, Ledger, Meter
+from egomem_ros.sensors.topics import Inputs
+
+_NEEDED = ("colour", "colour_info")
+
+
+class Assembler:
+    """Any thread may `add` and ask for the `status`; one thread takes the frames, and pays for their decoding."""
+
+    def __init__(self, settings: SensorSettings, inputs: Inputs) -> None:
+        self.inputs = inputs
+        self._ledger = Ledger()
+        self._meters = {topic: Meter(topic, role) for topic, role in inputs.roles.items()}
+        self._pairer = Pairer(settings, inputs, self._ledger)
+        self._framer = Framer(settings, inputs, self._ledger)
+        self._ready: deque[Capture] = deque()
+        self._owed: Correction | None = None  # from captures that gave no frame
+        self._changed = threading.Condition()
+
+    def add(self, topic: str, message: Message) -> None:
+        """Takes a message from rclpy or rosbags, on one of `inputs.roles`. It decodes nothing."""
+        with self._changed:
+            meter = self._meters[topic]
+            meter.add(message)
+            self._queue(self._pairer.add(meter.role, message))
+
+    def count_unreadable(self, reason: str) -> None:
+        """Notes a message that could not even be deserialized."""
+        with self._changed:
+            self._ledger.drop("damaged", reason)
+
+    def flush(self) -> None:
+        """Stops waiting for what the waiting images lack, as at the end of a recording."""
+        with self._changed:
+            self._queue(self._pairer.release(everything=True))
+
+    def next_frame(self, backlog: int = MAX_WAITING, timeout: float = 0.0) -> Frame | None:
+        """Decodes the oldest of the newest `backlog` complete images; older ones are dropped undecoded.
+
+        Returns None if there is none within `timeout` seconds. Raises SensorError for what only the user can cure.
+        """
+        while capture := self._take(backlog, timeout):
+            try:
+                frame = self._framer.frame(capture)
+            except SensorError as error:
+                damaged = isinstance(error, DamagedMessageError)
+                with self._changed:
+                    self._owed = chain(capture.correction, self._owed)
+                    reason = f"{self.inputs.colour}: {error}" if damaged else str(error)
+                    self._ledger.drop("damaged" if damaged else "refused", reason, blocking=not damaged)
+                if damaged:
+                    continue
+                raise
+            self._ledger.frames += 1
+            self._ledger.clear("damaged", "refused")
+            return frame
+        return None
+
+    def status(self) -> InputStatus:
+        with self._changed:
+            ledger, pairer = self._ledger, self._pairer
+            colour = self._meters[self.inputs.colour]
+            silent = [
+                Finding(f"nothing has arrived on {meter.topic}", blocking=meter.role in _NEEDED)
+                for meter in self._meters.values()
+                if meter.count == 0 and meter.role in (*_NEEDED, "depth", "depth_info", "detections")
+            ]
+            below = [(link.child if downwards else link.parent) or "(pose topic)" for link, downwards in pairer.route]
+            return InputStatus(
+                streams=tuple(meter.read(colour) for meter in self._meters.values()),
+                findings=(*silent, *ledger.findings.values()),
+                frames=ledger.frames,
+                dropped=dict(ledger.dropped),
+                lacking=dict(ledger.lacking),
+                reasons=dict(ledger.reasons),
+                world_frame=pairer.world_frame,
+                chain=(pairer.world_frame, *below) if pairer.world_frame else (),
+                corrections=ledger.corrections,
+                epoch=pairer.epoch,
+            )
+
+    def _queue(self, captures: list[Capture]) -> None:
+        if captures:
+            self._ready.extend(captures)
+            self._shed(MAX_WAITING)
+            self._changed.notify()
+
+    def _shed(self, keep: int) -> None:
+        while len(self._ready) > keep:
+            self._owed = chain(self._owed, self._ready.popleft().correction)
+            self._ledger.drop("overload")
+
+    def _take(self, backlog: int, timeout: float) -> Capture | None:
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._ready, timeout):
+                return None
+            self._shed(backlog)
+            capture, owed, self._owed = self._ready.popleft(), self._owed, None
+            return dataclasses.replace(capture, correction=chain(owed, capture.correction))

@@ -1,0 +1,132 @@
+"""Reads MCAP, sqlite3 and ROS 1 bags, whole or in parts, as ROS 2 messages."""
+
+import contextlib
+import functools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from rosbags.typesys.store import Typestore
+
+from egomem_ros.sensors import messages
+from egomem_ros.sensors.errors import DamagedMessageError, RecordingError
+from egomem_ros.sensors.messages import Message, encoding_of
+from egomem_ros.sensors.storage import SUFFIXES, Channel, open_part
+from egomem_ros.sensors.topics import Topic
+
+_VISION_MSGS = {
+    "Point2D": "float64 x\nfloat64 y",
+    "Pose2D": "Point2D position\nfloat64 theta",
+    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
+    "ObjectHypothesis": "string class_id\nfloat64 score",
+    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
+    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
+    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
+}
+
+
+@functools.cache
+def typestore() -> Typestore:
+    """The types that we read are laid out alike from Humble on, and many bags hold no definitions."""
+    store = get_typestore(Stores.ROS2_JAZZY)
+    for name, fields in _VISION_MSGS.items():
+        store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
+    return store
+
+
+@dataclass(frozen=True)
+class Record:
+    topic: str
+    type: str
+    received_ns: int
+    data: bytes
+    ros1: bool
+
+    def cdr(self) -> bytes:
+        """Returns the bytes that a ROS 2 publisher would send."""
+        try:
+            return bytes(typestore().ros1_to_cdr(self.data, self.type)) if self.ros1 else self.data
+        except Exception:  # the generated parsers fail on damaged bytes in many ways
+            raise self._unreadable() from None
+
+    def message(self) -> Message:
+        try:
+            return typestore().deserialize_cdr(self.cdr(), self.type)
+        except Exception:
+            raise self._unreadable() from None
+
+    def _unreadable(self) -> DamagedMessageError:
+        return DamagedMessageError(f"a message on {self.topic} is not a valid {self.type}")
+
+
+class Bag:
+    """A bag's folder, or one of its files. metadata.yaml is not needed: a crash leaves none."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with contextlib.ExitStack() as stack:
+            self._parts = [open_part(file, stack, alone=file == path) for file in _files(path)]
+            self._stack = stack.pop_all()
+        self.channels: dict[str, Channel] = {}
+        self.counts: Counter[str] = Counter()
+        for channel in (channel for part in self._parts for channel in part.channels):
+            self.channels.setdefault(channel.topic, channel)
+            self.counts[channel.topic] += channel.count
+
+    def __enter__(self) -> "Bag":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    @property
+    def damage(self) -> list[str]:
+        """One line for each file that is cut short or damaged, as far as has been read."""
+        return [part.damage for part in self._parts if part.damage]
+
+    def topics(self) -> list[Topic]:
+        """Returns the topics that hold messages, images with their encoding."""
+        topics = []
+        for name, channel in self.channels.items():
+            if self.counts[name]:
+                image = self.first(name) if channel.type in messages.IMAGES else None
+                topics.append(Topic(name, channel.type, encoding_of(image) if image else ""))
+        return topics
+
+    def first(self, topic: str) -> Message | None:
+        for record in self.records([topic]):
+            with contextlib.suppress(DamagedMessageError):
+                return record.message()
+        return None
+
+    def records(self, topics: Collection[str]) -> Iterator[Record]:
+        """Yields the messages of some topics in the order in which they were received."""
+        for part in self._parts:
+            for channel, received_ns, data in part.read(topics):
+                yield Record(channel.topic, channel.type, received_ns, data, part.ros1)
+
+
+def is_bag(path: Path) -> bool:
+    return path.is_dir() or path.name.endswith(SUFFIXES) or path.name == "metadata.yaml"
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.exists():
+        raise RecordingError(f"{path} does not exist")
+    folder = path.parent if path.name == "metadata.yaml" else path
+    if not folder.is_dir():
+        return [path]
+    files = [file for file in folder.iterdir() if file.name.endswith(SUFFIXES) and not file.name.startswith(".")]
+    # A recorder that is killed while it compresses a file leaves both; so does a player that unpacks one.
+    files = [file for file in files if not (file.suffix == ".zstd" and file.with_suffix("") in files)]
+    if not files:
+        inner = sorted(str(file.parent) for file in folder.glob("*/metadata.yaml"))
+        hint = f"; did you mean {' or '.join(inner[:3])}?" if inner else ""
+        raise RecordingError(f"{path} is not a bag: it holds no .mcap, .db3 or .bag file{hint}")
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), file.name))

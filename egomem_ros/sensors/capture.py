@@ -1,0 +1,29 @@
+"""A colour image with all that belongs to its stamp, before anything is decoded."""
+
+from dataclasses import dataclass
+
+from egomem_ros.geometry import Array
+from egomem_ros.records import Correction
+from egomem_ros.sensors.messages import Message
+
+
+@dataclass(frozen=True)
+class DepthCapture:
+    image: Message
+    info: Message | None  # None when the colour camera's holds for it
+    colour_from_depth: Array  # between the two frames, at one moment
+    motion: Array  # the colour frame at the depth's stamp, seen from itself at the image's stamp
+
+
+@dataclass(frozen=True)
+class Capture:
+    stamp_ns: int
+    epoch: int
+    camera: str
+    image: Message
+    info: Message
+    depth: DepthCapture | None
+    pose: Array | None  # of the frame `camera`, whatever its axes
+    world_frame: str
+    detections: Message | None
+    correction: Correction | None

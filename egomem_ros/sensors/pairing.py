@@ -1,0 +1,186 @@
+"""Finds the CameraInfo, pose, depth and detections of each colour image.
+
+Every choice is made by stamps alone, so the order in which topics arrive does not matter, within `max_wait`.
+"""
+
+from collections import deque
+
+import numpy as np
+
+from egomem_ros.geometry import Array, invert
+from egomem_ros.records import SECOND_NS
+from egomem_ros.sensors.capture import Capture, DepthCapture
+from egomem_ros.sensors.corrections import Reviser
+from egomem_ros.sensors.locator import Locator
+from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
+from egomem_ros.sensors.poses import NoTransformError, NotYetError, Route, pose_along
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.status import Ledger
+from egomem_ros.sensors.timeline import CLOCK_JUMP_NS, Timeline
+from egomem_ros.sensors.topics import Inputs
+
+MAX_WAITING = 256  # images of each kind
+_SAME_MOMENT_NS = 2_000_000
+_DEPTH_SILENCE_NS = 2 * SECOND_NS  # until then, missing depth is just slow depth
+
+
+class Pairer:
+    def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger) -> None:
+        self.epoch = 0
+        self.world_frame = ""
+        self.route: Route = []
+        self._settings, self._inputs, self._ledger = settings, inputs, ledger
+        self._wait_ns = nanoseconds(settings.max_wait)
+        self._locator = Locator(settings, inputs.poses)
+        self._reviser = Reviser(settings.min_jump)
+        self._waiting: deque[Message] = deque()
+        self._newest_ns: int | None = None
+        self._depth_paired_ns: int | None = None
+        self._ever_located = False
+        self._streams: dict[str, Timeline[Message]] = {
+            role: Timeline(2 * self._wait_ns + SECOND_NS, MAX_WAITING)
+            for role in ("colour_info", "depth", "depth_info", "detections")
+        }
+
+    def add(self, role: str, message: Message) -> list[Capture]:
+        """Returns the captures that this message completes."""
+        if role == "colour":
+            return self._add_colour(message)
+        if role in self._streams:
+            self._streams[role].add(stamp_of(message), message)
+        elif role == "pose":
+            self._locator.add_pose(message)
+        elif role == "path":
+            self._reviser.add_path(message)
+        else:
+            self._locator.tree.add(message, static=role == "tf_static")
+        return self.release()
+
+    def release(self, everything: bool = False) -> list[Capture]:
+        captures = []
+        while self._waiting:
+            image = self._waiting[0]
+            waited_ns = stamp_of(self._waiting[-1]) - stamp_of(image)
+            patient = not everything and waited_ns < self._wait_ns and len(self._waiting) < MAX_WAITING
+            try:
+                capture = self._complete(image, patient)
+            except NotYetError:
+                break
+            self._waiting.popleft()
+            captures += [capture] if capture else []
+        return captures
+
+    def _add_colour(self, image: Message) -> list[Capture]:
+        stamp_ns, earlier = stamp_of(image), []
+        if self._newest_ns is not None and stamp_ns < self._newest_ns - CLOCK_JUMP_NS:
+            earlier = self.release(everything=True)
+            self._rewind(self._newest_ns, stamp_ns)
+        elif self._newest_ns is not None and stamp_ns <= self._newest_ns:
+            self._ledger.drop("out of order", f"the stamps on {self._inputs.colour} repeat or run backwards")
+            return []
+        self._ledger.clear("out of order")
+        self._newest_ns = stamp_ns
+        self._waiting.append(image)
+        return earlier + self.release()
+
+    def _rewind(self, old_ns: int, new_ns: int) -> None:
+        self.epoch += 1
+        self._depth_paired_ns = None
+        self._locator.rewind(old_ns, new_ns)
+        self._reviser.rewind()
+        for role in ("depth", "detections"):
+            self._streams[role].rewind(old_ns, new_ns)
+
+    def _complete(self, image: Message, patient: bool) -> Capture | None:
+        """Raises NotYetError, and changes nothing, while a patient caller has something to wait for."""
+        stamp_ns = stamp_of(image)
+        depth_image = self._nearest("depth", stamp_ns, nanoseconds(self._settings.max_depth_offset), patient)
+        detections = self._nearest("detections", stamp_ns, _SAME_MOMENT_NS, patient)
+        info = self._info("colour_info", stamp_ns, patient)
+        if info is None:
+            self._ledger.drop("no CameraInfo", f"no CameraInfo has arrived on {self._inputs.colour_info}", True)
+            return None
+        camera = frame_name(self._settings.camera_frame) or frame_of(image) or frame_of(info) or "camera"
+        pose, why_no_pose = self._locate(camera, stamp_ns, patient)
+        if pose is None and not self._ever_located:
+            self._ledger.drop("no pose yet", why_no_pose, blocking=True)
+            return None
+        depth, why_no_depth = None, ""
+        if depth_image is not None:
+            depth, why_no_depth = self._place_depth(depth_image, image, camera, pose, patient)
+
+        self._ever_located = True
+        self._ledger.clear("no CameraInfo", "no pose yet", "pose", "depth")
+        self._account(stamp_ns, why_no_pose, depth is not None, why_no_depth, detections is not None)
+        correction = None if pose is None else self._reviser.update(stamp_ns, self.world_frame, self.route, pose)
+        self._ledger.corrections += correction is not None
+        return Capture(stamp_ns, self.epoch, camera, image, info, depth, pose, self.world_frame, detections, correction)
+
+    def _nearest(self, role: str, stamp_ns: int, window_ns: int, patient: bool) -> Message | None:
+        if not getattr(self._inputs, role):
+            return None
+        message, certain = self._streams[role].nearest(stamp_ns, window_ns)
+        if patient and not certain:
+            raise NotYetError(role)
+        return message
+
+    def _info(self, role: str, stamp_ns: int, patient: bool) -> Message | None:
+        """Returns the CameraInfo in force. It is not waited for once there is one, as it may be sent only once."""
+        infos = self._streams[role]
+        if patient and not infos.values:
+            raise NotYetError(role)
+        earlier = (info for at, info in zip(reversed(infos.stamps), reversed(infos.values)) if at <= stamp_ns)
+        return next(earlier, infos.values[0] if infos.values else None)
+
+    def _locate(self, camera: str, stamp_ns: int, patient: bool) -> tuple[Array | None, str]:
+        try:
+            world, route = self._locator.route(camera, patient)
+            pose = pose_along(route, stamp_ns, patient)
+        except NoTransformError as error:
+            if patient and isinstance(error, NotYetError):
+                raise
+            return None, str(error)
+        self.world_frame, self.route = world, route
+        return pose, ""
+
+    def _place_depth(
+        self, depth: Message, image: Message, camera: str, pose: Array | None, patient: bool
+    ) -> tuple[DepthCapture | None, str]:
+        stamp_ns, frame = stamp_of(depth), frame_of(depth)
+        shares_frame = frame in ("", camera, frame_of(image))
+        info = self._info("depth_info", stamp_ns, patient) if self._inputs.depth_info else None
+        if info is None and not shares_frame:
+            return None, f"depth is in {frame}, not {camera}, and has no CameraInfo of its own; set depth_info_topic"
+        try:
+            offset = np.eye(4) if shares_frame else self._locator.tree.lookup(camera, frame, stamp_ns, patient)
+            motion = np.eye(4)
+            if abs(stamp_ns - stamp_of(image)) > _SAME_MOMENT_NS:
+                if pose is None:
+                    return None, ""
+                motion = self._motion(stamp_of(image), stamp_ns, patient)
+        except NoTransformError as error:
+            if patient and isinstance(error, NotYetError):
+                raise
+            return None, f"depth cannot be registered: {error}"
+        return DepthCapture(depth, info, offset, motion), ""
+
+    def _motion(self, from_ns: int, to_ns: int, patient: bool) -> Array:
+        """Returns how the camera moved, by odometry alone: the map may have jumped between the two stamps."""
+        last_step = max((at for at, (link, _) in enumerate(self.route) if link.stepped), default=-1)
+        smooth = self.route[last_step + 1 :]
+        motion: Array = invert(pose_along(smooth, from_ns)) @ pose_along(smooth, to_ns, patient)
+        if any(link.jumps(*sorted((from_ns, to_ns))) for link, _ in smooth):
+            raise NoTransformError("the pose jumps between its stamp and the image's")
+        return motion
+
+    def _account(self, stamp_ns: int, why_no_pose: str, has_depth: bool, why_no_depth: str, detected: bool) -> None:
+        if why_no_pose:
+            self._ledger.lack("pose", why_no_pose)
+        if self._inputs.detections and not detected:
+            self._ledger.lack("detections")
+        if has_depth or self._depth_paired_ns is None:
+            self._depth_paired_ns = stamp_ns
+        if self._inputs.depth and not has_depth:
+            if not why_no_depth and stamp_ns - self._depth_paired_ns > _DEPTH_SILENCE_NS:
+                why_no_depth = f"nothing on {self._inputs.depth} is stamped within max_depth_offset of the images"
+            self._ledger.lack("depth", why_no_depth)

@@ -1,0 +1,207 @@
+"""The TF tree: where any frame was, relative to any other, at a stamp."""
+
+import bisect
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from egomem_ros.geometry import Array, invert
+from egomem_ros.records import SECOND_NS
+from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.timeline import Timeline
+
+Sample = tuple[float, ...]  # x, y, z, then a unit quaternion x, y, z, w
+
+Z_UP_SUFFIX = "_z_up"
+Z_UP_IN_Y_UP: Sample = (0.0, 0.0, 0.0, -math.sqrt(0.5), 0.0, 0.0, math.sqrt(0.5))
+MAX_FRAMES = 10_000
+_HISTORY_NS = 30 * SECOND_NS
+_HISTORY_SAMPLES = 30_000
+_JUMP_METRES = 0.3  # off the course that the samples before were on,
+_JUMP_SPEED = 3.0  # and by more metres a second than a head or a robot could swerve
+
+
+class NoTransformError(SensorError):
+    pass
+
+
+class NotYetError(NoTransformError):
+    """Messages that are still to come may supply the transform."""
+
+
+def sample_of(position: Message, rotation: Message) -> Sample | None:
+    """Returns None for the zeros and NaNs that trackers send when they are lost."""
+    place, quaternion = (position.x, position.y, position.z), (rotation.x, rotation.y, rotation.z, rotation.w)
+    norm = math.hypot(*quaternion)
+    if not (0.5 < norm < 2 and math.isfinite(sum(place))):
+        return None
+    return *place, *(part / norm for part in quaternion)
+
+
+def matrix_of(sample: Sequence[float]) -> Array:
+    tx, ty, tz, x, y, z, w = sample
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), tx],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), ty],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), tz],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
+
+
+def interpolate(a: Sample, b: Sample, share: float) -> Sample:
+    """Moves along the straight line and the shortest arc. A share over 1 extrapolates."""
+    cosine = sum(p * q for p, q in zip(a[3:], b[3:]))
+    angle = max(math.acos(min(abs(cosine), 1.0)), 1e-6)
+    from_a = math.sin((1 - share) * angle) / math.sin(angle)
+    from_b = math.copysign(1, cosine) * math.sin(share * angle) / math.sin(angle)
+    place = (p + share * (q - p) for p, q in zip(a[:3], b[:3]))
+    return *place, *(from_a * p + from_b * q for p, q in zip(a[3:], b[3:]))
+
+
+class Link:
+    """The poses of one frame in its parent."""
+
+    def __init__(
+        self, parent: str, child: str, max_gap_ns: int, *, static: bool = False, stepped: bool = False
+    ) -> None:
+        self.parent, self.child = parent, child
+        self.static = static
+        self.stepped = stepped  # a localiser's correction, which holds until the next: it is never interpolated
+        self.history: Timeline[Sample | None] = Timeline(_HISTORY_NS, 1 if static else _HISTORY_SAMPLES)
+        self._max_gap_ns = max_gap_ns
+
+    def __str__(self) -> str:
+        return f"{self.parent} -> {self.child}"
+
+    def at(self, stamp_ns: int | None, patient: bool = False) -> Array:
+        """Returns the pose at a stamp, or the newest for None. A patient caller will ask again after NotYetError."""
+        stamps, samples = self.history.stamps, self.history.values
+        if not stamps:
+            raise NotYetError(f"{self} has not been published since the clock jumped back")
+        if self.static or stamp_ns is None:
+            return matrix_of(self._valid(samples[-1]))
+        before = bisect.bisect_right(stamps, stamp_ns) - 1
+        if before < 0:
+            raise NotYetError(f"{self} begins {(stamps[0] - stamp_ns) / SECOND_NS:.2f} s after the image's stamp")
+        age_ns = stamp_ns - stamps[before]
+        if age_ns and before == len(stamps) - 1:
+            another_is_due = age_ns > 0.9 * self.history.period_ns(before)
+            if not self.stepped or (patient and another_is_due):
+                raise NotYetError(f"{self} ends {age_ns / SECOND_NS:.2f} s before the image's stamp (see max_wait)")
+        if age_ns == 0 or self.stepped:
+            return matrix_of(self._valid(samples[before]))
+        return matrix_of(self._between(before, age_ns))
+
+    def jumps(self, after_ns: int, until_ns: int) -> list[tuple[Array, Array]]:
+        """Returns the expected and the reported pose for each jump in a span of time."""
+        first, last = (bisect.bisect_right(self.history.stamps, stamp) for stamp in (after_ns, until_ns))
+        found = (self._jump_to(at) for at in range(first, last))
+        return [(matrix_of(jump[0]), matrix_of(jump[1])) for jump in found if jump]
+
+    def _between(self, before: int, age_ns: int) -> Sample:
+        a, b = (self._valid(sample) for sample in self.history.values[before : before + 2])
+        gap_ns = self.history.stamps[before + 1] - self.history.stamps[before]
+        if gap_ns > self._max_gap_ns and math.dist(a, b) > 1e-3:
+            raise NoTransformError(f"{self} has a gap of {gap_ns / SECOND_NS:.2f} s (see max_pose_gap)")
+        if self._jump_to(before + 1):
+            raise NoTransformError(f"{self} jumps at the image's stamp")
+        return interpolate(a, b, age_ns / gap_ns)
+
+    def _jump_to(self, at: int) -> tuple[Sample, Sample] | None:
+        """Returns the expected and the reported sample, if the frame cannot have moved as sample `at` says."""
+        if at < 2:
+            return None
+        (t0, t1, t2), (a, b, c) = self.history.stamps[at - 2 : at + 1], self.history.values[at - 2 : at + 1]
+        if a is None or b is None or c is None or t2 - t1 > self._max_gap_ns:
+            return None
+        limit = max(_JUMP_METRES, _JUMP_SPEED * (t2 - t1) / SECOND_NS)
+        if math.dist(b[:3], c[:3]) < limit:
+            return None
+        expected = interpolate(a, b, (t2 - t0) / (t1 - t0))
+        return (expected, c) if math.dist(expected[:3], c[:3]) > limit else None
+
+    def _valid(self, sample: Sample | None) -> Sample:
+        if sample is None:
+            raise NoTransformError(f"{self} is zero or NaN: tracking is lost")
+        return sample
+
+
+Route = list[tuple[Link, bool]]  # each link with whether it is walked from parent to child
+
+
+def pose_along(route: Route, stamp_ns: int | None, patient: bool = False) -> Array:
+    pose = np.eye(4)
+    for link, downwards in route:
+        step = link.at(stamp_ns, patient)
+        pose = pose @ (step if downwards else invert(step))
+    return pose
+
+
+def z_up_link(y_up_world: str) -> Link:
+    link = Link(y_up_world, y_up_world + Z_UP_SUFFIX, 0, static=True)
+    link.history.add(0, Z_UP_IN_Y_UP)
+    return link
+
+
+class PoseTree:
+    """What tf2 keeps, with its interpolation, except across a gap or a jump. It has no lock of its own."""
+
+    def __init__(self, settings: SensorSettings = SensorSettings()) -> None:
+        self.links: dict[str, Link] = {}  # by child
+        self._max_gap_ns = nanoseconds(settings.max_pose_gap)
+        self._odom_frame = frame_name(settings.odom_frame)
+
+    def add(self, message: Message, static: bool = False) -> None:
+        """Takes a TFMessage."""
+        for item in message.transforms:
+            parent, child = frame_of(item), frame_name(item.child_frame_id)
+            link = self.links.get(child)
+            if link is None or (link.parent, link.static) != (parent, static):
+                if not (parent and child) or child in self.ancestry(parent) or len(self.links) >= MAX_FRAMES:
+                    continue
+                stepped = child == self._odom_frame if self._odom_frame else _is_odom(child)
+                link = self.links[child] = Link(parent, child, self._max_gap_ns, static=static, stepped=stepped)
+            sample = sample_of(item.transform.translation, item.transform.rotation)
+            link.history.add(0 if static else stamp_of(item), sample)
+
+    def lookup(self, target: str, source: str, stamp_ns: int | None = None, patient: bool = False) -> Array:
+        """Returns the 4x4 transform that takes points from `source` to `target`; from each link's newest for None."""
+        target, source = frame_name(target), frame_name(source)
+        if target == source:
+            return np.eye(4)
+        if source.endswith(Z_UP_SUFFIX) and source not in self.links:
+            return self.lookup(target, source.removesuffix(Z_UP_SUFFIX), stamp_ns, patient) @ matrix_of(Z_UP_IN_Y_UP)
+        if target.endswith(Z_UP_SUFFIX) and target not in self.links:
+            return invert(self.lookup(source, target, stamp_ns, patient))
+        return pose_along(self.route(target, source), stamp_ns, patient)
+
+    def route(self, start: str, end: str) -> Route:
+        up, down = self.ancestry(start), self.ancestry(end)
+        if up[-1] != down[-1]:
+            trees = " and ".join(" -> ".join(reversed(chain)) for chain in (up, down))
+            raise NotYetError(
+                f"TF does not join {start} to {end}: it has {trees}, and no link to {down[-1]} (is /tf_static there?)"
+            )
+        climb = [(self.links[frame], False) for frame in up if frame not in down]
+        return climb + [(self.links[frame], True) for frame in reversed(down) if frame not in up]
+
+    def ancestry(self, frame: str) -> list[str]:
+        """Returns a frame, its parent, and so on to the root."""
+        chain = [frame]
+        while chain[-1] in self.links:
+            chain.append(self.links[chain[-1]].parent)
+        return chain
+
+    def rewind(self, old_ns: int, new_ns: int) -> None:
+        for link in self.links.values():
+            if not link.static:
+                link.history.rewind(old_ns, new_ns)
+
+
+def _is_odom(frame: str) -> bool:
+    return "odom" in frame.rpartition("/")[2].lower()

@@ -1,0 +1,91 @@
+"""A bag or a video file as a sequence of frames."""
+
+import contextlib
+import logging
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from egomem_ros.records import Frame
+from egomem_ros.sensors.assembler import Assembler
+from egomem_ros.sensors.bags import Bag, is_bag
+from egomem_ros.sensors.errors import DamagedMessageError, RecordingError, SensorError
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.status import InputStatus
+from egomem_ros.sensors.topics import choose_inputs
+from egomem_ros.sensors.videos import Video
+
+_LOG = logging.getLogger(__name__)
+_READ_AHEAD = 8
+
+
+class Recording:
+    """Iterate it once. A thread decodes a few frames ahead; what was lost on the way is logged at the end."""
+
+    def __init__(self, path: Path | str, settings: SensorSettings = SensorSettings()) -> None:
+        self.path = Path(path)
+        with contextlib.ExitStack() as stack:
+            if is_bag(self.path):
+                bag = stack.enter_context(Bag(self.path))
+                assembler = Assembler(settings, choose_inputs(bag.topics(), settings))
+                self.frame_count = bag.counts[assembler.inputs.colour]
+                self._frames = _replay(bag, assembler)
+            else:
+                video = stack.enter_context(contextlib.closing(Video(self.path, settings)))
+                self.frame_count = video.frame_count
+                self._frames = video.frames()
+            self._decoder = ThreadPoolExecutor(1, "decoder")
+            stack.callback(self._decoder.shutdown, cancel_futures=True)
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> "Recording":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def __iter__(self) -> Iterator[Frame]:
+        ahead = deque(self._decoder.submit(self._decode) for _ in range(_READ_AHEAD))
+        while frame := ahead.popleft().result():
+            ahead.append(self._decoder.submit(self._decode))
+            yield frame
+
+    def _decode(self) -> Frame | None:
+        return next(self._frames, None)
+
+
+def bag_frames(bag: Bag, assembler: Assembler) -> Iterator[Frame]:
+    """Feeds a bag to an assembler as it was received, and yields the frames."""
+    roles = assembler.inputs.roles
+    for topic, role in roles.items():  # a subscriber would be handed these at once, whenever they were sent
+        if role in ("tf_static", "colour_info", "depth_info") and (latched := bag.first(topic)):
+            assembler.add(topic, latched)
+    for record in bag.records(roles):
+        try:
+            assembler.add(record.topic, record.message())
+        except DamagedMessageError as error:
+            assembler.count_unreadable(str(error))
+        yield from iter(assembler.next_frame, None)
+    assembler.flush()
+    yield from iter(assembler.next_frame, None)
+
+
+def _replay(bag: Bag, assembler: Assembler) -> Iterator[Frame]:
+    yield from bag_frames(bag, assembler)
+    status = assembler.status()
+    if status.frames == 0:
+        causes = [finding.text for finding in sorted(status.findings, key=lambda finding: not finding.blocking)]
+        raise SensorError(causes[0]) if causes else RecordingError(f"{bag.path} holds no frame")
+    for line in (*bag.damage, *losses(status)):
+        _LOG.warning("%s", line)
+
+
+def losses(status: InputStatus) -> list[str]:
+    """Returns a line for each kind of loss that has a reason."""
+    counted = {cause: f"{count} dropped ({cause})" for cause, count in status.dropped.items()}
+    counted |= {part: f"{count} of {status.frames} frames had no {part}" for part, count in status.lacking.items()}
+    return [f"{counted[subject]}: {reason}" for subject, reason in status.reasons.items()]

@@ -1,0 +1,218 @@
+"""Chooses the inputs among the topics of a bag or of the live graph."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from egomem_ros.sensors import messages
+from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.settings import NO_TOPIC, SensorSettings
+
+_TRANSPORTS = ("compressed", "compressedDepth")
+_DEPTH_FORMATS = ("16UC1", "32FC1", "64FC1")
+_NOT_A_VIEW = {"debug", "annotated", "confidence", "conf", "disparity", "mask", "segmentation", "labels", "normals"}
+_SECOND_BEST = {"ir", "infra", "infrared", "mono", "gray", "grey", "thermal", "preview"}
+_NOT_A_POSE = {"goal", "initialpose", "target", "setpoint", "plan", "waypoint", "cmd"}
+_STAGES = {"image", "raw", "rect", "rectified", "color", "colour", "mono", "gray"}
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    type: str  # such as sensor_msgs/msg/Image
+    encoding: str = ""  # of an image topic, where a message has been seen
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The topics in use. An empty name means that there is none."""
+
+    colour: str
+    colour_info: str
+    depth: str = ""
+    depth_info: str = ""
+    poses: tuple[str, ...] = ()  # the candidates; one is used only if it stands alone
+    path: str = ""
+    detections: str = ""
+    tf: tuple[str, ...] = ("/tf",)
+    tf_static: tuple[str, ...] = ("/tf_static",)
+
+    @property
+    def roles(self) -> dict[str, str]:
+        """Maps each topic to subscribe to, to what it is used for."""
+        roles = {
+            **dict.fromkeys(self.tf, "tf"),
+            **dict.fromkeys(self.tf_static, "tf_static"),
+            self.detections: "detections",
+            self.path: "path",
+            self.poses[0] if len(self.poses) == 1 else "": "pose",
+            self.depth_info: "depth_info",
+            self.depth: "depth",
+            self.colour_info: "colour_info",
+            self.colour: "colour",
+        }
+        return {name: role for name, role in reversed(roles.items()) if name}
+
+
+def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: str = "/") -> Inputs:
+    """Returns the one sensible choice, or raises SensorError with the choices and the setting that picks one."""
+    listing = _Listing(sorted(topics, key=lambda topic: topic.name), settings, namespace)
+    colour = listing.given("colour_topic", messages.IMAGES) or listing.colour()
+    depth = listing.given("depth_topic", messages.IMAGES)
+    depth = listing.depth(colour) if depth is None else depth
+    depth_info = listing.given("depth_info_topic", [messages.CAMERA_INFO]) or listing.info_beside(depth)
+    colour_info = listing.given("colour_info_topic", [messages.CAMERA_INFO]) or listing.colour_info(colour, depth_info)
+    pose, path = listing.given("pose_topic", messages.POSES), listing.given("path_topic", [messages.PATH])
+    return Inputs(
+        colour=colour,
+        colour_info=colour_info,
+        depth=depth,
+        depth_info=depth_info if depth and depth_info != colour_info else "",
+        poses=listing.motion(messages.POSES) if pose is None else (pose,) if pose else (),
+        path=listing.path() if path is None else path,
+        detections=listing.given("detections_topic", [messages.DETECTIONS]) or "",
+        tf=listing.tf("tf", colour),
+        tf_static=listing.tf("tf_static", colour),
+    )
+
+
+def cameras(topics: Iterable[Topic]) -> list[str]:
+    """Returns the best topic of each camera that shows the scene, colour cameras first."""
+    return sorted(_best_of_each(_images(topics, depth=False)), key=lambda name: bool(_words(name) & _SECOND_BEST))
+
+
+def is_rectified(topic: str) -> bool:
+    return bool(_words(topic) & {"rect", "rectified", "undistorted"})
+
+
+class _Listing:
+    def __init__(self, topics: Sequence[Topic], settings: SensorSettings, namespace: str) -> None:
+        self._topics, self._settings, self._namespace = topics, settings, namespace.rstrip("/")
+
+    def given(self, setting: str, types: Sequence[str]) -> str | None:
+        """Returns the topic that a setting names, "" for `none`, and None when it is not set."""
+        value = getattr(self._settings, setting)
+        if value in ("", NO_TOPIC):
+            return "" if value else None
+        wanted = value if value.startswith("/") else f"{self._namespace}/{value}"
+        present = self._names(types)
+        for name in (wanted, f"{wanted}/compressedDepth" if setting == "depth_topic" else "", f"{wanted}/compressed"):
+            if name in present:
+                return name
+        kinds = " or ".join(kind.rpartition("/")[2] for kind in types)
+        raise SensorError(f"{setting} is {wanted}, but there is no such {kinds} topic; there is {_list(present)}")
+
+    def colour(self) -> str:
+        found = cameras(self._topics)
+        found = [name for name in found if name.startswith(f"{self._namespace}/")] or found
+        if not found:
+            raise SensorError(f"there is no colour image topic; there is {_list([t.name for t in self._topics])}")
+        return _only([name for name in found if not _words(name) & _SECOND_BEST] or found, "cameras", "colour_topic")
+
+    def depth(self, colour: str) -> str:
+        found = _closest(_best_of_each(_images(self._topics, depth=True)), colour)
+        aligned = [name for name in found if _words(name) & {"aligned", "registered"}]
+        aligned = [name for name in aligned if not _words(name) & _SECOND_BEST]
+        return _only(aligned or found, "depth images", "depth_topic") if found else ""
+
+    def info_beside(self, image: str) -> str:
+        base = _base(image)
+        beside = (f"{base}/camera_info", f"{base}_info", f"{base}_camera_info", f"{_folder(base)}/camera_info")
+        return next((name for name in beside if image and name in self._names([messages.CAMERA_INFO])), "")
+
+    def colour_info(self, colour: str, depth_info: str) -> str:
+        if beside := self.info_beside(colour):
+            return beside
+        infos = self._names([messages.CAMERA_INFO])
+        taken = {depth_info, *(self.info_beside(name) for name in self._names(messages.IMAGES))}
+        if free := _closest([name for name in infos if name not in taken], colour):
+            return _only(free, "CameraInfo topics", "colour_info_topic")
+        raise SensorError(f"there is no CameraInfo beside {colour}; set colour_info_topic; there is {_list(infos)}")
+
+    def motion(self, types: Sequence[str]) -> tuple[str, ...]:
+        return tuple(name for name in self._names(types) if not _words(name) & _NOT_A_POSE)
+
+    def path(self) -> str:
+        found = [name for name in self.motion([messages.PATH]) if "odom" not in _words(name)]
+        return found[0] if len(found) == 1 else ""
+
+    def tf(self, leaf: str, colour: str) -> tuple[str, ...]:
+        """Robots that share a graph keep their trees apart, in their namespaces, under the same frame names."""
+        found = [name for name in self._names([messages.TF]) if name.endswith(f"/{leaf}") and name != f"/{leaf}"]
+        own = [name for name in found if colour.startswith(f"{_folder(name)}/")]
+        return f"/{leaf}", *(own or (found if len(found) == 1 and f"/{leaf}" not in self._names([messages.TF]) else ()))
+
+    def _names(self, types: Sequence[str]) -> list[str]:
+        return [topic.name for topic in self._topics if topic.type in types]
+
+
+def _images(topics: Iterable[Topic], depth: bool) -> list[str]:
+    """Returns the depth or the colour topics. image_transport offers every image in every transport, usable or not."""
+    images = [topic for topic in topics if topic.type in messages.IMAGES and not _words(topic.name) & _NOT_A_VIEW]
+    images = [topic for topic in images if not topic.name.endswith("/zstd")]
+    bases = {_base(topic.name) for topic in images}
+    wanted = {base for base in bases if _is_depth(base, [t for t in images if _base(t.name) == base]) == depth}
+    return [topic.name for topic in images if _base(topic.name) in wanted]
+
+
+def _is_depth(base: str, transports: Sequence[Topic]) -> bool:
+    if all(topic.name.endswith("/compressedDepth") for topic in transports):
+        return True
+    encoding = next((topic.encoding for topic in transports if topic.encoding), "")
+    if _words(base.rpartition("/")[2]) & {"ir"} or base.split("/")[-2:-1] == ["ir"]:
+        return False
+    if encoding.startswith(_DEPTH_FORMATS):
+        return True
+    if encoding and not encoding.startswith(("mono16", "png")):
+        return False
+    return "depth" in _words(re.sub("depth_?cam", "", base, flags=re.IGNORECASE))
+
+
+def _best_of_each(names: Sequence[str]) -> list[str]:
+    """Keeps one topic of those that are stages or transports of one image."""
+    groups: dict[tuple[str, frozenset[str]], list[str]] = {}
+    for name in names:
+        folder, _, leaf = _base(name).rpartition("/")
+        groups.setdefault((folder, frozenset(re.split("_", leaf)) - _STAGES), []).append(name)
+    return [min(group, key=_rank) for group in groups.values()]
+
+
+def _rank(name: str) -> tuple[bool, bool, int]:
+    leaf = _words(_base(name).rpartition("/")[2])
+    grey = bool(leaf & {"mono", "gray"}) or leaf == {"image", "rect"}  # image_proc's image_rect is grey
+    transport = name.removeprefix(_base(name))
+    order = ("", "/compressedDepth", "/compressed") if "depth" in _words(_base(name)) else ("", "/compressed")
+    return grey, "color" not in leaf, (*order, transport).index(transport)
+
+
+def _closest(names: Sequence[str], to: str) -> list[str]:
+    """Returns the names that share the longest namespace with `to`."""
+
+    def shared(name: str) -> int:
+        pairs = list(zip(name.split("/"), to.split("/")))
+        return next((at for at, (a, b) in enumerate(pairs) if a != b), len(pairs))
+
+    return [name for name in names if shared(name) == max(map(shared, names))]
+
+
+def _only(names: Sequence[str], what: str, setting: str) -> str:
+    if len(names) > 1:
+        raise SensorError(f"there are several {what}; set {setting} to one of {_list(names)}")
+    return names[0]
+
+
+def _base(name: str) -> str:
+    folder, _, leaf = name.rpartition("/")
+    return folder if leaf in _TRANSPORTS else name
+
+
+def _folder(name: str) -> str:
+    return name.rpartition("/")[0]
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall("[a-z]+", name.lower()))
+
+
+def _list(names: Sequence[str]) -> str:
+    return ", ".join(names[:20]) + (f" and {len(names) - 20} more" if len(names) > 20 else "") or "none"
