@@ -12,6 +12,8 @@ class PerceptionSettings:
         "Where objects come from: the shipped network, a hub detector, or the detections topic.",
         choices=("open_world", "detector", "topic"),
     )
+    discovery_threshold: float = setting(0.3, "The least score of a mask from the shipped network.", low=0, high=1)
+    discovery_weights: str = setting("", "A file from `egomem train discovery`, in place of the shipped weights.")
     detector_model: str = setting("facebook/detr-resnet-50", "Any transformers object detector, by hub name or folder.")
     detector_threshold: float = setting(0.3, "The least score of a box from the detector or the topic.", low=0, high=1)
     refine_masks: bool = setting(False, "Replace every mask with one from SAM 2.1. About 2 s a frame on a CPU.")
