@@ -1,9 +1,5 @@
 """The three stages in a row, without ROS."""
 
-import queue
-import threading
-from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 from egomem_ros.memory.memory import Memory
@@ -11,8 +7,6 @@ from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.records import Frame, TrackUpdate
 from egomem_ros.settings import Settings
 from egomem_ros.tracking.tracker import Tracker
-
-READ_AHEAD = 16  # frames
 
 
 class Pipeline:
@@ -36,29 +30,3 @@ class Pipeline:
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
-
-
-def read_ahead(frames: Iterable[Frame]) -> Generator[Frame, None, None]:
-    """Decodes frames in another thread, which fills the time that the pipeline spends waiting for discovery."""
-    ready: queue.SimpleQueue[Frame | None] = queue.SimpleQueue()
-    room, stopped = threading.Semaphore(READ_AHEAD), threading.Event()
-
-    def read() -> None:
-        try:
-            for frame in frames:
-                ready.put(frame)
-                if room.acquire() and stopped.is_set():
-                    return
-        finally:
-            ready.put(None)
-
-    with ThreadPoolExecutor(1, "reader") as pool:
-        reader = pool.submit(read)
-        try:
-            while (frame := ready.get()) is not None:
-                room.release()
-                yield frame
-        finally:
-            stopped.set()
-            room.release()
-        reader.result()

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from egomem_ros.errors import EgomemError
-from egomem_ros.pipeline import Pipeline, read_ahead
+from egomem_ros.pipeline import Pipeline
 from egomem_ros.records import SECOND_NS, Sighting
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.settings import Settings
@@ -38,11 +37,9 @@ def replay(
     start = time.perf_counter()
     with ExitStack() as stack:
         recording = stack.enter_context(Recording(path, settings.sensors))
-        frames = stack.enter_context(closing(read_ahead(recording)))
+        frames = iter(recording)
         # No file is touched until the recording has proved readable.
-        last = next(frames, None)
-        if last is None:
-            raise EgomemError(f"{path} holds no frames")
+        last = next(frames)
         pipeline = stack.enter_context(Pipeline(settings))
         film = video and stack.enter_context(closing(Video(video, last)))
         lines = tracks and stack.enter_context(tracks.open("w"))
