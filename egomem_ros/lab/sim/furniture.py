@@ -272,6 +272,21 @@ def socket(p: Palette) -> Model:
     )
 
 
+def rail(p: Palette) -> Model:
+    """A pipe or a rail on brackets."""
+    half, paint, width = p.rng.uniform(0.25, 0.7), pick(p.rng, [p.metal, p.plain])(), p.rng.uniform(0.015, 0.05)
+    model = Model().rod((-half, 0.06, 0), (half, 0.06, 0), width, paint)
+    for x in np.linspace(-0.9, 0.9, p.rng.integers(2, 6)) * half:
+        model.rod((x, 0, 0), (x, 0.06, 0), width, paint).rod((x, 0, 0), (x, 0.008, 0), width * 2.5, paint)
+    return model
+
+
+def panel(p: Palette) -> Model:
+    """A vent, a thermostat or a sign."""
+    return _framed(p.rng.uniform(0.08, 0.3, 2), 0.02, p.pale(), pick(p.rng, [p.keys(1, 9), p.keys(3, 9), p.dark()]))
+
+
+ON_WALLS: dict[Callable[[Palette], Model], float] = {picture: 4, window: 2, socket: 2, rail: 1, panel: 1}
 AGAINST_WALLS: dict[Callable[[Palette], Piece], float] = {
     **{
         table: 3,

@@ -26,8 +26,11 @@ class Heap:
         self.spots: list[Array] = []
 
     def _cells(self, points: Array) -> tuple[Array, Array]:
-        cells = np.clip((points[..., :2] + self.half) / CELL + 1, 0, np.array(self.heights.shape) - 1).astype(int)
-        return cells[..., 0], cells[..., 1]
+        x, y = (
+            (points[..., axis] * (1 / CELL) + (self.half[axis] / CELL + 1)).astype(np.int32).clip(0, cells - 1)
+            for axis, cells in enumerate(self.heights.shape)
+        )
+        return x, y
 
     def occupy(self, placed: Placed) -> None:
         points = transform(invert(self.support.pose) @ placed.pose, placed.model.points)
@@ -42,7 +45,7 @@ class Heap:
             return stance[:3, :3]
         side = np.eye(4) if self.rng.random() < model.upright else pick(self.rng, OTHER_SIDES)
         size = np.abs(side[:3, :3]) @ model.size
-        side = side if size[2] < 3.5 * size[:2].min() else np.eye(4)
+        side = side if size[2] < 2.4 * size[:2].min() else np.eye(4)
         squared = self.rng.random() < 0.3
         yaw = self.rng.integers(4) * np.pi / 2 + self.rng.normal(0, 0.08) if squared else self.rng.uniform(0, 7)
         rotation: Array = (pose_of(yaw=yaw) @ side)[:3, :3]
@@ -57,7 +60,7 @@ class Heap:
         support, and `near` is a wanted place in the world.
         """
         resting = self._resting(model, stance)
-        size = np.ptp(model.points @ resting.T, axis=0)
+        size = np.ptp(resting @ model.points.T, axis=1)
         reach = self.half - size[:2] * 0.42
         if reach.min() < 0:
             return None
@@ -71,13 +74,13 @@ class Heap:
             pull = np.linalg.norm(spots - neighbour, axis=1)
         slopes = self.rng.normal(0, 0.22, (TRIES, 3)) * [1, 1, 0] * (np.arange(TRIES) % 3 == 0)[:, None]
         rotations = Rotation.from_rotvec(slopes * (crowding > 0.5)).as_matrix() @ resting
-        points = (model.points[:400] - model.centre) @ rotations.transpose(0, 2, 1)
+        points = (model.points[:300] - model.centre) @ rotations.transpose(0, 2, 1)
         points[..., :2] += spots[:, None]
         gaps = self.heights[self._cells(points)] - points[..., 2]
         lifts = gaps.max(1)
         # A thing that is held up on one side only would fall.
         contacts = gaps > lifts[:, None] - 0.006
-        foothold = (points[..., :2] * contacts[..., None]).sum(1) / contacts.sum(1)[:, None]
+        foothold = (contacts[:, None].astype(float) @ points)[:, 0, :2] / contacts.sum(1)[:, None]
         climb = np.maximum(lifts - size[2] / 2, 0)
         overhang = np.linalg.norm(foothold - spots, axis=1) * (climb > 0.004)
         costs = climb * (0.7 if crowding > 0.5 else 30) + pull + overhang * 1.5

@@ -1,11 +1,11 @@
 """Rigid models made of painted meshes. They stand on z = 0."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from egomem_ros.geometry import Array, Intrinsics, transform
 from egomem_ros.lab.sim.meshes import Mesh, cube, cylinder, pebble
@@ -31,11 +31,16 @@ class Part:
 
 
 def pose_of(at: Vector = (0, 0, 0), yaw: float = 0.0, pitch: float = 0.0, roll: float = 0.0) -> Array:
-    pose = np.eye(4)
-    pose[:3, 3] = at
-    if yaw or pitch or roll:
-        pose[:3, :3] = Rotation.from_euler("ZYX", [yaw, pitch, roll]).as_matrix()
-    return pose
+    """Written out, because a room takes thousands of these and scipy needs ten times as long for each."""
+    (cy, cp, cr), (sy, sp, sr) = map(math.cos, (yaw, pitch, roll)), map(math.sin, (yaw, pitch, roll))
+    return np.array(
+        [
+            [cy * cp, cy * sp * sr - sy * cr, cy * sp * cr + sy * sr, at[0]],
+            [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr, at[1]],
+            [-sp, cp * sr, cp * cr, at[2]],
+            [0.0, 0.0, 0.0, 1.0],
+        ]
+    )
 
 
 def pointing(at: Vector, direction: Vector) -> Array:
@@ -99,6 +104,11 @@ class Model:
         linear = self.matrices[:, :3, :3]
         radii = np.linalg.norm(np.linalg.norm(linear, axis=1) * halves, axis=1)
         return np.c_[np.einsum("nij,nj->ni", linear, centres) + self.matrices[:, :3, 3], radii]
+
+    @cached_property
+    def reach(self) -> float:
+        """How far it extends from its origin, at most."""
+        return float((np.linalg.norm(self.spheres[:, :3], axis=1) + self.spheres[:, 3]).max())
 
     @cached_property
     def points(self) -> Array:

@@ -68,7 +68,7 @@ def pattern(rng: Rng) -> Array:
         field = field if kind == 4 else (field + field[::-1] + field[:, ::-1] + field[::-1, ::-1]) / 2
     inks = np.array([_ink(rng, 0.45) for _ in range(3)])
     inks = inks[0] + (inks - inks[0]) * rng.uniform(0.2, 1)
-    return _bytes(inks[np.digitize(field, [-0.3, rng.uniform(0.2, 1.2)])] * (mottle(rng) / 240))
+    return cv2.multiply(_bytes(inks)[np.digitize(field, [-0.3, rng.uniform(0.2, 1.2)])], mottle(rng), scale=1 / 240)
 
 
 def tiles(ground: Array, rng: Rng) -> Array:

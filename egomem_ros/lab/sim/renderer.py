@@ -7,6 +7,7 @@ be rearranged, and only what lies in view is drawn. It takes two passes: colour,
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import cv2
@@ -22,6 +23,7 @@ import mujoco
 
 NEAR, FAR = 0.04, 20.0
 MOST_PARTS = 6000
+BEYOND = 0.15  # metres past the picture's border are drawn too, so that shadows don't pop in
 _PHOTO_CODE, _PERSON_CODE, _BACKGROUND_CODE = range(0xFFFC, 0xFFFF)  # MuJoCo does not draw a code of 0
 
 
@@ -71,7 +73,7 @@ def _occlusion(depth: Array, fx: float) -> Array:
         hollow = ((one + other) * z - 2) / np.float32(angle)
         # Something far in front hides no light.
         total += np.clip(np.minimum(hollow, 2.2 - hollow / 2), 0, 1)
-    return cv2.resize(cv2.blur(total / len(angles), (3, 3)), depth.shape[::-1])
+    return cv2.resize(cv2.blur(total / len(angles), (5, 5)), depth.shape[::-1])
 
 
 class Renderer:
@@ -137,10 +139,10 @@ class Renderer:
 
     def _fill(self, scene: Sequence[Placed], pose: Array, k: Intrinsics) -> None:
         to_camera, count = invert(pose), 0
-        for placed in scene:
+        wholes = np.array([[*placed.pose[:3, 3], placed.model.reach] for placed in scene])
+        for placed in compress(scene, sphere_margins(wholes, to_camera, k) > -BEYOND):
             inside = sphere_margins(placed.model.spheres, to_camera @ placed.pose, k)
-            # A little beyond the border too, so that shadows don't pop in.
-            seen = np.flatnonzero(inside > -0.15)[: len(self._geoms) - count]
+            seen = np.flatnonzero(inside > -BEYOND)[: len(self._geoms) - count]
             for number, matrix in zip(seen, placed.pose @ placed.model.matrices[seen]):
                 self._set(self._geoms[count], placed.model.parts[number], matrix, placed.label)
                 self._geoms[count].castshadow = placed is not scene[0]

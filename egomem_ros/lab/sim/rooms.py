@@ -80,7 +80,7 @@ def _shell(p: Palette, half: Array) -> Model:
     return model
 
 
-class _Plan:
+class Plan:
     """The furniture placed so far."""
 
     def __init__(self) -> None:
@@ -98,23 +98,26 @@ class _Plan:
         self.footprints, self.heights = np.vstack([self.footprints, [*low, *high]]), np.r_[self.heights, piece.height]
         return True
 
+    def room(self, half: Array, shell: Model) -> Room:
+        return Room(half, shell, self.whole.model, self.whole.supports, self.footprints, self.heights)
 
-def _line_wall(plan: _Plan, p: Palette, wall: Array, reach: float) -> None:
+
+def _line_wall(plan: Plan, p: Palette, wall: Array, reach: float) -> None:
     x = -reach + p.rng.uniform(0.05, 0.6)
     while x < reach:
         piece = weighted(p.rng, furniture.AGAINST_WALLS)(p)
         middle = x + piece.width / 2
         placed = x + piece.width < reach and plan.place(piece, wall @ pose_of((middle, 0.02, 0)))
         if placed and piece.height < 1.1 and abs(middle) < reach - 0.7:
-            fitting = pick(p.rng, [furniture.picture, furniture.picture, furniture.window, furniture.socket])
-            z = piece.height + 0.2 if fitting is furniture.socket else p.rng.uniform(1.45, 1.75)
+            fitting = weighted(p.rng, furniture.ON_WALLS)
+            z = p.rng.uniform(1.45, 1.75) if fitting in (furniture.picture, furniture.window) else piece.height + 0.25
             plan.whole.model.include(fitting(p), wall @ pose_of((middle, 0, z)))
         x += (piece.width if placed else 0.2) + (gap := p.rng.exponential(0.25) + 0.03)
         if gap > 0.25 and x < reach:
             plan.whole.model.include(furniture.socket(p), wall @ pose_of((x - gap / 2, 0, pick(p.rng, [0.3, 1.1]))))
 
 
-def _add_table(plan: _Plan, p: Palette) -> None:
+def _add_table(plan: Plan, p: Palette) -> None:
     """Stands a table in the middle, with chairs pushed up to it."""
     table, chair = furniture.table(p), furniture.chair(p)
     middle = pose_of((*p.rng.normal(0, 0.2, 2), 0), p.rng.integers(4) * np.pi / 2)
@@ -126,7 +129,7 @@ def _add_table(plan: _Plan, p: Palette) -> None:
 
 
 def any_room(p: Palette, middle_table: bool) -> Room:
-    half, plan = p.rng.uniform(2.0, 3.3, 2), _Plan()
+    half, plan = p.rng.uniform(2.0, 3.3, 2), Plan()
     for side in p.rng.permutation(4):
         wall = pose_of(yaw=side * np.pi / 2) @ pose_of((0, -half[1 - side % 2], 0))
         _line_wall(plan, p, wall, half[side % 2])
@@ -136,4 +139,4 @@ def any_room(p: Palette, middle_table: bool) -> Room:
         if sum(support.kind == "floor" for support in plan.whole.supports) < 2:
             inwards = round(np.arctan2(at[0], -at[1]) / (np.pi / 2)) * np.pi / 2
             plan.place(Piece(1.1, 0.8, 0.0).top(0.002, "floor"), pose_of((*at, 0), inwards) @ pose_of((0, -0.4, 0)))
-    return Room(half, _shell(p, half), plan.whole.model, plan.whole.supports, plan.footprints, plan.heights)
+    return plan.room(half, _shell(p, half))

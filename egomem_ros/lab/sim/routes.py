@@ -66,7 +66,7 @@ class Route:
     def __init__(self, p: Palette, script: Script) -> None:
         self.script = script
         for _ in range(500):
-            self.room = any_room(p, middle_table=script.eye_height > 1 and p.rng.random() < 0.5)
+            self.room = script.room(p) if script.room else any_room(p, script.eye_height > 1 and p.rng.random() < 0.5)
             stations = _stations(self.room, script, p.rng)
             if len(stations) == script.stations and sum(support.area for support, _ in stations) > script.area:
                 break

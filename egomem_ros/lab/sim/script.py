@@ -1,6 +1,10 @@
 """The choices that, with a seed, fix a walk."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+from egomem_ros.lab.sim.palette import Palette
+from egomem_ros.lab.sim.rooms import Room
 
 
 @dataclass(frozen=True)
@@ -19,6 +23,7 @@ class Script:
     largest: float = 0.36  # metres
     touching: float = 0.5  # how often a thing is set down against or on another
 
+    room: Callable[[Palette], Room] | None = None  # builds a set in place of any room
     stations: int = 4  # the supports that hold objects
     dwell: tuple[float, float] = (4.5, 8.0)  # seconds at a station
     travel: float = 3.0  # seconds between two

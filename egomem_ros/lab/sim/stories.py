@@ -91,9 +91,6 @@ class Story:
         cameras = (invert(self.route.camera(t + offset)) for offset in (-0.25, 0, 0.25))
         return all(sphere_margins(sphere, camera @ placed.pose, self.intrinsics)[0] < -0.05 for camera in cameras)
 
-    def find_place(self, item: Item, station: int) -> Placed | None:
-        return self._drop(item, self._heap(station, item))
-
     def _drop(self, item: Item, heap: Heap) -> Placed | None:
         crowding = pick(self.rng, [0.5, 0.5, 0.5, 1.0]) if self.rng.random() < self.script.touching else 0.0
         return heap.drop(item.model, item.id, crowding) or heap.drop(item.model, item.id, 0.0)
@@ -124,7 +121,7 @@ class Story:
                     item.stays.append(Stay(-1.0, station, placed))
                     break
 
-    def loose(self, station: int) -> list[tuple[Item, Placed]]:
+    def _loose(self, station: int) -> list[tuple[Item, Placed]]:
         """Returns, in any order, the things there on which no other rests."""
         residents, top = self._residents(station), self.route.supports[station].pose[2, 3]
         bounds = [placed.bounds for _, placed in residents]
@@ -154,7 +151,7 @@ class Story:
     def _propose(self, kind: str, t: float) -> dict[Item, Stay]:
         here, there = self.rng.integers(self.script.stations, size=2).tolist()
         outside = [item for item in self._cast if not item.stays[-1].placed]
-        choices = outside if kind == "added" else [item for item, _ in self.loose(here)]
+        choices = outside if kind == "added" else [item for item, _ in self._loose(here)]
         choices = [item for item in choices if item.stays[-1].since < t - 10]
         if not choices:
             return {}
@@ -163,14 +160,16 @@ class Story:
             return {item: Stay(t, -1, None)}
         if kind == "swapped":
             return self._swap(item, here, there, t)
-        old, new = item.stays[-1].placed, self.find_place(item, there)
+        old, new = item.stays[-1].placed, self._drop(item, self._heap(there, item))
         far_enough = new and not (old and np.linalg.norm(new.centre - old.centre) < 0.35)
         return {item: Stay(t, there, new)} if far_enough else {}
 
     def _swap(self, item: Item, here: int, there: int, t: float) -> dict[Item, Stay]:
         """Exchanges the item with the one nearest in size, which is often its look-alike."""
         own = item.stays[-1].placed
-        others = [pair for pair in self.loose(there) if pair[0].model is not item.model and pair[0].stays[-1].since < t]
+        others = [
+            pair for pair in self._loose(there) if pair[0].model is not item.model and pair[0].stays[-1].since < t
+        ]
         if not own or not others:
             return {}
         other, its = min(others, key=lambda pair: float(np.abs(pair[0].model.size - item.model.size).sum()))
@@ -181,10 +180,10 @@ class Story:
         return {item: Stay(t, there, first), other: Stay(t, here, second)}
 
     def _carry(self, visit: Visit, following: Visit) -> None:
-        for item, old in self.loose(visit.station):
+        for item, old in self._loose(visit.station):
             settled = item.stays[-1].since < visit.arrival - self.script.travel
             if settled and item.model.size.max() < 0.24 and np.linalg.norm(old.centre - visit.eye) < ARM_RANGE:
-                new = self.find_place(item, following.station)
+                new = self._drop(item, self._heap(following.station, item))
                 if new and np.linalg.norm(new.centre - following.eye) < ARM_RANGE:
                     self.record("carried", visit.departure, {item: Stay(following.arrival, following.station, new)})
                     return

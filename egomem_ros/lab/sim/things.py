@@ -171,6 +171,28 @@ def cloth(p: Palette) -> Model:
     )
 
 
+def plush(p: Palette) -> Model:
+    size, fur = p.rng.uniform(0.06, 0.17), p.grain(0.5)
+    model, patch = Model(upright=0.6), pick(p.rng, [fur, p.cloth()])
+    model.add(pebble(), (size, size * 0.85, size * 1.15), (0, 0, size * 0.55), patch)
+    model.add(pebble(), (size * 0.85,) * 3, (0, size * 0.1, size * 1.35), fur)
+    for side in size * np.array([(1, 1, 1), (-1, 1, 1)]):
+        model.add(pebble(), size * np.array([0.3, 0.15, 0.4]), side * (0.33, 0.05, 1.7), fur)
+        model.add(pebble(), (size * 0.1,) * 3, side * (0.15, 0.47, 1.45), Paint((0.05, 0.05, 0.05)))
+        model.limb(side * (0.2, 0.1, 0.2), side * (0.45, 0.7, 0.17), size * 0.35, fur)
+        model.limb(side * (0.35, 0, 0.9), side * (0.7, 0.3, p.rng.uniform(0.5, 1)), size * 0.28, fur)
+    return model
+
+
+def notebook(p: Palette) -> Model:
+    """Lies open."""
+    width, page = p.rng.uniform(0.11, 0.2), pick(p.rng, [p.letter, p.cover])
+    model = Model().box((2.05 * width, 1.45 * width, 0.003), (0, 0, 0.002), p.plain())
+    for side in (-1, 1):
+        model.box((width, 1.4 * width, 0.006), (side * width / 2, 0, 0.008), page(), 0, -side * 0.04)
+    return model
+
+
 def packet(p: Palette) -> Model:
     size = p.rng.uniform((0.06, 0.05, 0.02), (0.2, 0.14, 0.08))
     return Model(upright=0.7).add(lump(p.rng, 0.5, 0.22), size, (0, 0, size[2] / 2), p.cover())
@@ -300,6 +322,7 @@ def gadget(p: Palette) -> Model:
 
 
 SHAPES: dict[Callable[[Palette], Model], float] = {
+    **{plush: 0.8, notebook: 0.7},
     **{mug: 3, bowl: 2, pan: 0.6, basket: 1, crate: 0.5, bottle: 3, canister: 2.5, vase: 1.2, plant: 0.6, carton: 4},
     **{book: 3, magazine: 3, letter: 2.5, cloth: 1.2, packet: 1.5, bag: 1.5, remote: 1, phone: 1.3, keyboard: 0.6},
     **{
