@@ -1,0 +1,191 @@
+"""The default assigner's tokens: what speaks for and against each track being the object in question."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from egomem_ros.geometry import Array, box_areas, box_intersections
+from egomem_ros.tracking.appearances import Appearances
+from egomem_ros.tracking.arrays import distances, lengths, normalised
+from egomem_ros.tracking.banks import Bank
+from egomem_ros.tracking.choices import NEW, shortlist
+from egomem_ros.tracking.runs import Place, Run, same_place_radius
+from egomem_ros.tracking.tracks import Tracks
+
+LOOKS = 4  # how many of a run's latest views are compared
+NEIGHBOURHOOD = 0.7  # metres
+APPEARANCE_CUES = ("feature", "latest_feature", "mean_feature", "colour", "latest_colour", "mean_colour")
+PLACE_CUES = ("located", "gap", "relative_gap", "covers", "is_covered", "sized", "length", "width", "height", "size")
+HISTORY_CUES = ("unseen", "interleaved", "held", "box_covers", "box_is_covered", "emptiness", "unfound", "intact")
+TRACK_CUES = ("missing", "has_heir", "track_views")
+OWN_CUES = ("is_track", "views", "whole", "pixels", "sharpness", "score", "has_depth", "has_place", "explored")
+CUES = (*APPEARANCE_CUES, *PLACE_CUES, *HISTORY_CUES, *TRACK_CUES, *OWN_CUES)
+
+
+@dataclass(frozen=True)
+class Question:
+    """Asks which track a run, or a young track, continues."""
+
+    run: Run | None
+    row: int  # the asker's own, which is no answer
+    features: Array
+    colours: Array
+    mean_feature: Array
+    mean_colour: Array
+    place: Place  # where it was first seen
+    started: float
+    own_cues: tuple[float, ...]
+
+    @classmethod
+    def of_run(cls, run: Run) -> "Question":
+        features, colours = (
+            np.array([look.feature for look in run.looks]),
+            np.array([look.colour for look in run.looks]),
+        )
+        weights = np.array([look.weight for look in run.looks], np.float32)
+        shown = run.looks[-1].observation
+        assert shown and shown.view
+        quality = (shown.whole, math.log(max(shown.pixels, 1) / 2000) / 2, shown.view.sharpness, shown.score)
+        place = run.first_place if run.first_place.weight else run.place
+        own_cues = (0, math.log1p(weights.sum()), *quality, run.has_depth, min(place.weight, 1))
+        means = normalised(weights @ features), normalised(weights @ colours)
+        return cls(run, run.row if run.founder else NEW, features, colours, *means, place, run.started, own_cues)
+
+    @classmethod
+    def of_track(cls, row: int, tracks: Tracks, looks: Appearances) -> "Question":
+        place = tracks.place(row)
+        own_cues = (1, math.log1p(looks.views[row]), 1, 0, 0, 0, tracks.has_depth, min(place.weight, 1))
+        means = looks.mean_features[row], looks.mean_colours[row]
+        return cls(None, row, *looks.typical(row, LOOKS), *means, place, float(tracks.born[row]), own_cues)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    rows: Array  # (questions, candidates)
+    allowed: Array
+    cues: Array  # (questions, candidates, CUES)
+
+
+def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, size: int) -> Tokens:
+    """Shortlists the tracks that each question could continue, and describes each pairing."""
+    every = slice(tracks.size)
+    positions = np.array([question.place.position for question in questions])
+    extents = np.array([question.place.extent for question in questions])
+    started = np.array([[question.started] for question in questions])
+    gaps = distances(positions, tracks.position[every])
+    near = gaps <= same_place_radius(np.fmax(lengths(extents)[:, None], lengths(tracks.extent[every])))
+    if tracks.origin.any():  # under another origin, only a coincidence of places says anything
+        near &= tracks.origin[every] >= 0
+        gaps[(tracks.origin[every] != 0) & ~near] = np.nan
+    allowed, holders = _candidates(questions, tracks, near, np.isnan(gaps), started)
+    features = np.array([question.mean_feature for question in questions]) @ looks.mean_features[every].T
+    colours = np.array([question.mean_colour for question in questions]) @ looks.mean_colours[every].T
+    rows = shortlist(features + colours, gaps, allowed, size)
+    listed = np.arange(len(rows))[:, None], rows
+
+    cues = [
+        *_nearest_looks([question.features for question in questions], looks.features, rows),
+        features[listed],
+        *_nearest_looks([question.colours for question in questions], looks.colours, rows),
+        np.sqrt(np.maximum(2 - 2 * colours[listed], 0)),
+        *_place_cues(positions[:, None], extents[:, None], gaps[listed], tracks, rows),
+        *_history_cues(questions, started, tracks, rows, holders),
+        tracks.missing[rows],
+        tracks.heir[rows] >= 0,
+        np.log1p(looks.views[rows]) / 2,
+    ]
+    table = np.empty((*rows.shape, len(CUES)), np.float32)
+    table[..., : len(cues)] = np.array(cues, np.float32).transpose(1, 2, 0)
+    table[..., len(cues) : -1] = np.array([question.own_cues for question in questions])[:, None]
+    # What turns up among things seen on an earlier visit has been put there; elsewhere it may have been there all along.
+    table[..., -1] = ((gaps < NEIGHBOURHOOD) & (tracks.born[every] < started - 8)).any(axis=1)[:, None]
+    table[~np.isfinite(table)] = 0
+    return Tokens(rows, allowed[listed], table)
+
+
+def _candidates(
+    questions: Sequence[Question], tracks: Tracks, near: Array, unlocated: Array, started: Array
+) -> tuple[Array, dict[int, Run]]:
+    """Rules out what was seen elsewhere at the same time. Also returns the run that holds each row in view."""
+    every = slice(tracks.size)
+    allowed = tracks.live[every] & (near | ((tracks.seen[every] < started) & (tracks.heir[every] < 0)))
+    allowed &= (tracks.heir[every] < 0) | (tracks.origin[every] == 0)
+    holders = {run.row: run for run in tracks.runs.values() if run.row != NEW}
+    for number, question in enumerate(questions):
+        run = question.run
+        for row, holder in holders.items():
+            if holder is run:
+                allowed[number, row] = True
+            elif holder.seen >= question.started:
+                beside = near[number, row] or (run and unlocated[number, row] and _may_show_one_thing(run, holder))
+                allowed[number, row] = beside and (run is not None or not holder.founder)
+        if run and run.predecessor != NEW:
+            allowed[number, run.predecessor] = True
+        if not run:
+            allowed[number, list(tracks.together.get(question.row, ()))] = False
+            allowed[number] &= tracks.heir[every] < 0
+        if question.row != NEW:
+            allowed[number, question.row] = False
+    return allowed, holders
+
+
+def _may_show_one_thing(a: Run, b: Run) -> bool:
+    return a.camera != b.camera or box_intersections(np.array([a.observation.box]), np.array([b.observation.box])) > 0
+
+
+def _nearest_looks(looks: Sequence[Array], bank: Bank, rows: Array) -> tuple[Array, Array]:
+    """Returns the distance to each track's nearest cluster: the mean over a question's looks, and for its latest."""
+    listed, counts = np.unique(rows), np.array([len(each) for each in looks])
+    apart, ends = np.sqrt(bank.nearest(np.concatenate(looks), listed)), counts.cumsum()
+    each = np.arange(len(rows))[:, None], listed.searchsorted(rows)
+    return np.add.reduceat(apart, ends - counts)[each] / counts[:, None], apart[ends - 1][each]
+
+
+def _place_cues(position: Array, extent: Array, gaps: Array, tracks: Tracks, rows: Array) -> list[Array]:
+    own, other = extent + 0.02, tracks.extent[rows] + 0.02  # flat things have some thickness too
+    reach = (own + other) / 2 - np.abs(position - tracks.position[rows])
+    shared = np.maximum(np.minimum(reach, np.minimum(own, other)), 0).prod(axis=-1) + 0 * gaps
+    sizes = lengths(own), lengths(other)
+    size_ratio = np.log(sizes[0] / sizes[1])
+    # An object that was moved has been turned about the vertical, which exchanges its length and width.
+    length = np.log(np.maximum(own[..., 0], own[..., 1]) / np.maximum(other[..., 0], other[..., 1]))
+    width = np.log(np.minimum(own[..., 0], own[..., 1]) / np.minimum(other[..., 0], other[..., 1]))
+    return [
+        ~np.isnan(gaps),
+        np.log1p(np.minimum(gaps, 1.0) / 0.03) / 2,
+        np.log1p(np.minimum(gaps / (sizes[0] + sizes[1]), 2) * 8) / 2,
+        shared / other.prod(axis=-1),
+        shared / own.prod(axis=-1),
+        ~np.isnan(size_ratio),
+        np.abs(length),
+        np.abs(width),
+        np.abs(np.log(own[..., 2] / other[..., 2])),
+        size_ratio,
+    ]
+
+
+def _history_cues(
+    questions: Sequence[Question], started: Array, tracks: Tracks, rows: Array, holders: dict[int, Run]
+) -> list[Array]:
+    unseen, boxes, held = started - tracks.seen[rows], tracks.box[rows], np.zeros(rows.shape, bool)
+    for number, (question, listed) in enumerate(zip(questions, rows.tolist())):
+        for column, row in enumerate(listed):
+            if (holder := holders.get(row)) and holder is not question.run and question.run:
+                unseen[number, column] = 0
+                held[number, column] = holder.camera == question.run.camera
+                boxes[number, column] = holder.observation.box if held[number, column] else np.nan
+    own = np.array([[question.run.observation.box if question.run else (np.nan,) * 4] for question in questions])
+    corners = np.maximum(own[..., :2], boxes[..., :2]), np.minimum(own[..., 2:], boxes[..., 2:])
+    shared = box_areas(np.concatenate(corners, axis=-1)) * (held | (tracks.now - tracks.seen[rows] < 1.1))
+    return [
+        np.log1p(np.clip(unseen, 0, 120)) / 3,
+        unseen < 0,
+        held,
+        shared / np.maximum(box_areas(boxes), 1),
+        shared / np.maximum(box_areas(own), 1),
+        np.minimum(tracks.emptiness[rows], 1),
+        np.log1p(np.minimum(tracks.unfound[rows], 8)) / 2,
+        tracks.intact[rows] >= np.maximum(started, tracks.seen[rows] + 0.01),
+    ]

@@ -1,0 +1,113 @@
+"""Keeps positions true when the world frame changes: by a loop closure, or by a restart under a new origin."""
+
+import itertools
+from collections import deque
+
+import numpy as np
+
+from egomem_ros.geometry import Array, transform
+from egomem_ros.records import Correction, EventKind, Percept
+from egomem_ros.tracking.arrays import lengths
+from egomem_ros.tracking.runs import CUT_WEIGHT
+from egomem_ros.tracking.tracks import Tracks
+
+REPEAT_SECONDS = 5.0  # within which another camera's equal correction is the same one
+IN_PLACE = 0.07  # metres between an object's old position, aligned, and its new one
+LEAST_SPREAD = 0.15  # metres; objects closer together than this do not fix a rotation
+
+
+class Origins:
+    def __init__(self, tracks: Tracks) -> None:
+        self._tracks = tracks
+        self._applied: deque[tuple[float, int, Array, set[str]]] = deque(maxlen=16)  # time, stamp, transform, cameras
+        self._doubts = 0
+
+    def correct(self, percept: Percept) -> Correction | None:
+        """Re-anchors everything by the percept's correction, and returns it, unless another camera has brought it."""
+        tracks, correction = self._tracks, percept.correction
+        if correction is None:
+            return None
+        latest = correction.transforms[-1]
+        for time, _, earlier, cameras in self._applied:
+            recent = tracks.now - time < REPEAT_SECONDS and percept.camera not in cameras
+            if recent and np.allclose(earlier, latest, atol=0.01):
+                cameras.add(percept.camera)
+                return None
+        self._applied.append((tracks.now, percept.stamp_ns, latest, {percept.camera}))
+        rows = np.flatnonzero(tracks.live & (tracks.origin == 0))
+        tracks.stamp_ns[tracks.held()] = percept.stamp_ns
+        for row in rows:
+            tracks.move(row, correction.at(tracks.stamp_ns[row]))
+        for run in tracks.runs.values():
+            run.move(correction.at(run.stamp_ns))
+        return correction
+
+    def outdated(self, percept: Percept) -> bool:
+        """Tells whether the percept is from before a correction that another camera has already brought."""
+        return any(
+            self._tracks.now - time < REPEAT_SECONDS and percept.camera not in cameras and percept.stamp_ns <= stamp_ns
+            for time, stamp_ns, _, cameras in self._applied
+        )
+
+    def doubt(self, rows: Array, may_hold: bool) -> None:
+        """Marks positions as unverified. An origin that is known not to hold gets a negative number."""
+        tracks = self._tracks
+        self._doubts += 1
+        for row in rows[tracks.weight[rows] > 0]:
+            tracks.origin[row] = self._doubts if may_hold else -self._doubts
+            if not tracks.missing[row] and not tracks.unverified[row]:
+                tracks.unverified[row] = True
+                tracks.announce(EventKind.UNVERIFIED, row)
+
+    def realign(self) -> tuple[Array, Correction | None]:
+        """Verifies the rows of an earlier origin once enough of its objects have been seen again. Returns them."""
+        tracks = self._tracks
+        seen_again = np.flatnonzero((tracks.origin != 0) & (tracks.heir >= 0))
+        for origin in np.unique(tracks.origin[seen_again]):
+            pairs = seen_again[tracks.origin[seen_again] == origin]
+            pose = align(tracks.position[pairs], tracks.position[tracks.heir[pairs]], origin > 0)
+            if pose is not None:
+                rows = np.flatnonzero(tracks.origin == origin)
+                self._verify(rows, pose)
+                # The memory would move every unverified object, so with others left the events alone must tell it.
+                whole = not tracks.unverified[tracks.ids > 0].any() and not np.allclose(pose, np.eye(4))
+                return rows, Correction(np.array([tracks.now_ns]), pose[None]) if whole else None
+        return seen_again[:0], None
+
+    def _verify(self, rows: Array, pose: Array) -> None:
+        tracks, moved = self._tracks, not np.allclose(pose, np.eye(4))
+        tracks.young.update(np.flatnonzero(tracks.born > tracks.seen[rows].max()).tolist())
+        for row in rows:
+            tracks.origin[row], tracks.unverified[row] = 0, False
+            if moved:
+                tracks.move(row, pose)
+                tracks.weight[row] = CUT_WEIGHT  # far from the objects that fixed it, the alignment is rough
+            if moved or not tracks.missing[row]:
+                tracks.announce(EventKind.MISSING if tracks.missing[row] else EventKind.VERIFIED, row)
+
+
+def align(old: Array, new: Array, may_hold: bool) -> Array | None:
+    """Returns the rigid transform on which most pairs of positions agree, or None while too few do."""
+    known = ~np.isnan(new[:, 0])
+    old, new = old[known][-12:], new[known][-12:]
+    if may_hold and (lengths(new - old) < IN_PLACE).sum() >= max(3, len(old) / 2):
+        return np.eye(4)
+    for upright in (True, False):  # most origins share the vertical, and a turn about it alone is fitted far better
+        fits = (_fit(old[list(some)], new[list(some)], upright) for some in itertools.combinations(range(len(old)), 3))
+        agreeing = max((lengths(transform(fit, old) - new) < IN_PLACE for fit in fits), key=sum, default=known[:0])
+        if agreeing.sum() >= max(4, len(old) / 2):
+            spreads = np.linalg.svd(old[agreeing] - old[agreeing].mean(axis=0))[1] / np.sqrt(agreeing.sum())
+            if spreads[0] > LEAST_SPREAD and (upright or spreads[1] > LEAST_SPREAD / 2):
+                return _fit(old[agreeing], new[agreeing], upright)
+    return None
+
+
+def _fit(old: Array, new: Array, upright: bool) -> Array:
+    """Kabsch's least-squares fit, in the horizontal plane alone if `upright`."""
+    axes = 2 if upright else 3
+    left, _, right = np.linalg.svd((new - new.mean(axis=0))[:, :axes].T @ (old - old.mean(axis=0))[:, :axes])
+    left[:, -1] *= np.sign(np.linalg.det(left @ right))
+    pose = np.eye(4)
+    pose[:axes, :axes] = left @ right
+    pose[:3, 3] = new.mean(axis=0) - pose[:3, :3] @ old.mean(axis=0)
+    return pose
