@@ -32,6 +32,12 @@ def writer(args: argparse.Namespace) -> Iterator["Memory | Client"]:
         yield source
 
 
+def spare_memory(output: Path, args: argparse.Namespace) -> None:
+    """Refuses an output that would overwrite the memory itself."""
+    if output.resolve() == settings_from(args).memory.path.resolve():
+        raise EgomemError(f"{output} is the memory; name another file to write")
+
+
 def _client() -> "Client":
     try:
         from egomem_ros.nodes.client import Client

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egomem_ros.cli.asking import add_source, reader
+from egomem_ros.cli.asking import add_source, reader, spare_memory
 from egomem_ros.errors import EgomemError
 from egomem_ros.queries import Answer, Code, Query
 from egomem_ros.records import SECOND_NS
@@ -54,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
         raise EgomemError("say what to find: --image, --text, --id or --near")
     if "match_threshold" in args and "memory" not in args:
         raise EgomemError("--match-threshold needs --memory; the running memory has its own setting")
+    if args.picture:
+        spare_memory(args.picture, args)
     asked = []
     with reader(args) as source:
         for subject in subjects:

@@ -1,5 +1,6 @@
 """Answers questions about a memory file, also while it is being written."""
 
+import sqlite3
 import threading
 from collections.abc import Iterable
 from itertools import islice
@@ -15,10 +16,11 @@ from egomem_ros.memory.errors import QueryError, UnknownObjectError
 from egomem_ros.queries import Answer, Code, Match, Query
 from egomem_ros.records import Event
 from egomem_ros.settings import Settings
-from egomem_ros.views.words import describe
+from egomem_ros.views.words import describe, is_plain
 
 if TYPE_CHECKING:
     from egomem_ros.memory.photo_search import PhotoSearch
+    from egomem_ros.memory.text_search import TextSearch
 
 MAX_RESULTS = 1000
 MAX_TEXT_LENGTH = 1000
@@ -32,6 +34,7 @@ class Finder:
         self._database = Database(settings.memory.path)
         self._loading = threading.Lock()
         self._photos: PhotoSearch | None = None
+        self._texts: TextSearch | None = None
 
     def __enter__(self) -> "Finder":
         return self
@@ -40,6 +43,8 @@ class Finder:
         self.close()
 
     def close(self) -> None:
+        if self._texts:
+            self._texts.close()
         self._database.close()
 
     def warm_up(self) -> None:
@@ -50,16 +55,17 @@ class Finder:
         """A bad query is answered with its code. Only a fault of the file or of a model raises EgomemError."""
         try:
             _check(query)
-            ranked = self._rank(query)
+            if query.image is not None:
+                return self._find_by_photo(query, _pixels(query.image))
         except QueryError as error:
             return Answer(Code.BAD_QUERY, str(error))
         with self._database.transaction() as db:
-            found = (catalogue.match(db, *pair, query.as_of_ns, query.include_images) for pair in ranked)
-            matches = tuple(islice((match for match in found if match and _is_near(match, query)), query.max_results))
-        if matches:
-            return Answer(Code.FOUND, describe(matches[0]), matches)
-        unknown = query.object_id is not None and query.near is None and query.as_of_ns is None
-        return Answer(Code.NOT_SEEN, str(UnknownObjectError(query.object_id or 0)) if unknown else "not seen")
+            if query.object_id is not None:
+                return _find_by_id(db, query, query.object_id)
+            ids = _candidates(db, query) if query.text is None else catalogue.ids_named(db, query.text)
+            if ids or query.text is None:
+                return _answer(db, query, [(object_id, 1.0) for object_id in ids or ()])
+        return self._find_by_description(query, query.text)
 
     def objects(self, *, limit: int | None = None, include_images: bool = False, tracks: bool = False) -> list[Match]:
         """Returns the objects, the last seen first. Their boxes are left out unless `tracks` is set."""
@@ -89,29 +95,36 @@ class Finder:
         with self._database.transaction() as db:
             return str(db.execute("SELECT world_frame FROM about").fetchone()[0])
 
-    def _rank(self, query: Query) -> Iterable[tuple[int, float]]:
-        """Returns ids and scores, best first."""
+    def _find_by_photo(self, query: Query, photo: Array) -> Answer:
+        photos = self._photo_search()
+        looks = photos.describe(photo)
         with self._database.transaction() as db:
-            among: list[int] | None = None
-            if query.near is not None:
-                among = catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
-            elif query.as_of_ns is not None:
-                among = catalogue.ids_seen_by(db, query.as_of_ns)
-            if query.object_id is not None:
-                return [(catalogue.resolve(db, query.object_id) or 0, 1.0)]
-            if query.text is not None and (named := catalogue.ids_named(db, query.text)):
-                return [(object_id, 1.0) for object_id in named]
-        if query.image is not None:
-            photo = _pixels(query.image)
-            photos = self._photo_search()
-            looks = photos.describe(photo)
-            with self._database.transaction() as db:
-                ranked = photos.rank(db, looks, among)
-        elif query.text is not None:
-            ranked = []
-        else:
-            return [(object_id, 1.0) for object_id in among or ()]
-        return [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
+            ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
+            return _answer(db, query, ranked, self.settings.memory.match_threshold)
+
+    def _find_by_description(self, query: Query, text: str) -> Answer:
+        texts = self._text_search()
+        if not texts.loaded:
+            return Answer(Code.STILL_INDEXING, "still indexing: the text model is loading (1.5 GB to download once)")
+        meaning = texts.embed(text)
+        with self._database.transaction() as db:
+            ranked = texts.rank(db, meaning, _candidates(db, query), self.settings.memory.match_threshold)
+            answer, waiting = _answer(db, query, ranked), texts.waiting(db)
+        if waiting and not (answer.matches and texts.caught_up):
+            return Answer(Code.STILL_INDEXING, f"still indexing: {waiting} objects to go", answer.matches)
+        return answer
+
+    def _text_search(self) -> "TextSearch":
+        """A failure is raised once, and the next query starts afresh."""
+        from egomem_ros.memory.text_search import TextSearch
+
+        with self._loading:
+            texts = self._texts = self._texts or TextSearch(self.settings)
+            if texts.failure:
+                self._texts = None
+                texts.close()
+                raise texts.failure
+            return texts
 
     def _photo_search(self) -> "PhotoSearch":
         """Photos are described by the model that the memory was made with, whatever the settings say."""
@@ -125,12 +138,37 @@ class Finder:
             return self._photos
 
 
+def _find_by_id(db: sqlite3.Connection, query: Query, given_id: int) -> Answer:
+    try:
+        return _answer(db, query, [(catalogue.known(db, given_id), 1.0)])
+    except UnknownObjectError as error:
+        return Answer(Code.NOT_SEEN, str(error))
+
+
+def _candidates(db: sqlite3.Connection, query: Query) -> list[int] | None:
+    """Returns the objects that the query's place and time allow, or None for all."""
+    if query.near is not None:
+        return catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
+    return None if query.as_of_ns is None else catalogue.ids_seen_by(db, query.as_of_ns)
+
+
+def _answer(db: sqlite3.Connection, query: Query, ranked: Iterable[tuple[int, float]], threshold: float = 0) -> Answer:
+    """Takes ids and scores, best first."""
+    found = (
+        catalogue.match(db, *pair, query.as_of_ns, query.include_images) for pair in ranked if pair[1] >= threshold
+    )
+    matches = tuple(islice((match for match in found if match and _is_near(match, query)), query.max_results))
+    return Answer(Code.FOUND, describe(matches[0]), matches) if matches else Answer(Code.NOT_SEEN, "not seen")
+
+
 def _check(query: Query) -> None:
     given = sum(part is not None for part in (query.image, query.text, query.object_id))
     if given > 1 or (not given and query.near is None):
         raise QueryError("ask by one of an image, a text and an id, or by a point alone")
-    if query.text is not None and not (query.text.strip() and len(query.text) <= MAX_TEXT_LENGTH):
-        raise QueryError(f"the text must have from 1 to {MAX_TEXT_LENGTH} characters")
+    if query.text is not None and not (
+        query.text.strip() and len(query.text) <= MAX_TEXT_LENGTH and is_plain(query.text)
+    ):
+        raise QueryError(f"the text must be from 1 to {MAX_TEXT_LENGTH} characters of plain text")
     if not 1 <= query.max_results <= MAX_RESULTS:
         raise QueryError(f"max_results must be from 1 to {MAX_RESULTS}")
     if query.near is not None and not (np.shape(query.near) == (3,) and np.isfinite(query.near).all()):

@@ -12,6 +12,7 @@ from egomem_ros.memory.errors import QueryError, StoreError
 from egomem_ros.memory.schema import pack_vector, unpack_place
 from egomem_ros.records import SECOND_NS, Descriptor, Recollection, RememberedTrack, Status, TrackUpdate
 from egomem_ros.settings import Settings
+from egomem_ros.views.words import is_plain
 
 FLUSH_SECONDS = 0.5
 FLUSH_UPDATES = 16
@@ -111,7 +112,7 @@ class Memory:
     def name(self, object_id: int, text: str) -> int:
         """Names an object, or clears its name with empty text. Returns its id after any merge."""
         text = " ".join(text.split())
-        if len(text) > MAX_NAME_LENGTH or not all(map(_is_text, text)):
+        if len(text) > MAX_NAME_LENGTH or not is_plain(text):
             raise QueryError(f"a name must be at most {MAX_NAME_LENGTH} characters of plain text")
         self.flush()
         with self._database.transaction(write=True) as db:
@@ -177,11 +178,6 @@ class Memory:
                 db.execute("DELETE FROM frames")
             self._keep_budget(db)
         self._database.compact()
-
-
-def _is_text(character: str) -> bool:
-    """Control characters could steer a terminal, and lone surrogates cannot be stored."""
-    return character >= " " and not "\x7f" <= character <= "\x9f" and not "\ud800" <= character <= "\udfff"
 
 
 def _bare(arrival: ledger.Arrival) -> ledger.Arrival:

@@ -34,7 +34,7 @@ class PhotoSearch:
         return self._describer.describe([crop])
 
     def rank(
-        self, db: sqlite3.Connection, looks: list[Descriptor], among: Collection[int] | None
+        self, db: sqlite3.Connection, looks: list[Descriptor], among: Collection[int] | None, most: int
     ) -> list[tuple[int, float]]:
         self._index.refresh(db)
         ids, _ = self._index.search(np.hstack([looks[0].feature, looks[0].colour])[None], among)

@@ -1,5 +1,6 @@
 """Answers in words, as tables and as JSON."""
 
+import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -9,6 +10,11 @@ from egomem_ros.queries import Match
 from egomem_ros.records import SECOND_NS, Event, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
+
+
+def is_plain(text: str) -> bool:
+    """Control characters could steer a terminal, and lone surrogates cannot be stored."""
+    return not any(unicodedata.category(letter) in ("Cc", "Cs") for letter in "".join(text.split()))
 
 
 def when(stamp_ns: int) -> str:

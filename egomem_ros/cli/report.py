@@ -1,0 +1,44 @@
+"""`egomem report`: writes the memory as one HTML page."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from egomem_ros.cli.asking import add_source, reader, spare_memory
+from egomem_ros.memory.errors import UnknownObjectError
+from egomem_ros.memory.finder import Finder
+from egomem_ros.queries import Query
+from egomem_ros.sensors.images import decode_image, encode_jpeg
+from egomem_ros.views.report import Card, page
+
+if TYPE_CHECKING:
+    from egomem_ros.nodes.client import Client
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("page", type=Path, nargs="?", default=Path("egomem_report.html"), help="the file to write")
+    add_source(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    spare_memory(args.page, args)
+    with reader(args) as source:
+        cards = [card for listed in source.objects() if (card := _card(source, listed.object_id))]
+    # The page holds pictures of someone's home, so it is as private as the memory.
+    with open(args.page, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(page(cards))
+    print(f"wrote {len(cards)} objects to {args.page}")
+
+
+def _card(source: "Finder | Client", object_id: int) -> Card | None:
+    """Returns None for an object that has been merged or dropped since it was listed."""
+    match = next(iter(source.find(Query(object_id=object_id, include_images=True)).matches), None)
+    if not match or match.object_id != object_id:
+        return None
+    crop = source.crop(object_id) if isinstance(source, Finder) else None
+    if not crop and match.picture and match.picture_box:
+        x0, y0, x1, y1 = (max(int(edge), 0) for edge in match.picture_box)
+        pixels = decode_image(match.picture)[y0 : y1 + 1, x0 : x1 + 1]
+        crop = encode_jpeg(pixels, 85) if pixels.size else None
+    return Card(match, crop, source.history(object_id))

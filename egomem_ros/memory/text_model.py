@@ -1,0 +1,62 @@
+"""Embeds texts and crops with SigLIP, so that they can be compared."""
+
+import json
+
+import numpy as np
+from safetensors import safe_open
+from tokenizers import Tokenizer
+
+from egomem_ros.geometry import Array
+from egomem_ros.perception.descriptors import square_crop
+from egomem_ros.perception.errors import ModelError
+from egomem_ros.perception.hub import model_folder
+from egomem_ros.perception.runtime import Network, Recipe
+from egomem_ros.sensors.images import decode_image
+from egomem_ros.settings import Settings
+
+_TOWERS = "egomem_ros.memory.text_networks"
+
+
+class TextEncoder:
+    def __init__(self, settings: Settings) -> None:
+        model = settings.memory.text_model
+        _picture_side(model)
+        folder = model_folder(model)
+        self._weights = safe_open(folder / "model.safetensors", "np")
+        self._positions = self._weights.get_tensor("text_model.embeddings.position_embedding.weight")
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self._tokenizer.enable_truncation(len(self._positions))
+        recipe = Recipe(f"{_TOWERS}:TextTower", (model,), ((1, *self._positions.shape),))
+        self._network = Network(recipe, settings.perception)
+
+    def __call__(self, text: str) -> Array:
+        """The model was trained on lower-case captions, padded to their full length."""
+        words = self._weights.get_slice("text_model.embeddings.token_embedding.weight")
+        ids = self._tokenizer.encode(f"a photo of a {text.lower()}.").ids
+        tokens = np.concatenate([words[n : n + 1] for n in ids]) + self._positions
+        embedding: Array = self._network(tokens[None].astype(np.float32))[0][0]
+        return embedding
+
+
+class CropEncoder:
+    def __init__(self, settings: Settings) -> None:
+        model = settings.memory.text_model
+        self._side = _picture_side(model)
+        recipe = Recipe(f"{_TOWERS}:PictureTower", (model,), ((1, 3, self._side, self._side),))
+        self._network = Network(recipe, settings.perception)
+
+    def __call__(self, jpeg: bytes) -> Array:
+        square = square_crop(decode_image(jpeg), None, self._side)
+        embedding: Array = self._network(np.ascontiguousarray(square.transpose(2, 0, 1)[None], np.float32) / 255)[0][0]
+        return embedding
+
+
+def _picture_side(model: str) -> int:
+    folder = model_folder(model)
+    needed = [folder / name for name in ("config.json", "model.safetensors", "tokenizer.json")]
+    if (
+        not all(path.exists() for path in needed)
+        or (config := json.loads(needed[0].read_text()))["model_type"] != "siglip"
+    ):
+        raise ModelError(f"{model} is not a SigLIP 2 model of fixed resolution in one safetensors file")
+    return int(config["vision_config"].get("image_size", 224))

@@ -1,0 +1,137 @@
+"""Finds objects by a description. From the first such query on, their crops are indexed in the background."""
+
+import sqlite3
+import threading
+from collections.abc import Collection
+
+from egomem_ros.errors import EgomemError
+from egomem_ros.geometry import Array
+from egomem_ros.memory import catalogue
+from egomem_ros.memory.database import Database
+from egomem_ros.memory.index import Index
+from egomem_ros.memory.schema import pack_vector
+from egomem_ros.memory.scoring import text_scores
+from egomem_ros.memory.worker import Worker
+from egomem_ros.settings import Settings
+
+POLL_SECONDS = 0.5
+BATCH = 8  # objects indexed before the newest are looked for again
+
+
+class TextSearch:
+    def __init__(self, settings: Settings) -> None:
+        self.failure: EgomemError | None = None
+        self.caught_up = False  # every object from before the first query is indexed
+        self._settings = settings
+        self._index = Index("meanings", lambda vectors: vectors)
+        self._closing = threading.Event()
+        self._texts, self._crops = Worker("TextEncoder", 0), Worker("CropEncoder", 10)
+        self._crops_loaded = False
+        self.loaded = False
+        self._thread = threading.Thread(target=self._run, name="text-index", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._texts.close()
+        self._crops.close()
+        self._thread.join()
+
+    def embed(self, text: str) -> Array:
+        try:
+            return self._texts(text)
+        except EgomemError as error:
+            self.failure = error
+            raise
+
+    def rank(
+        self, db: sqlite3.Connection, text: Array, among: Collection[int] | None, threshold: float
+    ) -> list[tuple[int, float]]:
+        self._index.refresh(db)
+        ids, cosines = self._index.search(text[None], among)
+        scores = text_scores(cosines)
+        return list(zip(ids[scores >= threshold].tolist(), scores[scores >= threshold].tolist()))
+
+    @staticmethod
+    def waiting(db: sqlite3.Connection) -> int:
+        """Returns how many objects have a view and are not indexed."""
+        return int(
+            db.execute("SELECT (SELECT count(*) FROM summaries) - (SELECT count(*) FROM meanings)").fetchone()[0]
+        )
+
+    def _run(self) -> None:
+        try:
+            database = Database(self._settings.memory.path)
+            try:
+                self._texts.load(self._settings)
+                self._adopt_model(database)
+                self._index_all(database)
+            finally:
+                database.close()
+        except EgomemError as error:
+            self.failure = error
+
+    def _adopt_model(self, database: Database) -> None:
+        """Embeddings of another model are dropped, never compared."""
+        model = self._settings.memory.text_model
+        with database.transaction() as db:
+            stored = db.execute("SELECT text_model FROM about").fetchone()[0]
+        if stored != model:
+            with database.transaction(write=True) as db:
+                db.execute("DELETE FROM meanings")
+                db.execute("UPDATE about SET text_model = ?", (model,))
+
+    def _index_all(self, database: Database) -> None:
+        with database.transaction() as db:
+            backlog = set(_unindexed(db))
+            self._index.refresh(db)
+        self.caught_up, self.loaded = not backlog, True
+        revision = 0
+        while not self._closing.is_set():
+            with database.transaction() as db:
+                due = _unindexed(db) if self.waiting(db) else []
+                backlog &= set(due)
+                self.caught_up = not backlog
+                if not due:
+                    due, revision = _outdated(db, revision)
+            for object_id in due[:BATCH]:
+                self._index_one(database, object_id)
+            if not due:
+                self._closing.wait(POLL_SECONDS)
+
+    def _index_one(self, database: Database, object_id: int) -> None:
+        if not self._crops_loaded:
+            self._crops.load(self._settings)
+            self._crops_loaded = True
+        with database.transaction() as db:
+            crop = catalogue.best_crop(db, object_id)
+        if crop:
+            vector = pack_vector(self._crops(crop["jpeg"]))
+            with database.transaction(write=True) as db:
+                db.execute(
+                    "INSERT OR REPLACE INTO meanings SELECT NULL, id, ?, ? FROM objects WHERE id = ?",
+                    (crop["view_id"], vector, object_id),
+                )
+
+
+def _unindexed(db: sqlite3.Connection) -> list[int]:
+    """Returns the last seen first."""
+    rows = db.execute(
+        """SELECT objects.id FROM objects LEFT JOIN appearances ON appearances.id = latest
+        WHERE objects.id IN (SELECT object_id FROM summaries EXCEPT SELECT object_id FROM meanings) ORDER BY tick DESC"""
+    )
+    return [row[0] for row in rows]
+
+
+def _outdated(db: sqlite3.Connection, revision: int) -> tuple[list[int], int]:
+    """Returns some objects that have got a better view since a revision of the summaries, and how far it looked."""
+    rows = db.execute(
+        """SELECT summaries.revision, object_id FROM summaries JOIN meanings USING (object_id)
+        WHERE summaries.revision > ? AND view_id !=
+        (SELECT id FROM views WHERE object_id = summaries.object_id ORDER BY relevance DESC, id LIMIT 1)
+        ORDER BY 1 LIMIT ?""",
+        (revision, BATCH),
+    ).fetchall()
+    if not rows:
+        return [], db.execute("SELECT coalesce(max(revision), 0) FROM summaries").fetchone()[0]
+    return [row[1] for row in rows], rows[-1][0]

@@ -1,0 +1,93 @@
+"""Draws answers: the query, the last frame with the object's box, and its place on a top-down map."""
+
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from egomem_ros.errors import EgomemError
+from egomem_ros.queries import Answer, Match, Query
+from egomem_ros.sensors.images import decode_image, read_photo
+from egomem_ros.views.plan import STATUS_COLOURS, Plan
+
+WIDTHS, HEIGHT, GAP, HEADER = (300, 480, 420), 360, 12, 62
+PAPER, PANEL, INK, FAINT, RULE = "#ffffff", "#f1f3f5", "#1c2430", "#7b8694", "#dde1e6"
+
+
+class PictureError(EgomemError):
+    pass
+
+
+def save_answers(path: Path, asked: Sequence[tuple[str, Query, Answer]], objects: Sequence[Match]) -> None:
+    """Writes one row for each title, query and answer. The answers should include images."""
+    row_height = HEADER + HEIGHT + GAP
+    sheet = Image.new("RGB", (sum(WIDTHS) + 4 * GAP, row_height * len(asked)), PAPER)
+    draw = ImageDraw.Draw(sheet)
+    for number, (title, query, answer) in enumerate(asked):
+        match, top, left = next(iter(answer.matches), None), number * row_height, GAP
+        draw.text((GAP, top + 10), answer.message, INK, ImageFont.load_default(19))
+        panels = {
+            "query": _query_panel(title, query),
+            "last seen": _frame_panel(match),
+            "from above": _map_panel(match, objects),
+        }
+        for caption, panel in panels.items():
+            draw.text((left, top + HEADER - 20), caption, FAINT, ImageFont.load_default(14))
+            sheet.paste(panel, (left, top + HEADER))
+            left += panel.width + GAP
+    try:
+        sheet.save(path)
+    except (ValueError, KeyError):
+        raise PictureError(f"{path} must end in .png or .jpg") from None
+
+
+def _note(text: str, width: int) -> Image.Image:
+    panel = Image.new("RGB", (width, HEIGHT), PANEL)
+    lines = textwrap.fill(text, width // 13, max_lines=8)
+    ImageDraw.Draw(panel).text((width / 2, HEIGHT / 2), lines, INK, ImageFont.load_default(22), "mm", align="center")
+    return panel
+
+
+def _query_panel(title: str, query: Query) -> Image.Image:
+    if query.image is None:
+        return _note(title if query.object_id is None else f"object {query.object_id}", WIDTHS[0])
+    pixels = read_photo(query.image) if isinstance(query.image, bytes) else query.image
+    return ImageOps.pad(Image.fromarray(pixels), (WIDTHS[0], HEIGHT), color=PANEL)
+
+
+def _frame_panel(match: Match | None) -> Image.Image:
+    if not (match and match.picture and match.picture_box):
+        return _note("no picture is stored" if match else "not seen", WIDTHS[1])
+    stored = Image.fromarray(decode_image(match.picture))
+    frame = ImageOps.contain(stored, (WIDTHS[1], HEIGHT))
+    box = [edge * frame.width / stored.width for edge in match.picture_box]
+    ImageDraw.Draw(frame).rectangle([box[0] - 2, box[1] - 2, box[2] + 2, box[3] + 2], outline="#ffd21f", width=3)
+    return ImageOps.pad(frame, (WIDTHS[1], HEIGHT), color=PANEL)
+
+
+def _map_panel(match: Match | None, objects: Sequence[Match]) -> Image.Image:
+    if not match or match.position is None:
+        return _note("no position is known" if match else "", WIDTHS[2])
+    others = [other.position for other in objects if other.position is not None and other.frame_id == match.frame_id]
+    camera = [] if match.seen_from is None else [match.seen_from[:3, 3]]
+    # Drawn at twice the size, since Pillow does not smooth edges.
+    plan = Plan.around([match.position, *others, *camera], WIDTHS[2], HEIGHT)
+    panel = Image.new("RGB", (2 * plan.width, 2 * plan.height), PANEL)
+    draw, font = ImageDraw.Draw(panel), ImageFont.load_default(23)
+
+    def dot(place: tuple[float, float], radius: int, colour: str) -> None:
+        x, y = 2 * place[0], 2 * place[1]
+        draw.ellipse([x - radius, y - radius, x + radius, y + radius], colour, PAPER, 2)
+
+    for line, label in plan.grid():
+        draw.line([2 * end for end in line], RULE, 2)
+        draw.text((2 * line[0] + 6, 2 * line[1] + 2), label, FAINT, font)
+    for position in others:
+        dot(plan.pixel(position), 8, FAINT)
+    for place in map(plan.pixel, camera):
+        draw.line([2 * end for end in (*place, *plan.pixel(match.position))], "#2b6cb0", 3)
+        dot(place, 11, "#2b6cb0")
+        draw.text((2 * place[0], 2 * place[1] + 14), "seen from here", "#2b6cb0", font, "ma")
+    dot(plan.pixel(match.position), 18, STATUS_COLOURS[match.status])
+    return panel.reduce(2)

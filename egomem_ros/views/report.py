@@ -1,0 +1,71 @@
+"""The memory as one self-contained HTML page. Everything from the memory reaches the page as JSON, and stays text."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from egomem_ros.queries import Match
+from egomem_ros.records import SECOND_NS, Event
+from egomem_ros.views import words
+from egomem_ros.views.plan import STATUS_COLOURS, Plan
+
+MAP_SIZE = 640, 420
+
+
+@dataclass(frozen=True)
+class Card:
+    match: Match
+    crop: bytes | None  # JPEG
+    events: Sequence[Event]
+
+
+def page(cards: Sequence[Card]) -> str:
+    """Objects are mapped if they lie in the same frame as the one last seen."""
+    placed = [card.match for card in cards if card.match.position is not None]
+    frame_id = placed[0].frame_id if placed else ""
+    points = [match.position for match in placed if match.position is not None and match.frame_id == frame_id]
+    cameras = [match.seen_from[:3, 3] for match in placed if match.seen_from is not None and match.frame_id == frame_id]
+    plan = Plan.around(points + cameras, *MAP_SIZE)
+    pictures: dict[bytes, int] = {}  # a frame stands in the page once, however many objects it shows
+    data = {
+        "objects": [_entry(card, plan if card.match.frame_id == frame_id else None, pictures) for card in cards],
+        "pictures": [base64.b64encode(jpeg).decode() for jpeg in pictures],
+        "map": {"size": MAP_SIZE, "grid": list(plan.grid()), "frame": frame_id} if placed else None,
+        "colours": {status.value: colour for status, colour in STATUS_COLOURS.items()},
+    }
+    template, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.js"))
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return Template(template).substitute(data=json.dumps(data).replace("<", r"\u003c"), script=script, digest=digest)
+
+
+def _entry(card: Card, plan: Plan | None, pictures: dict[bytes, int]) -> dict[str, Any]:
+    match = card.match
+
+    def on_map(point: Any) -> tuple[float, float] | None:
+        return None if plan is None or point is None else plan.pixel(point)
+
+    def number(jpeg: bytes | None) -> int | None:
+        return pictures.setdefault(jpeg, len(pictures)) if jpeg else None
+
+    stamps = [stamp for stamp, _ in match.track] or [match.last_seen_ns]
+    return {
+        "id": match.object_id,
+        "title": words.title(match),
+        "status": match.status.value,
+        "summary": words.describe(match),
+        "appearance": f"{(stamps[-1] - stamps[0]) / SECOND_NS:.1f} s from {words.when(stamps[0])}, by {match.camera}",
+        "at": on_map(match.position),
+        "from": on_map(None if match.seen_from is None else match.seen_from[:3, 3]),
+        "crop": number(card.crop),
+        "picture": number(match.picture),
+        "box": match.picture_box,
+        "events": [
+            {"when": words.when(e.stamp_ns), "what": words.happening(e), "where": words.where(e.position), "at": on_map(e.position)}
+            for e in card.events
+        ],
+    }
