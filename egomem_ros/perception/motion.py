@@ -37,7 +37,7 @@ class Shot:
 
 def _sample(image: Array, pixels: Array, method: int) -> Array:
     places = np.asarray(pixels, np.float32).reshape(-1, pixels.shape[-2], 2)
-    values = cv2.remap(image, places, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    values = cv2.remap(image, places, None, method, borderMode=cv2.BORDER_REPLICATE)
     shaped: Array = values.reshape(pixels.shape[:-1] + image.shape[2:])
     return shaped
 
@@ -85,7 +85,8 @@ def _turn(before: Array, after: Array, intrinsics: Intrinsics) -> Array:
     kept = found.ravel() > 0
     if kept.sum() < 6:
         return turn
-    rays = [intrinsics.unproject(*p[kept, 0].T, np.ones(kept.sum())) for p in (corners * 4, moved * 2)]
+    ones = np.ones(kept.sum())
+    rays = [intrinsics.unproject(p[kept, 0, 0], p[kept, 0, 1], ones) for p in (corners * 4, moved * 2)]
     earlier, later = (ray / np.linalg.norm(ray, axis=1, keepdims=True) for ray in rays)
     weights = np.ones(len(earlier))
     for _ in range(6):  # reweighted, so that hands and carried things count for little

@@ -92,9 +92,10 @@ def _outline(mask: Array) -> Array:
     """Returns OUTLINE points in order around a mask, with its four extremes among them."""
     contours = cv2.findContours(np.ascontiguousarray(mask, np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
     longest = max(map(len, contours))
-    rim: Array = np.concatenate([contour[:, 0] for contour in contours if len(contour) > longest / 4])
+    rim = np.concatenate([contour[:, 0] for contour in contours if len(contour) > longest / 4])
     even = np.linspace(0, len(rim), OUTLINE - 4, endpoint=False).astype(int)
-    return rim[np.sort(np.concatenate([even, rim.argmin(axis=0), rim.argmax(axis=0)]))]
+    outline: Array = rim[np.sort(np.concatenate([even, rim.argmin(axis=0), rim.argmax(axis=0)]))]
+    return outline
 
 
 def _range_around(instance: Instance, shot: Shot) -> float:

@@ -46,6 +46,14 @@ class Perceiver:
         self._count = 0
         self._reset()
 
+    def _reset(self) -> None:
+        self._odometer, self._key_frames = Odometer(), KeyFrames(self.settings)
+        self._scene.patches = []
+        self._job: _Job | None = None
+        self._fixes: list[Fix] = []
+        self._guessed_poses = False
+        self._glanced_at = self._pictured_at = -np.inf
+
     def update(self, frame: Frame) -> Percept:
         if self._breaks_continuity(frame):
             self._reset()
@@ -74,7 +82,7 @@ class Perceiver:
         self._worker.shutdown(cancel_futures=True)
 
     def _follow(self, shot: Shot) -> tuple[tuple[Observation, ...], bool]:
-        job, self._fixes, discovered = self._job, [], set()
+        job, discovered = self._job, set()
         searched = job is not None and self._is_due(job, shot)
         if job is not None and searched:
             discovered, self._job = self._scene.absorb(job.findings.result(), job.shot, shot), None
@@ -118,14 +126,6 @@ class Perceiver:
         last = self._odometer.last.frame
         changed = (last.epoch, last.camera, last.colour.shape) != (frame.epoch, frame.camera, frame.colour.shape)
         return changed or frame.stamp_ns < last.stamp_ns or (self._guessed_poses and frame.pose is not None)
-
-    def _reset(self) -> None:
-        self._odometer, self._key_frames = Odometer(), KeyFrames(self.settings)
-        self._scene.patches = []
-        self._job: _Job | None = None
-        self._fixes: list[Fix] = []
-        self._guessed_poses = False
-        self._glanced_at = self._pictured_at = -np.inf
 
     def _glance(self, shot: Shot) -> Glance | None:
         frame = shot.frame
