@@ -26,6 +26,8 @@ LINK_TO_OPTICAL = camera_pose((0, 0.015, 0), (1, 0.015, 0))
 POSE_RATE = 30
 IMAGE_DELAY_NS, POSE_DELAY_NS = 20_000_000, 40_000_000  # SLAM answers after the image has arrived
 COMPRESSED_DEPTH_HEADER = struct.pack("<iff", 0, 0.0, 0.0)
+# Depth comes in whole steps, which PNG's filters only scramble.
+DEPTH_PNG = cv2.IMWRITE_PNG_COMPRESSION, 7, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
 
 Record = tuple[int, str, Any]  # time of arrival, topic, message
 
@@ -59,7 +61,7 @@ def _images(frame: Frame, quality: int) -> Iterator[Record]:
     calibration = "plumb_bob", np.zeros(5), matrix[:, :3].ravel(), np.eye(3).ravel(), matrix.ravel()
     whole = _message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     info = _message("sensor_msgs/CameraInfo", header, k.height, k.width, *calibration, 0, 0, whole)
-    png = cv2.imencode(".png", (frame.depth * 1000).round().astype(np.uint16), [cv2.IMWRITE_PNG_COMPRESSION, 6])[1]
+    png = cv2.imencode(".png", (frame.depth * 1000).round().astype(np.uint16), DEPTH_PNG)[1]
     for stream, transport, form, data in (
         ("color", "compressed", "rgb8; jpeg compressed bgr8", encode_jpeg(frame.colour, quality)),
         (

@@ -90,7 +90,7 @@ def close_up(model: Model, p: Palette, width: int, height: int, harshness: float
     assert subject is not None
     subject = replace(subject, pose=pose_of(-subject.centre * [1, 1, 0]) @ subject.pose)
     distance = max(span * log_uniform(rng, 1.2, 3.2), 0.15)
-    across = span * rng.uniform(0.85, 1.5) * max(width, height) / min(width, height)
+    across = span * rng.uniform(0.92, 1.5) * max(width, height) / min(width, height)
     intrinsics = lens(width, height, np.degrees(2 * np.arctan(across / 2 / distance)))
     rise = rng.uniform(0.65 if model.size[2] < span / 6 else 0.15, 1.3)
     eye = subject.centre + distance * np.array([0, np.cos(rise), np.sin(rise)])

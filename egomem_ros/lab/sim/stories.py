@@ -88,7 +88,7 @@ class Story:
 
     def is_hidden(self, placed: Placed, t: float) -> bool:
         sphere = np.array([[*placed.model.centre, np.linalg.norm(placed.model.size) / 2]])
-        cameras = (invert(self.route.camera(t + offset)) for offset in (-0.25, 0, 0.25))
+        cameras = (invert(self.route.camera(t + offset)) for offset in (-0.1, 0, 0.1))
         return all(sphere_margins(sphere, camera @ placed.pose, self.intrinsics)[0] < -0.05 for camera in cameras)
 
     def _drop(self, item: Item, heap: Heap) -> Placed | None:
