@@ -11,6 +11,7 @@ import yaml
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.memory.settings import MemorySettings
+from egomem_ros.nodes.settings import NodeSettings
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.setting import Rule
@@ -37,6 +38,7 @@ class Settings:
     perception: PerceptionSettings = PerceptionSettings()
     tracker: TrackerSettings = TrackerSettings()
     memory: MemorySettings = MemorySettings()
+    nodes: NodeSettings = NodeSettings()
 
 
 @dataclass(frozen=True)

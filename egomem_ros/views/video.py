@@ -19,16 +19,16 @@ def id_colour(object_id: int) -> tuple[int, ...]:
     return tuple(round(255 * part) for part in colorsys.hsv_to_rgb(object_id * 0.618 % 1, 0.75, 1))
 
 
-def draw_tracks(frame: Frame, update: TrackUpdate, outlines: Mapping[int, Array]) -> Array:
+def draw_tracks(image: Array, update: TrackUpdate, outlines: Mapping[int, Array]) -> Array:
     shapes = [
         (sighting, outlines[sighting.observation.run].round().astype(np.int32))
         for sighting in update.sightings
         if sighting.observation.run in outlines
     ]
-    tinted = frame.colour.copy()
+    tinted = image.copy()
     for sighting, outline in shapes:
         cv2.fillPoly(tinted, [outline], id_colour(sighting.object_id))
-    picture = cv2.addWeighted(frame.colour, 0.7, tinted, 0.3, 0)
+    picture = cv2.addWeighted(image, 0.7, tinted, 0.3, 0)
     for sighting, outline in shapes:
         colour, (x, y) = id_colour(sighting.object_id), np.maximum(outline.min(axis=0), [0, 14]).tolist()
         cv2.polylines(picture, [outline], True, colour, 1, cv2.LINE_AA)
@@ -50,7 +50,7 @@ class Video:
     def add(self, frame: Frame, update: TrackUpdate, outlines: Mapping[int, Array]) -> None:
         self.owed += np.clip((frame.stamp_ns - self.stamp_ns) / SECOND_NS, 0, 1) * RATE
         self.stamp_ns = frame.stamp_ns
-        picture = cv2.resize(draw_tracks(frame, update, outlines)[..., ::-1], self.size)
+        picture = cv2.resize(draw_tracks(frame.colour, update, outlines)[..., ::-1], self.size)
         while self.owed > 0.5:
             self.writer.write(picture)
             self.owed -= 1
