@@ -32,3 +32,9 @@ def given_settings(args: argparse.Namespace) -> dict[str, object]:
 
 def settings_from(args: argparse.Namespace) -> Settings:
     return load_settings(args.config, **given_settings(args))
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    """Adds the flags that `batch.spread` and `batch.resume` take."""
+    parser.add_argument("--workers", type=int, default=0, metavar="N", help="jobs at once (default: as many as fit)")
+    parser.add_argument("--ray", default="", metavar="ADDRESS", help="run the jobs on this Ray cluster")
