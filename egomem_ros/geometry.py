@@ -21,6 +21,10 @@ class Intrinsics:
     cx: float
     cy: float
 
+    @property
+    def matrix(self) -> Array:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
     def resized(self, width: int, height: int) -> "Intrinsics":
         sx, sy = width / self.width, height / self.height
         return Intrinsics(

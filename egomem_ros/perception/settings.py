@@ -19,6 +19,9 @@ class PerceptionSettings:
     refine_masks: bool = setting(False, "Replace every mask with one from SAM 2.1. About 2 s a frame on a CPU.")
     mask_model: str = setting("facebook/sam2.1-hiera-tiny", "The SAM 2.1 model, by hub name or folder.")
     descriptor_model: str = setting("facebook/dinov2-small", "A DINOv2 model, by hub name or folder.")
+    depth_model: str = setting(
+        "", "A monocular depth model, such as depth-anything/Depth-Anything-V2-Small-hf, to fill in missing depth."
+    )
     crop_size: int = setting(112, "The side, in pixels, of the crops that are described.", low=56, high=518)
     every_frame: bool = setting(False, "Discover and describe in every frame, and follow nothing, as the papers do.")
     key_frame_gap: float = setting(0.4, "The least seconds between key frames.", low=0, high=10)

@@ -3,6 +3,7 @@
 import dataclasses
 import threading
 from collections import deque
+from collections.abc import Iterable, Iterator
 
 from egomem_ros.records import Correction, Frame
 from egomem_ros.sensors.capture import Capture
@@ -38,10 +39,16 @@ class Assembler:
             meter.add(message)
             self._queue(self._pairer.add(meter.role, message))
 
-    def count_unreadable(self, reason: str) -> None:
-        """Notes a message that could not even be deserialized."""
-        with self._changed:
-            self._ledger.drop("damaged", reason)
+    def frames(self, messages: Iterable[tuple[str, Message | None]]) -> Iterator[Frame]:
+        """Yields every frame of a finite stream of topics and messages. None stands for an unreadable message."""
+        for topic, message in messages:
+            if message is None:
+                self._ledger.drop("unreadable", f"a message on {topic} cannot be deserialized")
+            else:
+                self.add(topic, message)
+            yield from iter(self.next_frame, None)
+        self.flush()
+        yield from iter(self.next_frame, None)
 
     def flush(self) -> None:
         """Stops waiting for what the waiting images lack, as at the end of a recording."""
@@ -66,6 +73,7 @@ class Assembler:
                     continue
                 raise
             self._ledger.frames += 1
+            self._ledger.corrections += frame.correction is not None
             self._ledger.clear("damaged", "refused")
             return frame
         return None
@@ -82,7 +90,7 @@ class Assembler:
             below = [(link.child if downwards else link.parent) or "(pose topic)" for link, downwards in pairer.route]
             return InputStatus(
                 streams=tuple(meter.read(colour) for meter in self._meters.values()),
-                findings=(*silent, *ledger.findings.values()),
+                findings=tuple(sorted((*silent, *ledger.findings.values()), key=lambda finding: not finding.blocking)),
                 frames=ledger.frames,
                 dropped=dict(ledger.dropped),
                 lacking=dict(ledger.lacking),

@@ -8,14 +8,16 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import yaml
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.errors import DamagedMessageError, RecordingError
 from egomem_ros.sensors.messages import Message, encoding_of
-from egomem_ros.sensors.storage import SUFFIXES, Channel, open_part
-from egomem_ros.sensors.topics import Topic
+from egomem_ros.sensors.salvage import Channel
+from egomem_ros.sensors.storage import SUFFIXES, Part, open_part
+from egomem_ros.sensors.topics import Inputs, Topic
 
 _VISION_MSGS = {
     "Point2D": "float64 x\nfloat64 y",
@@ -50,16 +52,14 @@ class Record:
         try:
             return bytes(typestore().ros1_to_cdr(self.data, self.type)) if self.ros1 else self.data
         except Exception:  # the generated parsers fail on damaged bytes in many ways
-            raise self._unreadable() from None
+            raise DamagedMessageError(f"a message on {self.topic} is not a valid {self.type}") from None
 
-    def message(self) -> Message:
+    def message(self) -> Message | None:
+        """Returns None if the bytes are damaged."""
         try:
             return typestore().deserialize_cdr(self.cdr(), self.type)
         except Exception:
-            raise self._unreadable() from None
-
-    def _unreadable(self) -> DamagedMessageError:
-        return DamagedMessageError(f"a message on {self.topic} is not a valid {self.type}")
+            return None
 
 
 class Bag:
@@ -67,14 +67,23 @@ class Bag:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._parts: list[Part] = []
+        self._unread: list[str] = []
         with contextlib.ExitStack() as stack:
-            self._parts = [open_part(file, stack, alone=file == path) for file in _files(path)]
+            for file in _files(path):
+                try:
+                    self._parts.append(open_part(file, stack))
+                except RecordingError as error:  # a crash can leave the last file empty
+                    self._unread.append(str(error))
+            if not any(+part.counts for part in self._parts):
+                raise RecordingError(next(iter(self._unread), f"{path} holds no message that can be read"))
+            self._unread += _missing_files(path)
             self._stack = stack.pop_all()
         self.channels: dict[str, Channel] = {}
         self.counts: Counter[str] = Counter()
-        for channel in (channel for part in self._parts for channel in part.channels):
+        for channel, count in (item for part in self._parts for item in part.counts.items()):
             self.channels.setdefault(channel.topic, channel)
-            self.counts[channel.topic] += channel.count
+            self.counts[channel.topic] += count
 
     def __enter__(self) -> "Bag":
         return self
@@ -87,8 +96,8 @@ class Bag:
 
     @property
     def damage(self) -> list[str]:
-        """One line for each file that is cut short or damaged, as far as has been read."""
-        return [part.damage for part in self._parts if part.damage]
+        """One line for each file that is missing, cut short or damaged, as far as has been read."""
+        return [part.damage for part in self._parts if part.damage] + self._unread
 
     def topics(self) -> list[Topic]:
         """Returns the topics that hold messages, images with their encoding."""
@@ -100,20 +109,35 @@ class Bag:
         return topics
 
     def first(self, topic: str) -> Message | None:
-        for record in self.records([topic]):
-            with contextlib.suppress(DamagedMessageError):
-                return record.message()
-        return None
+        return next(filter(None, (record.message() for record in self.records([topic]))), None)
+
+    def feed(self, inputs: Inputs) -> Iterator[tuple[str, Message | None]]:
+        """Yields an assembler's topics and messages. What may be sent only once comes first, whenever it was sent."""
+        for topic, role in inputs.roles.items():
+            if role == "tf_static":  # in reverse, so that each link starts with its earliest value
+                yield from ((topic, record.message()) for record in reversed(list(self.records([topic]))))
+            elif role in ("colour_info", "depth_info") and (info := self.first(topic)):
+                yield topic, info
+        yield from ((record.topic, record.message()) for record in self.records(inputs.roles))
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yields the messages of some topics in the order in which they were received."""
         for part in self._parts:
             for channel, received_ns, data in part.read(topics):
-                yield Record(channel.topic, channel.type, received_ns, data, part.ros1)
+                yield Record(channel.topic, channel.type, received_ns, data, channel.ros1)
 
 
 def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name.endswith(SUFFIXES) or path.name == "metadata.yaml"
+
+
+def _missing_files(folder: Path) -> list[str]:
+    try:
+        metadata = yaml.safe_load((folder / "metadata.yaml").read_bytes())
+        listed = [folder / Path(name).name for name in metadata["rosbag2_bagfile_information"]["relative_file_paths"]]
+    except (OSError, yaml.YAMLError, KeyError, TypeError):
+        return []
+    return [f"{file} is missing" for file in listed if not (file.exists() or file.with_suffix("").exists())]
 
 
 def _files(path: Path) -> list[Path]:

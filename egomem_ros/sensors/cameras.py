@@ -34,6 +34,11 @@ def camera_from(info: Message, size: tuple[int, int], rectified: bool, fit: str 
     matrix = p if rectified and p[0, 0] > 0 else k
     if not (np.isfinite(matrix).all() and matrix[0, 0] > 0 and matrix[1, 1] > 0):
         raise SensorError("its K is zero, so the camera is not calibrated; give the driver a calibration")
+    if is_for_another_size(info):
+        raise SensorError(
+            f"its K is centred on ({k[0, 2]:.0f}, {k[1, 2]:.0f}) in an image of {info.width}x{info.height}, "
+            "so it was not scaled with the image; correct the driver's calibration"
+        )
     roi = info.roi
     width, height = int(roi.width or info.width or size[0]), int(roi.height or info.height or size[1])
     fx, fy, cx, cy = (float(matrix[at]) for at in ((0, 0), (1, 1), (0, 2), (1, 2)))
@@ -46,6 +51,14 @@ def camera_from(info: Message, size: tuple[int, int], rectified: bool, fit: str 
     if fit == "cropped":
         pinhole = _centre_crop(pinhole, stretch)
     return Camera(pinhole.resized(*size)) if rectified else Camera(pinhole.resized(*size), *_lens(info))
+
+
+def is_for_another_size(info: Message) -> bool:
+    """Tells of a K that was left as it was when the width and height beside it were changed."""
+    if info.roi.width or not (info.width and info.height and info.k[0] > 0):
+        return False
+    across, down = info.k[2] / info.width, info.k[5] / info.height
+    return bool(min(across, down) > 0.7 or max(across, down) < 0.3)
 
 
 def _centre_crop(pinhole: Intrinsics, stretch: float) -> Intrinsics:
@@ -67,15 +80,11 @@ def _lens(info: Message) -> tuple[tuple[float, ...], bool]:
     return (*terms, *[0.0] * 14)[:14], False
 
 
-def _matrix(pinhole: Intrinsics) -> Array:
-    return np.array([[pinhole.fx, 0, pinhole.cx], [0, pinhole.fy, pinhole.cy], [0, 0, 1]])
-
-
 @functools.lru_cache(maxsize=8)
 def _sources(camera: Camera) -> Array:
     """Returns, for each pixel of the pinhole, the column and row at which the lens puts it."""
     build = cv2.fisheye.initUndistortRectifyMap if camera.fisheye else cv2.initUndistortRectifyMap
-    matrix, size = _matrix(camera.pinhole), (camera.pinhole.width, camera.pinhole.height)
+    matrix, size = camera.pinhole.matrix, (camera.pinhole.width, camera.pinhole.height)
     return np.dstack(build(matrix, np.array(camera.distortion), np.eye(3), matrix, size, cv2.CV_32FC1))
 
 
@@ -89,7 +98,7 @@ def undistort_points(points: Array, camera: Camera) -> Array:
     """Takes (N, 2) columns and rows from the camera's image to its pinhole's."""
     if not camera.distortion or len(points) == 0:
         return points
-    matrix, terms, points = _matrix(camera.pinhole), np.array(camera.distortion), points.astype(np.float64)[:, None]
+    matrix, terms, points = camera.pinhole.matrix, np.array(camera.distortion), points.astype(np.float64)[:, None]
     solve = cv2.fisheye.undistortPoints if camera.fisheye else cv2.undistortPoints
     return np.reshape(solve(points, matrix, terms, R=np.eye(3), P=matrix), (-1, 2))
 

@@ -11,6 +11,7 @@ from egomem_ros.sensors.messages import Message
 class DepthCapture:
     image: Message
     info: Message | None  # None when the colour camera's holds for it
+    shares_frame: bool
     colour_from_depth: Array  # between the two frames, at one moment
     motion: Array  # the colour frame at the depth's stamp, seen from itself at the image's stamp
 
@@ -27,3 +28,4 @@ class Capture:
     world_frame: str
     detections: Message | None
     correction: Correction | None
+    leaps: int  # counts the steps in the pose itself that look too large for motion

@@ -1,13 +1,27 @@
-"""Notices when SLAM revises the world frame."""
+"""Notices when SLAM revises the world frame: by a jump of map -> odom, a new world, or a corrected trajectory."""
+
+import contextlib
+from collections.abc import Sequence
 
 import numpy as np
 
-from egomem_ros.geometry import Array, invert, transform
-from egomem_ros.records import Correction
-from egomem_ros.sensors.messages import Message
-from egomem_ros.sensors.poses import Route, pose_along
+from egomem_ros.geometry import Array, invert
+from egomem_ros.records import SECOND_NS, Correction
+from egomem_ros.sensors.messages import Message, frame_of, stamp_of
+from egomem_ros.sensors.poses import (
+    Z_UP_SUFFIX,
+    NoTransformError,
+    PoseTree,
+    Route,
+    matrix_of,
+    pose_along,
+    sample_of,
+    split_at_odometry,
+)
+from egomem_ros.sensors.trajectory import Trajectory, shifts
 
-_SURROUNDINGS = np.vstack([np.eye(3), -np.eye(3)]) * 1.5  # metres from the camera, where it sees objects
+_PATH_POSES = 400  # a longer path is thinned: drift is smooth
+_PATH_GAP_NS = SECOND_NS // 2
 
 
 def chain(first: Correction | None, second: Correction | None) -> Correction | None:
@@ -18,29 +32,71 @@ def chain(first: Correction | None, second: Correction | None) -> Correction | N
     return Correction(stamps, np.stack([second.at(stamp) @ first.at(stamp) for stamp in stamps]))
 
 
-def shift_at(revision: Array, pose: Array) -> float:
-    """Returns the most metres by which a revision of the world moves things near a pose."""
-    points = transform(pose, _SURROUNDINGS)
-    return float(np.linalg.norm(transform(revision, points) - points, axis=1).max())
+def whole_map(stamp_ns: int, transform: Array) -> Correction:
+    return Correction(np.array([stamp_ns]), transform[None])
 
 
 class Reviser:
-    def __init__(self, min_jump: float) -> None:
-        self._min_jump = min_jump
-        self._anchor: tuple[str, Array] | None = None
+    """Revisions under `min_jump` are not handed on: a localiser's small steps cancel drift, and move no object."""
 
-    def add_path(self, path: Message) -> None:
-        pass
+    def __init__(self, tree: PoseTree, min_jump: float, follows_path: bool) -> None:
+        self._tree, self._min_jump, self._follows_path = tree, min_jump, follows_path
+        self._world = ""
+        self.rewind()
 
     def rewind(self) -> None:
-        self._anchor = None
+        self._odometry: Array | None = None  # its origin in the world
+        self._lead = np.eye(4)  # a path's correction of the present, which the poses have not yet followed
+        self._trajectory = Trajectory()
+        self._path: Message | None = None
+        self._jumped_ns = self._compared_ns = 0
 
-    def update(self, stamp_ns: int, world: str, route: Route, pose: Array) -> Correction | None:
-        steps = [at for at, (link, _) in enumerate(route) if link.stepped]
-        if not steps:
+    def add_path(self, path: Message) -> None:
+        self._path = path
+
+    def update(self, stamp_ns: int, world: str, route: Route, pose: Array) -> tuple[Array, Correction | None]:
+        """Returns the pose in the revised world, and the revision since the last call."""
+        correction = None
+        if (jump := self._jump(stamp_ns, world, route, pose)) is not None:
+            correction = whole_map(stamp_ns, jump @ invert(self._lead))
+            self._trajectory.correct(correction)
+            self._lead, self._jumped_ns = np.eye(4), stamp_ns
+        if self._follows_path:
+            self._trajectory.add(stamp_ns, self._lead @ pose)
+        if revision := self._revision(stamp_ns, world, route):
+            self._trajectory.correct(revision)
+            self._lead = revision.transforms[-1] @ self._lead
+        return self._lead @ pose, chain(correction, revision)
+
+    def _jump(self, stamp_ns: int, world: str, route: Route, pose: Array) -> Array | None:
+        old_world, old_odometry = self._world, self._odometry
+        localisation, _ = split_at_odometry(route)
+        self._world, self._odometry = world, pose_along(localisation, stamp_ns) if localisation else None
+        if old_world not in ("", world):
+            with contextlib.suppress(NoTransformError):
+                return self._tree.lookup(world, old_world, stamp_ns)
+        if old_world != world or old_odometry is None or self._odometry is None:
             return None
-        anchor, self._anchor = self._anchor, (world, pose_along(route[: steps[-1] + 1], stamp_ns))
-        if anchor is None:
+        jump: Array = self._odometry @ invert(old_odometry)
+        return jump if shifts(jump, pose) >= self._min_jump else None
+
+    def _revision(self, stamp_ns: int, world: str, route: Route) -> Correction | None:
+        path = self._path
+        if path is None or stamp_ns < max(stamp_of(path), self._compared_ns + _PATH_GAP_NS):
             return None
-        jump = self._anchor[1] @ invert(anchor[1])
-        return Correction(np.array([stamp_ns]), jump[None]) if shift_at(jump, pose) >= self._min_jump else None
+        self._path, self._compared_ns = None, stamp_ns
+        if frame_of(path) != world.removesuffix(Z_UP_SUFFIX) or 0 < stamp_of(path) < self._jumped_ns:
+            return None
+        stamps, poses = _thinned(path.poses)
+        rigid = [at for at in range(len(route) + 1) if all(link.static for link, _ in route[at:])]
+        mounts = [pose_along(route[at:], stamp_ns) for at in rigid]
+        poses = self._tree.lookup(world, frame_of(path)) @ poses
+        return self._trajectory.revision(stamps, poses, mounts, self._min_jump)
+
+
+def _thinned(path: Sequence[Message]) -> tuple[Array, Array]:
+    """Returns the distinct stamps of a path, ascending, and its poses."""
+    chosen = (path[at] for at in np.linspace(0, len(path) - 1, min(len(path), _PATH_POSES)).astype(int))
+    samples = {stamp_of(item): sample_of(item.pose.position, item.pose.orientation) for item in chosen}
+    poses = {stamp: matrix_of(sample) for stamp, sample in sorted(samples.items()) if sample}
+    return np.array(list(poses), np.int64), np.reshape(list(poses.values()), (-1, 4, 4))

@@ -115,7 +115,7 @@ def _compressed_colour(image: Message, long_side: int) -> tuple[Array, tuple[int
     data = np.frombuffer(image.data, np.uint8)
     size = _file_size(data, encoding_of(image))
     source, _, stored = encoding_of(image).partition(";")
-    if source.startswith("bayer") and source in _COLOUR_ENCODINGS:
+    if source.startswith("bayer") and source in _COLOUR_ENCODINGS and "mono" not in stored:
         mosaic = _decode_file(data, cv2.IMREAD_ANYDEPTH)
         return _to_rgb(mosaic, _COLOUR_ENCODINGS[source][2]), size
     flags = cv2.IMREAD_COLOR

@@ -2,17 +2,22 @@
 
 import numpy as np
 
-from egomem_ros.geometry import Array
-from egomem_ros.records import Frame, Instance
-from egomem_ros.sensors.cameras import Camera, Canvas, camera_from, undistort
+from egomem_ros.geometry import Array, invert
+from egomem_ros.records import Correction, Frame, Instance
+from egomem_ros.sensors.cameras import Camera, Canvas, camera_from, is_for_another_size, undistort
 from egomem_ros.sensors.capture import Capture, DepthCapture
+from egomem_ros.sensors.corrections import whole_map
 from egomem_ros.sensors.decoding import decode_colour, decode_depth
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
-from egomem_ros.sensors.messages import Message, encoding_of
+from egomem_ros.sensors.flow import Shot, flow_between
+from egomem_ros.sensors.messages import Message, encoding_of, frame_of
+from egomem_ros.sensors.mounting import Level, Mount
+from egomem_ros.sensors.poses import AXES, is_optical
 from egomem_ros.sensors.registration import range_to_z, register
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.topics import Inputs, is_rectified
+from egomem_ros.sensors.trajectory import shifts
 
 _ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera can measure
 
@@ -23,6 +28,9 @@ class Framer:
         by_name = settings.rectification == "auto" and is_rectified(inputs.colour)
         self._rectified = by_name or settings.rectification == "rectified"
         self._units_checked = False
+        self._mount, self._level = Mount(settings, ledger), Level(settings, ledger)
+        self._last: Shot | None = None
+        self._last_counts = (0, 0)  # of leaps and of epochs
 
     def frame(self, capture: Capture) -> Frame:
         original, size = decode_colour(capture.image, self._settings.working_size)
@@ -30,8 +38,8 @@ class Framer:
         camera = camera.resized(original.shape[1], original.shape[0])
         colour = undistort(original, camera)
         depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
-        pose = capture.pose
-        canvas = Canvas(camera, size, 0)
+        pose, correction = self._locate(capture, colour, depth, camera)
+        canvas = Canvas(camera, size, self._level.turns(pose))
         return Frame(
             stamp_ns=capture.stamp_ns,
             camera=capture.camera,
@@ -45,8 +53,35 @@ class Framer:
             to_original=canvas.to_original,
             detections=None if capture.detections is None else _instances(capture.detections, canvas),
             epoch=capture.epoch,
-            correction=capture.correction,
+            correction=correction,
         )
+
+    def _locate(
+        self, capture: Capture, colour: Array, depth: Array | None, camera: Camera
+    ) -> tuple[Array | None, Correction | None]:
+        """Returns the optical frame's pose, and how the world has been revised."""
+        if capture.pose is None:
+            return None, capture.correction
+        last, (leaps, epoch) = self._last, self._last_counts
+        shot = self._last = Shot(colour, depth, camera.pinhole, capture.pose)
+        self._last_counts = capture.leaps, capture.epoch
+        continuous = self._last_counts == (leaps, epoch) and capture.correction is None
+        pose = self._mount.optical_pose(shot, capture.camera, continuous)
+        if pose is None or last is None or capture.correction or capture.leaps == leaps or capture.epoch != epoch:
+            return pose, capture.correction
+        jump = self._jump(last, shot, pose)
+        return pose, None if jump is None else whole_map(capture.stamp_ns, jump)
+
+    def _jump(self, before: Shot, after: Shot, pose: Array) -> Array | None:
+        """SLAM without an odom frame jumps in the pose itself. Only the images can tell that from a real leap."""
+        flow = flow_between(before, after)
+        if flow is None or (motion := flow.motion()) is None:
+            self._ledger.remark(
+                "leap", "the pose leapt and the images cannot tell why, so objects were not re-anchored"
+            )
+            return None
+        jump: Array = pose @ motion @ invert(before.pose @ AXES[self._mount.axes])
+        return jump if shifts(jump, pose) >= self._settings.min_jump else None
 
     def _camera(self, topic: str, info: Message, size: tuple[int, int], rectified: bool) -> Camera:
         try:
@@ -63,22 +98,26 @@ class Framer:
         self._ledger.clear("sound depth")
         self._check_units(depth, encoding_of(capture.image))
         size = depth.shape[1], depth.shape[0]
-        if capture.info is None:
+        if capture.info is None or (capture.shares_frame and is_for_another_size(capture.info)):
             source = self._camera(self._inputs.colour_info, colour_info, size, self._rectified)
         else:
             source = self._camera(self._inputs.depth_info, capture.info, size, is_rectified(self._inputs.depth))
         if self._settings.radial_depth:
             depth = range_to_z(depth, source)
-        return register(depth, source, target, capture.motion @ capture.colour_from_depth)
+        axes = AXES[self._mount.axes]
+        depth_axes = AXES["optical"] if not capture.shares_frame and is_optical(frame_of(capture.image)) else axes
+        return register(depth, source, target, invert(axes) @ capture.motion @ capture.colour_from_depth @ depth_axes)
 
     def _check_units(self, depth: Array, encoding: str) -> None:
         if self._units_checked or not depth.any():
             return
         median = float(np.median(depth[depth > 0]))
         if not _ROOM_METRES[0] <= median <= _ROOM_METRES[1]:
+            in_millimetres = _ROOM_METRES[0] <= median / 1000 <= _ROOM_METRES[1] and "FC1" in encoding
+            cure = ":=1000 if it is in millimetres" if in_millimetres else " to its units in a metre"
             raise SensorError(
                 f"the depth on {self._inputs.depth} ({encoding}) has a median of {median:.3g} m, which cannot be "
-                "a room; set depth_scale to its units in a metre (1000 for millimetres)"
+                f"a room; set depth_scale{cure}"
             )
         self._units_checked = True
 

@@ -1,11 +1,27 @@
 """Finds the world frame, and the camera's pose in it, from TF or from a pose topic."""
 
+import contextlib
+import re
+
+import numpy as np
+
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
-from egomem_ros.sensors.poses import Z_UP_SUFFIX, Link, NotYetError, PoseTree, Route, sample_of, z_up_link
+from egomem_ros.sensors.poses import (
+    AXES,
+    Z_UP_SUFFIX,
+    Link,
+    NoTransformError,
+    NotYetError,
+    PoseTree,
+    Route,
+    is_body,
+    is_optical,
+    sample_of,
+    z_up_link,
+)
 from egomem_ros.sensors.settings import NO_TOPIC, SensorSettings
 
 _MAPS = ("map", "world")
-_BODIES = ("_link", "footprint", "body", "base", "_optical_frame")
 
 
 class Locator:
@@ -28,6 +44,17 @@ class Locator:
         self.tree.rewind(old_ns, new_ns)
         if self._reported:
             self._reported.history.rewind(old_ns, new_ns)
+
+    def optical_frame(self, frame: str) -> str:
+        """Returns the optical frame that TF hangs below a camera's body frame, or else the frame itself."""
+        if is_optical(frame) or self._settings.camera_axes != "auto":
+            return frame
+        below = [name for name in self.tree.links if is_optical(name) and frame in self.tree.ancestry(name)]
+        below = [name for name in below if re.search("colou?r|rgb", name)] or below
+        with contextlib.suppress(NoTransformError):
+            if len(below) == 1 and np.abs(self.tree.lookup(frame, below[0]) - AXES["body"]).max() < 0.1:
+                return below[0]
+        return frame
 
     def route(self, camera: str, patient: bool = False) -> tuple[str, Route]:
         """Returns the name of the world frame, and the links that lead from it to the camera."""
@@ -64,7 +91,7 @@ class Locator:
         for name in _MAPS:
             if found := [parent for parent in above[1:] if parent.rpartition("/")[2] == name]:
                 return found[0]
-        if not above[-1].endswith(_BODIES) and self._moves(above[-1], frame):
+        if not is_body(above[-1]) and self._moves(above[-1], frame):
             return above[-1]
         # Some drivers hang the world below the body.
         hung = (name for name in (*_MAPS, "vision", "odom") if self.tree.ancestry(name)[-1] == above[-1] != name)

@@ -8,12 +8,12 @@ from collections import deque
 import numpy as np
 
 from egomem_ros.geometry import Array, invert
-from egomem_ros.records import SECOND_NS
+from egomem_ros.records import SECOND_NS, Correction
 from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.corrections import Reviser
 from egomem_ros.sensors.locator import Locator
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
-from egomem_ros.sensors.poses import NoTransformError, NotYetError, Route, pose_along
+from egomem_ros.sensors.poses import NoTransformError, NotYetError, Route, pose_along, split_at_odometry
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.timeline import CLOCK_JUMP_NS, Timeline
@@ -32,11 +32,12 @@ class Pairer:
         self._settings, self._inputs, self._ledger = settings, inputs, ledger
         self._wait_ns = nanoseconds(settings.max_wait)
         self._locator = Locator(settings, inputs.poses)
-        self._reviser = Reviser(settings.min_jump)
+        self._reviser = Reviser(self._locator.tree, settings.min_jump, follows_path=bool(inputs.path))
         self._waiting: deque[Message] = deque()
         self._newest_ns: int | None = None
         self._depth_paired_ns: int | None = None
-        self._ever_located = False
+        self._located_ns: int | None = None
+        self._leaps = 0
         self._streams: dict[str, Timeline[Message]] = {
             role: Timeline(2 * self._wait_ns + SECOND_NS, MAX_WAITING)
             for role in ("colour_info", "depth", "depth_info", "detections")
@@ -101,20 +102,39 @@ class Pairer:
             self._ledger.drop("no CameraInfo", f"no CameraInfo has arrived on {self._inputs.colour_info}", True)
             return None
         camera = frame_name(self._settings.camera_frame) or frame_of(image) or frame_of(info) or "camera"
+        camera = self._locator.optical_frame(camera)
         pose, why_no_pose = self._locate(camera, stamp_ns, patient)
-        if pose is None and not self._ever_located:
+        if pose is None and self._located_ns is None:
             self._ledger.drop("no pose yet", why_no_pose, blocking=True)
             return None
         depth, why_no_depth = None, ""
         if depth_image is not None:
             depth, why_no_depth = self._place_depth(depth_image, image, camera, pose, patient)
 
-        self._ever_located = True
         self._ledger.clear("no CameraInfo", "no pose yet", "pose", "depth")
         self._account(stamp_ns, why_no_pose, depth is not None, why_no_depth, detections is not None)
-        correction = None if pose is None else self._reviser.update(stamp_ns, self.world_frame, self.route, pose)
-        self._ledger.corrections += correction is not None
-        return Capture(stamp_ns, self.epoch, camera, image, info, depth, pose, self.world_frame, detections, correction)
+        pose, correction = (None, None) if pose is None else self._revise(stamp_ns, pose)
+        return Capture(
+            stamp_ns,
+            self.epoch,
+            camera,
+            image,
+            info,
+            depth,
+            pose,
+            self.world_frame,
+            detections,
+            correction,
+            self._leaps,
+        )
+
+    def _revise(self, stamp_ns: int, pose: Array) -> tuple[Array, Correction | None]:
+        self._leaps += self._located_ns is not None and self._leaps_between(self._located_ns, stamp_ns)
+        self._located_ns = stamp_ns
+        return self._reviser.update(stamp_ns, self.world_frame, self.route, pose)
+
+    def _leaps_between(self, after_ns: int, until_ns: int) -> bool:
+        return any(link.jumps(after_ns, until_ns) for link, _ in split_at_odometry(self.route)[1])
 
     def _nearest(self, role: str, stamp_ns: int, window_ns: int, patient: bool) -> Message | None:
         if not getattr(self._inputs, role):
@@ -162,14 +182,13 @@ class Pairer:
             if patient and isinstance(error, NotYetError):
                 raise
             return None, f"depth cannot be registered: {error}"
-        return DepthCapture(depth, info, offset, motion), ""
+        return DepthCapture(depth, info, shares_frame, offset, motion), ""
 
     def _motion(self, from_ns: int, to_ns: int, patient: bool) -> Array:
         """Returns how the camera moved, by odometry alone: the map may have jumped between the two stamps."""
-        last_step = max((at for at, (link, _) in enumerate(self.route) if link.stepped), default=-1)
-        smooth = self.route[last_step + 1 :]
+        _, smooth = split_at_odometry(self.route)
         motion: Array = invert(pose_along(smooth, from_ns)) @ pose_along(smooth, to_ns, patient)
-        if any(link.jumps(*sorted((from_ns, to_ns))) for link, _ in smooth):
+        if self._leaps_between(*sorted((from_ns, to_ns))):
             raise NoTransformError("the pose jumps between its stamp and the image's")
         return motion
 

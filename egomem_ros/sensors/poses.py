@@ -10,13 +10,19 @@ from egomem_ros.geometry import Array, invert
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
-from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.settings import DEFAULTS, SensorSettings
 from egomem_ros.sensors.timeline import Timeline
 
 Sample = tuple[float, ...]  # x, y, z, then a unit quaternion x, y, z, w
 
 Z_UP_SUFFIX = "_z_up"
 Z_UP_IN_Y_UP: Sample = (0.0, 0.0, 0.0, -math.sqrt(0.5), 0.0, 0.0, math.sqrt(0.5))
+# The optical frame's pose in a frame that looks along z, along x, or along -z.
+AXES = {
+    "optical": np.eye(4),
+    "body": np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]]),
+    "opengl": np.diag([1.0, -1, -1, 1]),
+}
 MAX_FRAMES = 10_000
 _HISTORY_NS = 30 * SECOND_NS
 _HISTORY_SAMPLES = 30_000
@@ -97,33 +103,30 @@ class Link:
             return matrix_of(self._valid(samples[before]))
         return matrix_of(self._between(before, age_ns))
 
-    def jumps(self, after_ns: int, until_ns: int) -> list[tuple[Array, Array]]:
-        """Returns the expected and the reported pose for each jump in a span of time."""
+    def jumps(self, after_ns: int, until_ns: int) -> bool:
         first, last = (bisect.bisect_right(self.history.stamps, stamp) for stamp in (after_ns, until_ns))
-        found = (self._jump_to(at) for at in range(first, last))
-        return [(matrix_of(jump[0]), matrix_of(jump[1])) for jump in found if jump]
+        return any(self._jumps_to(at) for at in range(first, last))
 
     def _between(self, before: int, age_ns: int) -> Sample:
         a, b = (self._valid(sample) for sample in self.history.values[before : before + 2])
         gap_ns = self.history.stamps[before + 1] - self.history.stamps[before]
         if gap_ns > self._max_gap_ns and math.dist(a, b) > 1e-3:
             raise NoTransformError(f"{self} has a gap of {gap_ns / SECOND_NS:.2f} s (see max_pose_gap)")
-        if self._jump_to(before + 1):
+        if self._jumps_to(before + 1):
             raise NoTransformError(f"{self} jumps at the image's stamp")
         return interpolate(a, b, age_ns / gap_ns)
 
-    def _jump_to(self, at: int) -> tuple[Sample, Sample] | None:
-        """Returns the expected and the reported sample, if the frame cannot have moved as sample `at` says."""
+    def _jumps_to(self, at: int) -> bool:
+        """Tells whether the frame cannot have moved as sample `at` says."""
         if at < 2:
-            return None
+            return False
         (t0, t1, t2), (a, b, c) = self.history.stamps[at - 2 : at + 1], self.history.values[at - 2 : at + 1]
         if a is None or b is None or c is None or t2 - t1 > self._max_gap_ns:
-            return None
+            return False
         limit = max(_JUMP_METRES, _JUMP_SPEED * (t2 - t1) / SECOND_NS)
         if math.dist(b[:3], c[:3]) < limit:
-            return None
-        expected = interpolate(a, b, (t2 - t0) / (t1 - t0))
-        return (expected, c) if math.dist(expected[:3], c[:3]) > limit else None
+            return False
+        return math.dist(interpolate(a, b, (t2 - t0) / (t1 - t0))[:3], c[:3]) > limit
 
     def _valid(self, sample: Sample | None) -> Sample:
         if sample is None:
@@ -142,6 +145,14 @@ def pose_along(route: Route, stamp_ns: int | None, patient: bool = False) -> Arr
     return pose
 
 
+def split_at_odometry(route: Route) -> tuple[Route, Route]:
+    """Returns the part of a route that may jump, and the part that moves smoothly."""
+    end = max((at + 1 for at, (link, _) in enumerate(route) if link.stepped), default=0)
+    if all(link.static for link, _ in route[end:]):  # then it is the camera's own motion, whatever its name
+        end = 0
+    return route[:end], route[end:]
+
+
 def z_up_link(y_up_world: str) -> Link:
     link = Link(y_up_world, y_up_world + Z_UP_SUFFIX, 0, static=True)
     link.history.add(0, Z_UP_IN_Y_UP)
@@ -151,7 +162,7 @@ def z_up_link(y_up_world: str) -> Link:
 class PoseTree:
     """What tf2 keeps, with its interpolation, except across a gap or a jump. It has no lock of its own."""
 
-    def __init__(self, settings: SensorSettings = SensorSettings()) -> None:
+    def __init__(self, settings: SensorSettings = DEFAULTS) -> None:
         self.links: dict[str, Link] = {}  # by child
         self._max_gap_ns = nanoseconds(settings.max_pose_gap)
         self._odom_frame = frame_name(settings.odom_frame)
@@ -164,7 +175,7 @@ class PoseTree:
             if link is None or (link.parent, link.static) != (parent, static):
                 if not (parent and child) or child in self.ancestry(parent) or len(self.links) >= MAX_FRAMES:
                     continue
-                stepped = child == self._odom_frame if self._odom_frame else _is_odom(child)
+                stepped = child == self._odom_frame if self._odom_frame else _is_odom(child) and not is_body(parent)
                 link = self.links[child] = Link(parent, child, self._max_gap_ns, static=static, stepped=stepped)
             sample = sample_of(item.transform.translation, item.transform.rotation)
             link.history.add(0 if static else stamp_of(item), sample)
@@ -201,6 +212,15 @@ class PoseTree:
         for link in self.links.values():
             if not link.static:
                 link.history.rewind(old_ns, new_ns)
+
+
+def is_body(frame: str) -> bool:
+    """Tells by its name that a frame is part of the robot, and so cannot be a world."""
+    return frame.endswith(("_link", "footprint", "body", "base")) or is_optical(frame)
+
+
+def is_optical(frame: str) -> bool:
+    return "optical" in frame.lower()
 
 
 def _is_odom(frame: str) -> bool:

@@ -10,9 +10,8 @@ from pathlib import Path
 from egomem_ros.records import Frame
 from egomem_ros.sensors.assembler import Assembler
 from egomem_ros.sensors.bags import Bag, is_bag
-from egomem_ros.sensors.errors import DamagedMessageError, RecordingError, SensorError
-from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.status import InputStatus
+from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.settings import DEFAULTS, SensorSettings
 from egomem_ros.sensors.topics import choose_inputs
 from egomem_ros.sensors.videos import Video
 
@@ -23,7 +22,7 @@ _READ_AHEAD = 8
 class Recording:
     """Iterate it once. A thread decodes a few frames ahead; what was lost on the way is logged at the end."""
 
-    def __init__(self, path: Path | str, settings: SensorSettings = SensorSettings()) -> None:
+    def __init__(self, path: Path | str, settings: SensorSettings = DEFAULTS) -> None:
         self.path = Path(path)
         with contextlib.ExitStack() as stack:
             if is_bag(self.path):
@@ -58,34 +57,10 @@ class Recording:
         return next(self._frames, None)
 
 
-def bag_frames(bag: Bag, assembler: Assembler) -> Iterator[Frame]:
-    """Feeds a bag to an assembler as it was received, and yields the frames."""
-    roles = assembler.inputs.roles
-    for topic, role in roles.items():  # a subscriber would be handed these at once, whenever they were sent
-        if role in ("tf_static", "colour_info", "depth_info") and (latched := bag.first(topic)):
-            assembler.add(topic, latched)
-    for record in bag.records(roles):
-        try:
-            assembler.add(record.topic, record.message())
-        except DamagedMessageError as error:
-            assembler.count_unreadable(str(error))
-        yield from iter(assembler.next_frame, None)
-    assembler.flush()
-    yield from iter(assembler.next_frame, None)
-
-
 def _replay(bag: Bag, assembler: Assembler) -> Iterator[Frame]:
-    yield from bag_frames(bag, assembler)
+    yield from assembler.frames(bag.feed(assembler.inputs))
     status = assembler.status()
     if status.frames == 0:
-        causes = [finding.text for finding in sorted(status.findings, key=lambda finding: not finding.blocking)]
-        raise SensorError(causes[0]) if causes else RecordingError(f"{bag.path} holds no frame")
-    for line in (*bag.damage, *losses(status)):
+        raise SensorError(next((finding.text for finding in status.findings), f"{bag.path} holds no frame"))
+    for line in (*bag.damage, *status.losses()):
         _LOG.warning("%s", line)
-
-
-def losses(status: InputStatus) -> list[str]:
-    """Returns a line for each kind of loss that has a reason."""
-    counted = {cause: f"{count} dropped ({cause})" for cause, count in status.dropped.items()}
-    counted |= {part: f"{count} of {status.frames} frames had no {part}" for part, count in status.lacking.items()}
-    return [f"{counted[subject]}: {reason}" for subject, reason in status.reasons.items()]

@@ -60,7 +60,8 @@ def _cosines(camera: Camera) -> Array:
 def _splat(depth: Array, rays: Array, motion: Array, grid: Intrinsics) -> Array:
     """Returns the nearest z that lands in each cell of `grid`, or _FAR."""
     # The cells have a rim, one cell wide, that takes all which falls outside.
-    matrix = np.array([[grid.fx, 0, grid.cx + 1.5], [0, grid.fy, grid.cy + 1.5], [0, 0, 1]])
+    matrix = grid.matrix
+    matrix[:2, 2] += 1.5
     projection = (matrix @ motion[:3]).astype(np.float32)
     points = projection[:, :3] @ rays
     points *= depth

@@ -12,7 +12,9 @@ class SensorSettings:
     colour_topic: str = setting("", "The Image or CompressedImage topic; found when empty, if there is one camera.")
     colour_info_topic: str = setting("", "The CameraInfo of the colour image; found beside it when empty.")
     depth_topic: str = setting("", "The depth image; found when empty. `none` works without depth.")
-    depth_info_topic: str = setting("", "The CameraInfo of the depth image; found beside it when empty.")
+    depth_info_topic: str = setting(
+        "", "The depth's CameraInfo; found beside it when empty. `none` takes the colour's."
+    )
     pose_topic: str = setting(
         "", "PoseStamped, PoseWithCovarianceStamped or Odometry. When empty, TF comes first, then the only such topic."
     )
@@ -65,3 +67,6 @@ class SensorSettings:
         0.15, "The least metres by which a revision of the map must shift the scene to re-anchor objects.", low=0.01
     )
     video_fov: float = setting(70.0, "The field of view across a video file's long side, in degrees.", low=10, high=150)
+
+
+DEFAULTS = SensorSettings()

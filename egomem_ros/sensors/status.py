@@ -30,15 +30,21 @@ class Stream:
 @dataclass(frozen=True)
 class InputStatus:
     streams: tuple[Stream, ...]
-    findings: tuple[Finding, ...]
+    findings: tuple[Finding, ...]  # the blocking ones first
     frames: int  # handed on
     dropped: dict[str, int]  # images that gave no frame, by cause
     lacking: dict[str, int]  # frames handed on without a pose, depth or detections
-    reasons: dict[str, str]  # the last one given, for keys of `dropped` and `lacking`
+    reasons: dict[str, str]  # the last finding on each subject, such as the keys of those two
     world_frame: str
     chain: tuple[str, ...]  # the frames from the world to the camera
     corrections: int
     epoch: int
+
+    def losses(self) -> list[str]:
+        """Returns a line for each finding, past or present, with what it cost."""
+        costs = {cause: f"{count} dropped" for cause, count in self.dropped.items()}
+        costs |= {part: f"{count} of {self.frames} frames had no {part}" for part, count in self.lacking.items()}
+        return [f"{costs[subject]}: {text}" if subject in costs else text for subject, text in self.reasons.items()]
 
 
 class Meter:
@@ -80,7 +86,7 @@ class Ledger:
         self.dropped: Counter[str] = Counter()
         self.lacking: Counter[str] = Counter()
         self.findings: dict[str, Finding] = {}  # by subject
-        self.reasons: dict[str, str] = {}  # the last for each key of `dropped` and `lacking`
+        self.reasons: dict[str, str] = {}  # the last on each subject, even if it is over
 
     def drop(self, cause: str, reason: str = "", blocking: bool = False) -> None:
         self.dropped[cause] += 1
@@ -89,6 +95,9 @@ class Ledger:
     def lack(self, part: str, reason: str = "") -> None:
         self.lacking[part] += 1
         self._explain(part, reason, False)
+
+    def remark(self, subject: str, text: str) -> None:
+        self._explain(subject, text, False)
 
     def clear(self, *subjects: str) -> None:
         for subject in subjects:

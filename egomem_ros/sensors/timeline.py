@@ -1,6 +1,7 @@
 """The recent values of one stream, in the order of their stamps."""
 
 import bisect
+import itertools
 from typing import Generic, TypeVar
 
 from egomem_ros.records import SECOND_NS
@@ -37,7 +38,7 @@ class Timeline(Generic[Value]):
     def period_ns(self, at: int) -> int:
         """Returns the stream's period as it was known at entry `at`: the least recent gap, as messages get lost."""
         recent = self.stamps[max(0, at - 3) : at + 1]
-        return min((later - earlier for earlier, later in zip(recent, recent[1:])), default=0)
+        return min((later - earlier for earlier, later in itertools.pairwise(recent)), default=0)
 
     def nearest(self, stamp_ns: int, window_ns: int) -> tuple[Value | None, bool]:
         """Returns the value nearest to a stamp within a window, and whether later messages could not change that.

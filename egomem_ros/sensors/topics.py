@@ -16,6 +16,12 @@ _NOT_A_POSE = {"goal", "initialpose", "target", "setpoint", "plan", "waypoint", 
 _STAGES = {"image", "raw", "rect", "rectified", "color", "colour", "mono", "gray"}
 
 
+class SeveralError(SensorError):
+    def __init__(self, what: str, setting: str, names: Sequence[str]) -> None:
+        super().__init__(f"there are several {what}; set {setting} to one of {_list(names)}")
+        self.setting, self.names = setting, names
+
+
 @dataclass(frozen=True)
 class Topic:
     name: str
@@ -60,7 +66,8 @@ def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: 
     colour = listing.given("colour_topic", messages.IMAGES) or listing.colour()
     depth = listing.given("depth_topic", messages.IMAGES)
     depth = listing.depth(colour) if depth is None else depth
-    depth_info = listing.given("depth_info_topic", [messages.CAMERA_INFO]) or listing.info_beside(depth)
+    depth_info = listing.given("depth_info_topic", [messages.CAMERA_INFO])
+    depth_info = listing.info_beside(depth) if depth_info is None else depth_info
     colour_info = listing.given("colour_info_topic", [messages.CAMERA_INFO]) or listing.colour_info(colour, depth_info)
     pose, path = listing.given("pose_topic", messages.POSES), listing.given("path_topic", [messages.PATH])
     return Inputs(
@@ -197,7 +204,7 @@ def _closest(names: Sequence[str], to: str) -> list[str]:
 
 def _only(names: Sequence[str], what: str, setting: str) -> str:
     if len(names) > 1:
-        raise SensorError(f"there are several {what}; set {setting} to one of {_list(names)}")
+        raise SeveralError(what, setting, names)
     return names[0]
 
 

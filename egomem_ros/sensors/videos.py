@@ -11,6 +11,7 @@ from egomem_ros.records import SECOND_NS, Frame
 from egomem_ros.sensors.cameras import Camera, Canvas
 from egomem_ros.sensors.errors import RecordingError
 from egomem_ros.sensors.images import fitted, resize
+from egomem_ros.sensors.mounting import given_turns
 from egomem_ros.sensors.settings import SensorSettings
 
 
@@ -58,5 +59,4 @@ class Video:
     def _canvas(self, width: int, height: int, original_size: tuple[int, int]) -> Canvas:
         focal = max(width, height) / 2 / math.tan(math.radians(self._settings.video_fov) / 2)
         camera = Camera(Intrinsics(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2))
-        rotation = self._settings.image_rotation
-        return Canvas(camera, original_size, 0 if rotation == "auto" else int(rotation) // 90)
+        return Canvas(camera, original_size, given_turns(self._settings))

@@ -1,0 +1,107 @@
+"""`egomem probe [BAG]`: what the inputs are, what is wrong with them, and the command that will work."""
+
+import argparse
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from egomem_ros.cli.options import add_settings, given_settings, settings_from
+from egomem_ros.sensors import survey
+from egomem_ros.sensors.bags import Bag
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.status import Stream
+from egomem_ros.sensors.survey import Feed, Trial
+from egomem_ros.sensors.topics import Topic, cameras
+from egomem_ros.views.words import table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", nargs="?", type=Path, help="a bag; without one, the live topics are probed")
+    parser.add_argument("--seconds", type=float, default=3.0, help="how long to listen to live topics (default: 3)")
+    add_settings(parser, "sensors")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = settings_from(args).sensors
+    if args.bag is None:
+        return _report(args, settings, *_listen(settings, args.seconds))
+    with Bag(args.bag) as bag:
+        qos = {name: channel.qos for name, channel in bag.channels.items()}
+        status = _report(args, settings, bag.topics(), qos, bag.feed)
+        for line in bag.damage:
+            print(f"\nNote: {line}")
+        return status
+
+
+def _listen(settings: SensorSettings, seconds: float) -> tuple[list[Topic], dict[str, str], Feed]:
+    from egomem_ros.nodes.listener import Listener
+
+    with Listener() as listener:
+        offers = listener.topics()
+        topics = [Topic(name, kind) for name, (kind, _) in offers.items()]
+        wanted = survey.wanted_topics(topics, settings)
+        heard = list(listener.listen(wanted, seconds)) if wanted else []
+    qos = {name: offered for name, (_, offered) in offers.items()}
+    return topics, qos, lambda inputs: (item for item in heard if item[0] in inputs.roles)
+
+
+def _report(
+    args: argparse.Namespace, settings: SensorSettings, topics: Sequence[Topic], qos: Mapping[str, str], feed: Feed
+) -> int:
+    """Returns 0 if the settings work as they were given."""
+    encodings = {topic.name: f" ({topic.encoding})" if topic.encoding else "" for topic in topics}
+    print("\n".join(f"Camera: {name}{encodings[name]}" for name in cameras(topics)) or "No camera")
+    works = False
+    for changes in survey.choices(topics, settings):
+        trials = list(survey.trials(topics, feed, settings, changes))
+        last = trials[-1]
+        print(f"\nWith {_assignments(changes)}:\n" if changes else "")
+        for line in _description(last, qos):
+            print(line)
+        for problem in dict.fromkeys(problem for trial in trials for problem in trial.problems):
+            print(f"Problem: {problem}")
+        if last.works:
+            print(f"\n{'If the camera stands still, run' if 'fixed_camera' in last.changes else 'Run'}:")
+            print("\n".join(f"  {command}" for command in _commands(args, last)))
+        works = trials[0].works and not changes
+    return 0 if works else 1
+
+
+def _description(trial: Trial, qos: Mapping[str, str]) -> Iterator[str]:
+    if trial.status is None:
+        return
+    streams = [stream for stream in trial.status.streams if stream.topic in qos]
+    heading = ("role", "topic", "rate", "encoding", "frame", "offset", "QoS")
+    yield table([heading, *(_row(stream, qos[stream.topic]) for stream in streams)]) + "\n"
+    if trial.status.chain:
+        yield f"TF chain: {' -> '.join(trial.status.chain)}"
+    if frame := trial.last_frame:
+        sizes = (*frame.original_size, frame.intrinsics.width, frame.intrinsics.height)
+        yield "Image: {}x{}, used at {}x{}".format(*sizes)
+        if frame.depth is not None and len(measured := frame.depth[frame.depth > 0]):
+            yield f"Depth: on {len(measured) / frame.depth.size:.0%} of the image, median {np.median(measured):.2f} m"
+    if not any(stream.role == "depth" for stream in streams):
+        yield "Depth: none, so positions come from triangulation as the camera moves"
+
+
+def _row(stream: Stream, qos: str) -> tuple[str, ...]:
+    rate = f"{stream.rate_hz:.1f} Hz" if stream.rate_hz else "once" if stream.count else "silent"
+    offset = "" if stream.offset_ms is None else f"{stream.offset_ms:+.0f} ms"
+    return stream.role, stream.topic, rate, stream.encoding, stream.frame, offset, qos or "not recorded"
+
+
+def _commands(args: argparse.Namespace, trial: Trial) -> Iterator[str]:
+    values = {name: str(value).lower() if value is True else value for name, value in given_settings(args).items()}
+    values |= trial.changes
+    if args.bag is not None:
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+        yield shlex.join(["egomem", "replay", str(args.bag), *(f"--config={file}" for file in args.config), *flags])
+    configs = {"config": os.pathsep.join(map(str, args.config))} if args.config else {}
+    yield f"ros2 launch egomem_ros egomem.launch.py {_assignments(configs | values)}".rstrip()
+
+
+def _assignments(values: Mapping[str, object]) -> str:
+    return shlex.join(f"{name}:={value}" for name, value in values.items())

@@ -1,0 +1,72 @@
+"""How the image moved between two frames, as a witness against the reported poses."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from egomem_ros.geometry import Array, Intrinsics, transform
+from egomem_ros.sensors.images import fitted, resize
+
+_SIDE = 320
+_MIN_POINTS = 15
+_ASSUMED_DEPTH = 2.0  # metres, where none is measured
+
+
+@dataclass(frozen=True)
+class Shot:
+    """An undistorted image with its depth, and the pose of its TF frame."""
+
+    colour: Array
+    depth: Array | None
+    intrinsics: Intrinsics
+    pose: Array
+
+
+@dataclass(frozen=True)
+class Flow:
+    points: Array  # in the earlier optical frame
+    pixels: Array  # where they are in the later image
+    intrinsics: Intrinsics
+    measured: bool  # whether the points' depths are
+
+    def error(self, later_from_earlier: Array, depth_factor: float = 1.0) -> float:
+        """Returns the median distance, in pixels, between where a motion puts the points and where they are."""
+        predicted = np.stack(self.intrinsics.project(transform(later_from_earlier, self.points * depth_factor)), axis=1)
+        return float(min(np.median(np.linalg.norm(predicted - self.pixels, axis=1)), _SIDE))
+
+    def motion(self) -> Array | None:
+        """Returns the transform from the earlier optical frame to the later that explains most points."""
+        found, rotation, offset, inliers = cv2.solvePnPRansac(
+            self.points, self.pixels, self.intrinsics.matrix, None, np.zeros(3), np.zeros(3), True, reprojectionError=3
+        )
+        if not found or len(inliers) < max(_MIN_POINTS, len(self.points) / 2):
+            return None
+        motion = np.eye(4)
+        motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(rotation)[0], offset.ravel()
+        return motion
+
+
+def flow_between(earlier: Shot, later: Shot) -> Flow | None:
+    """Returns None if too few corners can be followed there and back."""
+    if earlier.intrinsics != later.intrinsics:
+        return None
+    size = fitted((later.intrinsics.width, later.intrinsics.height), _SIDE)
+    before, after = (cv2.cvtColor(resize(shot.colour, size), cv2.COLOR_RGB2GRAY) for shot in (earlier, later))
+    corners = cv2.goodFeaturesToTrack(before, 120, 0.01, 8)
+    if corners is None:
+        return None
+    there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(15, 15))
+    back, _, _ = cv2.calcOpticalFlowPyrLK(after, before, there, there.copy(), winSize=(15, 15))
+    corners, there, back = (np.reshape(points, (-1, 2)).astype(np.float64) for points in (corners, there, back))
+    kept = (found.ravel() == 1) & (np.linalg.norm(back - corners, axis=1) < 1)
+    z = np.full(len(corners), _ASSUMED_DEPTH)
+    if earlier.depth is not None:
+        columns, rows = corners.astype(int).T
+        z = cv2.resize(earlier.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)[rows, columns]
+    kept &= z > 0
+    if kept.sum() < _MIN_POINTS:
+        return None
+    intrinsics = later.intrinsics.resized(*size)
+    points = intrinsics.unproject(corners[kept, 0], corners[kept, 1], z[kept])
+    return Flow(points, there[kept], intrinsics, earlier.depth is not None)
