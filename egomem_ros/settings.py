@@ -72,7 +72,12 @@ def declared() -> Iterator[Declared]:
 
 
 def read_config(path: Path) -> dict[str, Any]:
-    """Returns the values in a YAML file: plain `name: value` pairs, or a ROS parameter file."""
+    """Returns the values in a YAML file: plain `name: value` pairs, or a ROS parameter file.
+
+    A bare name, such as `realsense`, stands for the file of that name that comes with the package.
+    """
+    if not path.is_file() and (shipped := Path(__file__).parent / "config" / f"{path}.yaml").is_file():
+        path = shipped
     try:
         tree = yaml.safe_load(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:
