@@ -1,1 +1,1 @@
-"""The ROS 2 nodes: the only code that imports rclpy."""
+"""The ROS nodes, their messages and their client: the only code that imports rclpy."""

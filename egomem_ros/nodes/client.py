@@ -1,0 +1,101 @@
+"""Asks the running memory, as `Finder` and `Memory` do a file."""
+
+import threading
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from egomem_ros import srv
+from egomem_ros.memory.errors import QueryError
+from egomem_ros.nodes import names
+from egomem_ros.nodes.errors import NodeError
+from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.query_messages import CODES, find_request, read_match, unsigned
+from egomem_ros.nodes.record_messages import read_event
+from egomem_ros.nodes.ros import own_node, spinning
+from egomem_ros.queries import Answer, Code, Match, Query
+from egomem_ros.records import Event
+
+
+class Client:
+    """It waits `patience` seconds for a service to appear. Without a namespace, it takes the variable ROS_NAMESPACE."""
+
+    def __init__(self, namespace: str | None = None, patience: float = 5.0, timeout: float = 120.0) -> None:
+        self._patience, self._timeout = patience, timeout
+        self._clients: dict[str, Any] = {}
+        with ExitStack() as stack:
+            self.node = stack.enter_context(own_node("egomem_client", namespace))
+            stack.enter_context(spinning(self.node))
+            self._resources = stack.pop_all()
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def find(self, query: Query, target_frame: str = "") -> Answer:
+        try:
+            request = find_request(query)
+        except QueryError as error:
+            return Answer(Code.BAD_QUERY, str(error))
+        request.target_frame = target_frame
+        response = self.call(srv.FindObject, names.FIND, request)
+        if response.code == response.UNAVAILABLE:
+            raise NodeError(response.message)
+        code = next(code for code, number in CODES.items() if number == response.code)
+        return Answer(code, response.message, tuple(map(read_match, response.matches)))
+
+    def objects(self, *, limit: int | None = None, target_frame: str = "") -> list[Match]:
+        most = unsigned(limit or 0, 32, "the limit")
+        response = self._ask(srv.ListObjects, names.LIST, max_results=most, target_frame=target_frame)
+        return list(map(read_match, response.objects))
+
+    def history(self, object_id: int, target_frame: str = "") -> list[Event]:
+        response = self._ask(srv.ObjectHistory, names.HISTORY, object_id=_id(object_id), target_frame=target_frame)
+        return list(map(read_event, response.events))
+
+    def name(self, object_id: int, text: str) -> int:
+        return int(self._ask(srv.NameObject, names.NAME, object_id=_id(object_id), name=text).object_id)
+
+    def forget(self, object_id: int) -> int:
+        return int(self._ask(srv.ForgetObject, names.FORGET, object_id=_id(object_id)).object_id)
+
+    def call(self, kind: Message, service: str, request: Message) -> Message:
+        """Returns any service's response as it is."""
+        if service not in self._clients:
+            self._clients[service] = self.node.create_client(kind, service)
+        client, deadline = self._clients[service], time.monotonic() + self._patience
+        while not client.service_is_ready():
+            if time.monotonic() > deadline:
+                raise NodeError(self._absent(service))
+            time.sleep(0.01)
+        done, deadline = threading.Event(), time.monotonic() + self._timeout
+        future = client.call_async(request)
+        future.add_done_callback(lambda _: done.set())
+        while not done.wait(1):
+            if time.monotonic() > deadline or not client.service_is_ready():
+                client.remove_pending_request(future)
+                raise NodeError(f"{self.node.resolve_service_name(service)} did not answer")
+        return future.result()
+
+    def _ask(self, kind: Message, service: str, /, **values: object) -> Message:
+        response = self.call(kind, service, kind.Request(**values))
+        if not response.success:
+            raise NodeError(response.message)
+        return response
+
+    def _absent(self, service: str) -> str:
+        wanted = self.node.resolve_service_name(service)
+        others = [name for name, _ in self.node.get_service_names_and_types() if name.endswith(f"/{names.RECALL}")]
+        spaces = {name.removesuffix(names.RECALL).rstrip("/") or "/" for name in others} - {self.node.get_namespace()}
+        if spaces:
+            return f"there is no service {wanted}; set ROS_NAMESPACE to {' or '.join(sorted(spaces))}"
+        return f"there is no service {wanted}; start the nodes, or give --memory FILE"
+
+
+def _id(object_id: int) -> int:
+    return unsigned(object_id, 64, "the id")

@@ -1,0 +1,11 @@
+"""The errors of the nodes and their client."""
+
+from egomem_ros.errors import EgomemError
+
+
+class NodeError(EgomemError):
+    pass
+
+
+class NoTransformError(NodeError):
+    pass

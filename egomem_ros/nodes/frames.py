@@ -1,0 +1,84 @@
+"""Transforms between the world frame and any TF frame that a caller names."""
+
+import dataclasses
+import threading
+import time
+from functools import partial
+
+import numpy as np
+from rclpy.node import Node
+from tf2_msgs.msg import TFMessage
+
+from egomem_ros.geometry import Array, transform
+from egomem_ros.nodes import names
+from egomem_ros.nodes.errors import NoTransformError
+from egomem_ros.nodes.fields import Message
+from egomem_ros.queries import Match
+from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.messages import frame_name
+from egomem_ros.sensors.poses import Z_UP_SUFFIX, PoseTree
+from egomem_ros.sensors.settings import SensorSettings
+
+FIRST_WAIT = 3.0  # seconds for TF to arrive after subscribing
+STALE = 5.0  # seconds after which a moving frame's last pose is no longer where it is
+
+
+class Frames:
+    """Any thread but the node's own may ask. Reading TF is costly, so it begins with the first question."""
+
+    def __init__(self, node: Node, settings: SensorSettings) -> None:
+        self._node, self._tree = node, PoseTree(settings)
+        self._changed = threading.Condition()
+        self._heard_at: dict[str, float] = {}  # by child frame
+        self._since: float | None = None
+
+    def lookup(self, target: str, source: str) -> Array:
+        """Returns the present transform that takes points from `source` to `target`."""
+        target, source = frame_name(target), frame_name(source)
+        if target == source:
+            return np.eye(4)
+        with self._changed:
+            self._since = self._since or self._subscribe()
+            while True:
+                try:
+                    return self._fresh(target, source)
+                except (SensorError, NoTransformError) as error:
+                    left = self._since + FIRST_WAIT - time.monotonic()
+                    if left <= 0:
+                        raise NoTransformError(str(error)) from None
+                    self._changed.wait(left)
+
+    def _fresh(self, target: str, source: str) -> Array:
+        pose = self._tree.lookup(target, source)
+        ends = (frame if frame in self._tree.links else frame.removesuffix(Z_UP_SUFFIX) for frame in (target, source))
+        for link, _ in self._tree.route(*ends):
+            age = time.monotonic() - self._heard_at[link.child]
+            if age > STALE and not (link.static or link.stepped):
+                raise NoTransformError(f"{link} was last published {age:.0f} s ago")
+        return pose
+
+    def _subscribe(self) -> float:
+        self._node.create_subscription(TFMessage, "/tf", partial(self._add, False), names.ANY_PUBLISHER)
+        self._node.create_subscription(TFMessage, "/tf_static", partial(self._add, True), names.LATCHED)
+        return time.monotonic()
+
+    def _add(self, static: bool, message: Message) -> None:
+        with self._changed:
+            for item in message.transforms:
+                child = frame_name(item.child_frame_id)
+                self._heard_at[child] = time.monotonic()
+                self._tree.links.pop(child, None)  # only the last one counts, even if the clock has jumped back
+            self._tree.add(message, static)
+            self._changed.notify_all()
+
+
+def moved(match: Match, pose: Array, frame_id: str) -> Match:
+    """Returns a match as seen from another frame, into which `pose` leads."""
+    return dataclasses.replace(
+        match,
+        frame_id=frame_id,
+        position=None if match.position is None else transform(pose, match.position),
+        extent=None if match.extent is None else np.abs(pose[:3, :3]) @ match.extent,
+        seen_from=None if match.seen_from is None else pose @ match.seen_from,
+        goal=None if match.goal is None else pose @ match.goal,
+    )

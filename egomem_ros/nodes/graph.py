@@ -1,0 +1,98 @@
+"""Looks at the topics of the live graph, and subscribes in whatever way their publishers offer."""
+
+import importlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+from egomem_ros.nodes.fields import Message
+from egomem_ros.sensors.messages import CAMERA_INFO, IMAGES, PATH
+from egomem_ros.sensors.topics import Topic
+
+
+@dataclass(frozen=True)
+class Offer:
+    """What the publishers of one topic have in common."""
+
+    type: str
+    reliable: bool
+    latched: frozenset[bool]  # both values, where they differ
+
+    def __str__(self) -> str:
+        return ("reliable" if self.reliable else "best effort") + (", transient local" if any(self.latched) else "")
+
+
+def offers(node: Node) -> dict[str, Offer]:
+    """Returns the topics that have a publisher."""
+    found = {}
+    for name, _ in node.get_topic_names_and_types():
+        if publishers := node.get_publishers_info_by_topic(name):
+            profiles = [publisher.qos_profile for publisher in publishers]
+            found[name] = Offer(
+                publishers[0].topic_type,
+                all(profile.reliability == ReliabilityPolicy.RELIABLE for profile in profiles),
+                frozenset(profile.durability == DurabilityPolicy.TRANSIENT_LOCAL for profile in profiles),
+            )
+    return found
+
+
+def topics(offered: dict[str, Offer]) -> list[Topic]:
+    return [Topic(name, offer.type) for name, offer in offered.items()]
+
+
+def sent_once(name: str, type_name: str) -> bool:
+    """Says whether a topic's last message may be long past and still hold."""
+    return type_name == CAMERA_INFO or name.endswith("tf_static")
+
+
+def message_class(type_name: str) -> Any:
+    package, _, name = type_name.rpartition("/")
+    return getattr(importlib.import_module(package.replace("/", ".")), name)
+
+
+class Subscriptions:
+    """Hands the messages of some topics to `deliver(topic, message)`. Use it from the node's callbacks alone."""
+
+    def __init__(self, node: Node, deliver: Callable[[str, Message], None], image_queue: int = 5) -> None:
+        self._node, self._deliver, self._image_queue = node, deliver, image_queue
+        self._open: dict[str, tuple[Offer, list[Any]]] = {}
+
+    def keep(self, names: Iterable[str], offered: dict[str, Offer]) -> None:
+        """Subscribes to these topics and to no others. A topic whose publisher has left is kept, for its return."""
+        wanted = set(names)
+        for name, (offer, subscriptions) in list(self._open.items()):
+            if name not in wanted or offered.get(name, offer) != offer:
+                del self._open[name]
+                for subscription in subscriptions:
+                    self._node.destroy_subscription(subscription)
+        # Images come last, so that a player that waits for their subscriber finds all the others there too.
+        for name in sorted(wanted & offered.keys() - self._open.keys(), key=lambda name: offered[name].type in IMAGES):
+            offer, callback = offered[name], partial(self._on_message, name)
+            subscribe = partial(self._node.create_subscription, message_class(offer.type), name, callback)
+            self._open[name] = offer, list(map(subscribe, self._profiles(name, offer)))
+
+    def take(self, *, images: bool) -> None:
+        """Delivers all the images that have arrived, or all the other messages."""
+        for name, (offer, subscriptions) in self._open.items():
+            for subscription in subscriptions if (offer.type in IMAGES) == images else ():
+                with subscription.handle:
+                    while taken := subscription.handle.take_message(subscription.msg_type, False):
+                        self._deliver(name, taken[0])
+
+    def _on_message(self, name: str, message: Message) -> None:
+        self._deliver(name, message)
+        # The executor takes one message of each topic in turn, so under load a fast TF would fall behind the images.
+        if name in self._open and self._open[name][0].type in IMAGES:
+            self.take(images=False)
+
+    def _profiles(self, name: str, offer: Offer) -> Iterator[QoSProfile]:
+        # Best effort loses most large images, but a reliable subscriber gets nothing from a best-effort publisher.
+        reliability = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
+        depth = self._image_queue if offer.type in IMAGES else 2 if offer.type == PATH else 1000
+        for latched in offer.latched if sent_once(name, offer.type) else (False,):
+            durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+            yield QoSProfile(depth=depth, reliability=reliability, durability=durability)

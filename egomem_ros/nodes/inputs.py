@@ -1,0 +1,103 @@
+"""Finds a camera's topics in the live graph, and feeds them to an assembler."""
+
+import dataclasses
+import time
+
+from rclpy.node import Node
+
+from egomem_ros.nodes import graph
+from egomem_ros.nodes.fields import Message
+from egomem_ros.sensors.assembler import Assembler
+from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.messages import stamp_of
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.topics import Inputs, choose_inputs
+
+SETTLING = 1.0  # seconds for which a choice must stand: topics are discovered one by one
+SILENCE = 3.0  # seconds without an image before it is reported
+_PICTURES = ("colour", "depth")
+_TF_TOPICS = ("/tf", "/tf_static")
+
+
+def with_remappings(node: Node, settings: SensorSettings) -> SensorSettings:
+    """Lets `colour:=/topic` stand for `colour_topic:=/topic`, and so for each topic setting."""
+    remapped = {}
+    for setting, value in dataclasses.asdict(settings).items():
+        if setting.endswith("_topic") and not value:
+            name = setting.removesuffix("_topic")
+            if (resolved := node.resolve_topic_name(name)) != node.resolve_topic_name(name, only_expand=True):
+                remapped[setting] = resolved
+    return dataclasses.replace(settings, **remapped)  # type: ignore[arg-type]
+
+
+class LiveInputs:
+    """Use it from the node's callbacks alone; any thread may read `assembler` and `arrivals`."""
+
+    def __init__(self, node: Node, settings: SensorSettings, image_queue: int) -> None:
+        self._node, self._settings = node, with_remappings(node, settings)
+        self._subscriptions = graph.Subscriptions(node, self._deliver, image_queue)
+        self._renamed = {name: node.resolve_topic_name(name) for name in _TF_TOPICS}
+        self._used: dict[str, graph.Offer] = {}
+        self._candidate: tuple[Inputs | None, float] = None, 0.0  # and since when
+        self._trouble = "looking for a camera"
+        self._image_at = self._active_at = time.monotonic()
+        self.assembler: Assembler | None = None
+        self.arrivals: dict[int, float] = {}  # when the last few images came, by stamp
+
+    def refresh(self, recording: bool) -> None:
+        """Follows the graph. While not recording it takes no images, but keeps up with TF."""
+        offered = graph.offers(self._node)
+        self._choose(offered)
+        if self.assembler:
+            roles = self.assembler.inputs.roles
+            self._used = {name: offer for name, offer in (self._used | offered).items() if name in roles}
+            self._subscriptions.keep((name for name in roles if recording or roles[name] not in _PICTURES), offered)
+            if time.monotonic() - self._active_at > self._settings.max_wait + 1:
+                self.assembler.flush()  # images wait by their stamps, which stand still once the camera stops
+
+    def take_all(self) -> None:
+        self._active_at = time.monotonic()
+        self._subscriptions.take(images=False)
+        self._subscriptions.take(images=True)
+
+    def warnings(self) -> list[str]:
+        if self.assembler is None:
+            return [self._trouble]
+        status = self.assembler.status()
+        found = [finding.text for finding in sorted(status.findings, key=lambda finding: not finding.blocking)]
+        heard = [stream.topic for stream in status.streams if stream.count]
+        if any(finding.blocking for finding in status.findings):
+            found.append(f"messages have arrived on: {', '.join(heard) or 'no topic'}")
+        elif time.monotonic() - self._image_at > SILENCE:
+            return [f"{self.assembler.inputs.colour} has fallen silent"]
+        return found + [self._trouble] * bool(self._trouble)
+
+    def _choose(self, offered: dict[str, graph.Offer]) -> None:
+        current = self.assembler and self.assembler.inputs
+        known = self._used | offered if current and current.colour in offered else offered
+        try:
+            inputs = choose_inputs(graph.topics(known), self._settings, self._node.get_namespace())
+        except SensorError as error:
+            self._candidate = None, 0.0
+            self._trouble = f"{error}; keeping to {current.colour}" if current else str(error)
+            return
+        inputs = dataclasses.replace(inputs, tf=self._rename(inputs.tf), tf_static=self._rename(inputs.tf_static))
+        if inputs != self._candidate[0]:
+            self._candidate = inputs, time.monotonic()
+        if inputs != current and time.monotonic() - self._candidate[1] >= SETTLING:
+            self._subscriptions.keep((), offered)  # what was sent once must be received anew
+            self.assembler = Assembler(self._settings, inputs)
+            listed = ", ".join(f"{role} from {name}" for name, role in inputs.roles.items() if name in offered)
+            self._node.get_logger().info(f"taking {listed}")
+        self._trouble = "" if self.assembler else "looking for a camera"
+
+    def _rename(self, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(self._renamed.get(name, name) for name in names)
+
+    def _deliver(self, topic: str, message: Message) -> None:
+        assert self.assembler
+        if topic == self.assembler.inputs.colour:
+            self._image_at = self._active_at = self.arrivals[stamp_of(message)] = time.monotonic()
+            if len(self.arrivals) > 300:
+                del self.arrivals[next(iter(self.arrivals))]
+        self.assembler.add(topic, message)

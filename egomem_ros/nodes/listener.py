@@ -1,0 +1,56 @@
+"""Listens to the live graph for a few seconds, for `egomem probe`."""
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+
+from rclpy.executors import SingleThreadedExecutor
+
+from egomem_ros.nodes import graph
+from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.inputs import SETTLING
+from egomem_ros.nodes.ros import own_node
+from egomem_ros.sensors.messages import IMAGES
+
+DISCOVERY = 4.0  # the most seconds spent on finding topics
+
+
+class Listener:
+    def __init__(self) -> None:
+        self._resources = ExitStack()
+        self._node = self._resources.enter_context(own_node("egomem_probe"))
+        self._offers: dict[str, graph.Offer] = {}
+
+    def __enter__(self) -> "Listener":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def topics(self) -> dict[str, tuple[str, str]]:
+        """Returns the type and the quality of service of each published topic, once they have stopped changing."""
+        started_at = changed_at = time.monotonic()
+        while (now := time.monotonic()) - started_at < DISCOVERY:
+            offers = graph.offers(self._node)
+            changed_at, self._offers = changed_at if offers == self._offers else now, offers
+            if now - changed_at > SETTLING and any(offer.type in IMAGES for offer in offers.values()):
+                break
+            time.sleep(0.1)
+        return {name: (offer.type, str(offer)) for name, offer in self._offers.items()}
+
+    def listen(self, names: Iterable[str], seconds: float) -> Iterator[tuple[str, Message]]:
+        """Yields the messages of some of those topics as they arrive."""
+        arrived: deque[tuple[str, Message]] = deque()
+        subscriptions = graph.Subscriptions(self._node, lambda topic, message: arrived.append((topic, message)))
+        subscriptions.keep(names, self._offers)
+        executor, deadline = SingleThreadedExecutor(), time.monotonic() + seconds
+        executor.add_node(self._node)
+        try:
+            while time.monotonic() < deadline:
+                executor.spin_once(0.05)
+                while arrived:
+                    yield arrived.popleft()
+        finally:
+            executor.shutdown()
+            subscriptions.keep((), {})

@@ -1,0 +1,139 @@
+"""The memory as a node: the tracker's updates in, answers out."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from functools import partial
+
+from std_msgs.msg import UInt64
+
+from egomem_ros import msg, srv
+from egomem_ros.memory.errors import QueryError
+from egomem_ros.memory.finder import Finder
+from egomem_ros.memory.memory import Memory
+from egomem_ros.nodes import names
+from egomem_ros.nodes.errors import NodeError, NoTransformError
+from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.frames import Frames
+from egomem_ros.nodes.link import Inbox, advanced, receipt
+from egomem_ros.nodes.object_outputs import ObjectOutputs
+from egomem_ros.nodes.parameters import Flags
+from egomem_ros.nodes.record_messages import read_update, recall_page
+from egomem_ros.nodes.services import Services, refusal
+from egomem_ros.nodes.stage import Health, Meter, Stage
+from egomem_ros.records import Recollection
+
+QUERY_THREADS = 3
+MAX_REQUESTS = 64  # being answered or waiting; more are refused
+
+
+class MemoryNode(Stage):
+    NAME, GROUPS, PATIENCE = "memory_node", ("memory",), 5.0
+
+    def __init__(self, flags: Flags) -> None:
+        super().__init__(flags)
+        self._served: Services | None = None
+        self._updates, self._queries, self._requests = Meter(), Meter(), 0
+        self._askers = ThreadPoolExecutor(QUERY_THREADS, "query")
+        self._showing = threading.Lock()
+        self._frames, self._outputs = Frames(self, self.settings.sensors), ObjectOutputs(self)
+        self._forgotten = self.create_publisher(UInt64, names.FORGOTTEN, names.LATCHED)
+        self._inbox = Inbox(self, msg.TrackUpdate, names.UPDATES, self._remember)
+        self._cameras: dict[int, int] = {}  # how far each perception run has reached the memory
+        self._recalled: tuple[int, Recollection] | None = None  # for a tracker run that has pages yet to fetch
+        self._offer(srv.FindObject, names.FIND, Services.find)
+        self._offer(srv.ListObjects, names.LIST, Services.list_objects)
+        self._offer(srv.ObjectHistory, names.HISTORY, Services.history)
+        self._offer(srv.NameObject, names.NAME, Services.name)
+        self._offer(srv.ForgetObject, names.FORGET, Services.forget)
+        self._offer(srv.Recall, names.RECALL, self._recall, self.worker)
+        self.timer(0.5, self._show)
+
+    def open(self) -> None:
+        with ExitStack() as stack:
+            memory = stack.enter_context(Memory(self.settings))
+            finder = stack.enter_context(closing(Finder(self.settings)))
+            for match in finder.objects():
+                if match.name:
+                    self._outputs.named(match.object_id)
+            self._resources = stack.pop_all()
+        trackers, self._cameras = map(dict, json.loads(memory.bookmark or "[[], []]"))
+        self._inbox.open(trackers)
+        self._served = Services(memory, finder, self._frames, self._outputs, self._announce_forgotten)
+        self._askers.submit(self.guarded, finder.warm_up)
+
+    def close(self) -> None:
+        self._served = self._recalled = None
+        self._inbox.close()
+        askers, self._askers = self._askers, ThreadPoolExecutor(QUERY_THREADS, "query")
+        askers.shutdown()
+        self._resources.close()
+
+    def health(self) -> Health:
+        counts = {"file": self.settings.memory.path, "connected": bool(self._inbox.senders)} | self._inbox.values()
+        warnings = [] if self._inbox.senders else ["no tracker_node is connected"]
+        return Health(warnings, self._updates.values("updates") | self._queries.values("requests") | counts)
+
+    def drained(self) -> bool:
+        return not self._inbox.senders
+
+    def _remember(self, message: Message) -> bool:
+        if self._served is None or not self.active or message.envelope.run_id not in self._inbox.cursors:
+            return False
+        started_at = time.monotonic()
+        self._cameras = advanced(self._cameras, message.percept.envelope)
+        cursors = advanced(self._inbox.cursors, message.envelope), self._cameras
+        self._served.memory.update(read_update(message), json.dumps([list(part.items()) for part in cursors]))
+        self._updates.add(started_at)
+        return True
+
+    def _recall(self, services: Services, request: Message) -> Message:
+        """Any earlier tracker is shut out from here on: its ids would collide with those of the new one."""
+        if request.page == 0:
+            if request.run_id not in self._inbox.cursors:
+                self._inbox.open({request.run_id: 0})
+            self._recalled = request.run_id, services.memory.recall()
+        if self._recalled is None or self._recalled[0] != request.run_id:
+            raise QueryError("begin again with page 0")
+        response = recall_page(self._recalled[1], request.page)
+        response.percepts = receipt(0, self._cameras)
+        if request.page + 1 >= response.pages:
+            self._recalled = None
+        return response
+
+    def _offer(
+        self,
+        kind: Message,
+        name: str,
+        answer: Callable[[Services, Message], Message],
+        pool: ThreadPoolExecutor | None = None,
+    ) -> None:
+        async def serve(request: Message, response: Message) -> Message:
+            started_at, services = time.monotonic(), self._served
+            self._requests += 1
+            try:
+                if services is None:
+                    raise NodeError(self.failure or "the memory is not open yet")
+                if self._requests > MAX_REQUESTS:
+                    raise NodeError(f"{MAX_REQUESTS} requests are waiting already")
+                return await self.result_of(partial(answer, services, request), pool or self._askers)
+            except (QueryError, NoTransformError, NodeError) as error:
+                return refusal(response, error, str(error))
+            except Exception as error:
+                return refusal(response, error, self.complain(error))
+            finally:
+                self._requests -= 1
+                self._queries.add(started_at)
+
+        self.create_service(kind, name, serve, callback_group=self.concurrent)
+
+    def _announce_forgotten(self, object_id: int) -> None:
+        self._forgotten.publish(UInt64(data=object_id))
+
+    def _show(self) -> None:
+        if self._served and self.active and self._showing.acquire(blocking=False):
+            job = self._askers.submit(self.guarded, self._outputs.publish, self._served.finder)
+            job.add_done_callback(lambda _: self._showing.release())

@@ -1,0 +1,25 @@
+"""The names and qualities of service that the nodes agree on. Names are relative, so they follow the namespace."""
+
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+PERCEPTS = "egomem/percepts"
+UPDATES = "egomem/updates"
+FORGOTTEN = "egomem/forgotten"
+CATCH_UP = "egomem/catch_up"
+RECALL = "egomem/recall"
+
+TRACKS = "egomem/tracks"
+EVENTS = "egomem/events"
+DETECTIONS_2D = "egomem/detections_2d"
+DETECTIONS_3D = "egomem/detections_3d"
+DEBUG_IMAGE = "egomem/debug_image"
+MARKERS = "egomem/markers"
+
+FIND = "find_object"
+LIST = "list_objects"
+HISTORY = "object_history"
+NAME = "name_object"
+FORGET = "forget_object"
+
+LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # late subscribers get it too
+ANY_PUBLISHER = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)

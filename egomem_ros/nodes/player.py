@@ -1,0 +1,111 @@
+"""Publishes a bag's messages at the pace at which they were recorded."""
+
+import logging
+import time
+from collections.abc import Iterable
+from typing import Any
+
+from rclpy.duration import Duration
+from rclpy.node import Node
+from rosgraph_msgs.msg import Clock
+from std_srvs.srv import Trigger
+
+from egomem_ros.nodes import fields, names
+from egomem_ros.nodes.errors import NodeError
+from egomem_ros.nodes.graph import message_class, sent_once
+from egomem_ros.records import SECOND_NS
+from egomem_ros.sensors import messages
+from egomem_ros.sensors.bags import Bag, Record
+from egomem_ros.sensors.errors import DamagedMessageError
+
+PACE_NS = SECOND_NS // 4  # of the recording, between two looks at whether perception keeps up
+TICK_NS = SECOND_NS // 100  # between two messages on /clock
+
+log = logging.getLogger(__name__)
+
+
+class Player:
+    """Its node must be spinning. It slows down for a perception node that has `drop_frames` off."""
+
+    def __init__(self, node: Node, types: dict[str, str], clock: bool = False) -> None:
+        self._types = types
+        self._publishers: dict[str, Any] = {}
+        for topic, type_name in types.items():
+            if clock and topic == "/clock":
+                continue
+            try:
+                kind = message_class(type_name)
+            except (ImportError, AttributeError):
+                log.warning("%s is left out, as its type %s is not installed", topic, type_name)
+                continue
+            quality = names.LATCHED if sent_once(topic, type_name) else 100 if type_name in messages.IMAGES else 1000
+            self._publishers[topic] = node.create_publisher(kind, topic, quality)
+        self._clock = node.create_publisher(Clock, "/clock", 10) if clock else None
+        self._catch_up = node.create_client(Trigger, names.CATCH_UP)
+        self._asked: Any = None
+
+    @property
+    def topics(self) -> list[str]:
+        return list(self._publishers)
+
+    def wait_for_subscriber(self) -> None:
+        """Returns once an image has a subscriber, and the subscriptions have stopped changing."""
+        images = [topic for topic in self._publishers if self._types[topic] in messages.IMAGES] or self.topics
+        counts, changed_at, told = {}, time.monotonic(), False
+        while True:
+            now = {topic: publisher.get_subscription_count() for topic, publisher in self._publishers.items()}
+            counts, changed_at = now, changed_at if now == counts else time.monotonic()
+            if any(counts[topic] for topic in images) and time.monotonic() - changed_at > 0.7:
+                return
+            if not told and time.monotonic() - changed_at > 10:
+                told = True
+                log.warning("waiting for a subscriber to %s; --no-wait starts without one", " or ".join(images))
+            time.sleep(0.05)
+
+    def play(self, records: Iterable[Record], rate: float) -> None:
+        origin: tuple[float, int] | None = None  # a moment, on the wall's clock and on the recording's
+        ticked_ns = paced_ns = 0
+        for record in records:
+            origin = origin or (time.monotonic(), record.received_ns)
+            if abs(record.received_ns - paced_ns) >= PACE_NS:
+                paced_ns = record.received_ns
+                origin = origin[0] + self._yield_to_perception(), origin[1]
+            due = origin[0] + (record.received_ns - origin[1]) / SECOND_NS / rate
+            if (early := due - time.monotonic()) > 0:
+                time.sleep(early)
+            elif early < -0.25:  # a burst would overrun the subscribers' queues
+                origin = origin[0] - early, origin[1]
+            if self._clock and abs(record.received_ns - ticked_ns) >= TICK_NS:
+                ticked_ns = record.received_ns
+                self._clock.publish(Clock(clock=fields.time(ticked_ns)))
+            try:
+                self._publishers[record.topic].publish(bytes(record.cdr()))
+            except DamagedMessageError as error:
+                log.warning("%s", error)
+
+    def finish(self) -> None:
+        """Returns once the subscribers have all that was published."""
+        for publisher in self._publishers.values():
+            publisher.wait_for_all_acked(Duration(seconds=5))
+        self._yield_to_perception()
+        self._yield_to_perception()
+
+    def _yield_to_perception(self) -> float:
+        """Waits for the answer to the last question and asks the next, so that playing and perceiving overlap."""
+        started_at = time.monotonic()
+        while self._catch_up.service_is_ready():
+            if self._asked is None or self._asked.done():
+                ready = self._asked is None or self._asked.result().success
+                self._asked = self._catch_up.call_async(Trigger.Request())
+                if ready:
+                    return time.monotonic() - started_at
+            time.sleep(0.005)
+        self._asked = None
+        return time.monotonic() - started_at
+
+
+def bag_player(node: Node, bag: Bag, clock: bool) -> Player:
+    player = Player(node, {topic: channel.type for topic, channel in bag.channels.items() if bag.counts[topic]}, clock)
+    if not player.topics:
+        raise NodeError(f"{bag.path} holds no message that can be published")
+    return player

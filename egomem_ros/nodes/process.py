@@ -1,0 +1,82 @@
+"""Runs nodes in this process until Ctrl-C, and then stops them in an order that loses nothing."""
+
+import ctypes
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+from rclpy.logging import get_logger
+
+from egomem_ros.errors import EgomemError
+from egomem_ros.nodes.parameters import Flags
+from egomem_ros.nodes.ros import ros, spinning
+from egomem_ros.nodes.stage import Stage
+
+RETRY_GAP = 5.0  # seconds between attempts to configure a node
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
+
+
+def main(kind: type[Stage]) -> int:
+    """Runs one node. If a model or the memory cannot be opened, it stays up, says why, and keeps trying."""
+    try:
+        with hosted([kind], {}, sys.argv) as (stage,):
+            while stage.settings.nodes.autostart and not stage.start():
+                time.sleep(RETRY_GAP)
+            threading.Event().wait()
+    except EgomemError as error:
+        get_logger(kind.NAME).error(str(error))
+        return 1
+    return 0
+
+
+def run_all(kinds: Sequence[type[Stage]], flags: Flags, ros_arguments: Sequence[str]) -> None:
+    """Runs several nodes, given in the order in which data flows, and exits if one cannot start."""
+    with hosted(kinds, flags, ros_arguments) as stages:
+        for stage in stages:
+            if stage.settings.nodes.autostart and not stage.start():
+                raise SystemExit(1)  # the node has logged the cause
+        threading.Event().wait()
+
+
+@contextmanager
+def hosted(kinds: Sequence[type[Stage]], flags: Flags, arguments: Sequence[str]) -> Iterator[list[Stage]]:
+    _keep_freed_memory()
+    sys.setswitchinterval(0.001)  # a callback would wait 5 ms for the interpreter, each time that it has let it go
+    logging.getLogger("egomem_ros").addHandler(_RosLog())
+    logging.getLogger("egomem_ros").propagate = False
+    stages: list[Stage] = []
+    with suppress(KeyboardInterrupt), ros(arguments), ExitStack() as stack:
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _interrupt_once)
+        for kind in reversed(kinds):  # so that the first stage is the first to stop
+            stages.insert(0, stage := kind(flags))
+            stack.callback(stage.destroy_node)
+            stack.enter_context(spinning(stage, stage.complain))
+            stack.callback(stage.drain)
+        yield stages
+    if any(stage.opening for stage in stages):
+        os._exit(0)  # a download cannot be interrupted, and Python would wait for it
+
+
+def _interrupt_once(*_: object) -> None:
+    # Under `ros2 launch`, one Ctrl-C can arrive twice.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
+def _keep_freed_memory() -> None:
+    """Each image would otherwise be mapped and unmapped anew, which costs three times as much as receiving it."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
+class _RosLog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        get_logger("egomem").warning(record.getMessage())

@@ -1,0 +1,123 @@
+"""Questions and answers as the messages of the services, and back."""
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped
+
+from egomem_ros import msg
+from egomem_ros.memory.errors import QueryError
+from egomem_ros.nodes import fields
+from egomem_ros.nodes.fields import Message, flat
+from egomem_ros.queries import Code, Match, Query
+from egomem_ros.records import SECOND_NS, Status
+from egomem_ros.sensors.decoding import decode_colour
+from egomem_ros.sensors.errors import PhotoError, SensorError
+from egomem_ros.sensors.images import PHOTO_SIDE, read_photo
+from egomem_ros.srv import FindObject
+
+CODES = {code: getattr(FindObject.Response, code.name) for code in Code}
+
+
+def find_request(query: Query) -> Message:
+    """`near` is left without a frame, which stands for the world frame."""
+    request = FindObject.Request(
+        text=query.text or "",
+        object_id=unsigned(query.object_id or 0, 64, "the id"),
+        max_results=unsigned(query.max_results, 32, "max_results"),
+        max_boxes=0,
+        include_images=query.include_images,
+    )
+    if query.as_of_ns is not None:
+        unsigned(query.as_of_ns // SECOND_NS, 31, "the time")
+        request.as_of = fields.time(query.as_of_ns or 1)  # 0 would mean now
+    if query.near is not None:
+        if not query.radius > 0:
+            raise QueryError("the radius must be more than 0")
+        request.near.point, request.radius = fields.point(query.near), float(query.radius)
+    if query.image is not None:
+        try:  # a phone's photo is scaled down before it travels
+            request.image = fields.image(read_photo(query.image) if isinstance(query.image, bytes) else query.image)
+        except PhotoError as error:
+            raise QueryError(str(error)) from None
+    return request
+
+
+def read_query(request: Message) -> Query:
+    """`near` is still in the frame that the request names."""
+    raw, file = request.image, request.compressed_image
+    has_raw, has_file = bool(raw.data or raw.width or raw.encoding), bool(file.data or file.format)
+    if has_raw and has_file:
+        raise QueryError("give image or compressed_image, not both")
+    try:
+        image = decode_colour(raw, PHOTO_SIDE)[0] if has_raw else file.data.tobytes() if has_file else None
+    except SensorError as error:
+        raise QueryError(str(error)) from None
+    near = fields.read_point(request.near.point)
+    return Query(
+        image=image,
+        text=request.text or None,
+        object_id=request.object_id or None,
+        near=near if request.near.header.frame_id or request.radius or near.any() else None,
+        radius=request.radius or Query.radius,
+        as_of_ns=fields.read_time(request.as_of) or None,
+        max_results=request.max_results,
+        include_images=request.include_images,
+    )
+
+
+def match_message(match: Match, max_boxes: int = 0) -> Message:
+    track = match.track[-max_boxes:]
+    goal = PoseStamped(pose=fields.pose(match.goal))
+    goal.header.frame_id = "" if match.goal is None else match.frame_id
+    return msg.Match(
+        object_id=int(match.object_id),
+        name=match.name,
+        label=match.label,
+        score=round(float(match.score), 4),
+        status=match.status.value,
+        frame_id=match.frame_id,
+        has_position=match.position is not None,
+        position=fields.point(match.position),
+        extent=fields.vector(match.extent),
+        last_seen=fields.time(match.last_seen_ns),
+        first_seen=fields.time(match.first_seen_ns),
+        has_seen_from=match.seen_from is not None,
+        seen_from=fields.pose(match.seen_from),
+        goal=goal,
+        camera=match.camera,
+        image_width=int(match.image_size[0]),
+        image_height=int(match.image_size[1]),
+        stamps_ns=flat("q", [stamp_ns for stamp_ns, _ in track]),
+        boxes=flat("d", np.array([box for _, box in track], float).round(1)),
+        jpeg=flat("B", match.picture or b""),
+        jpeg_box=flat("d", match.picture_box or ()),
+    )
+
+
+def read_match(message: Message) -> Match:
+    extent = fields.read_point(message.extent)
+    return Match(
+        object_id=message.object_id,
+        score=message.score,
+        status=Status(message.status),
+        name=message.name,
+        label=message.label,
+        frame_id=message.frame_id,
+        position=fields.read_point(message.position) if message.has_position else None,
+        extent=extent if extent.any() else None,
+        first_seen_ns=fields.read_time(message.first_seen),
+        last_seen_ns=fields.read_time(message.last_seen),
+        seen_from=fields.read_pose(message.seen_from) if message.has_seen_from else None,
+        goal=fields.read_pose(message.goal.pose) if message.goal.header.frame_id else None,
+        camera=message.camera,
+        image_size=(message.image_width, message.image_height),
+        track=tuple(zip(message.stamps_ns, map(tuple, np.reshape(message.boxes, (-1, 4)).tolist()))),
+        picture=message.jpeg.tobytes() or None,
+        picture_box=tuple(message.jpeg_box) or None,
+    )
+
+
+def unsigned(value: int, bits: int, what: str) -> int:
+    """A message would wrap a number that does not fit, or raise, depending on the ROS release."""
+    if not 0 <= value < 1 << bits:
+        raise QueryError(f"{what} {value} is out of range")
+    return int(value)

@@ -1,0 +1,95 @@
+"""The five services of the memory. Each takes a request and returns a response, or raises EgomemError."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from egomem_ros.geometry import transform
+from egomem_ros.memory.errors import QueryError, StoreError
+from egomem_ros.memory.finder import Finder
+from egomem_ros.memory.memory import Memory
+from egomem_ros.nodes.errors import NoTransformError
+from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.frames import Frames, moved
+from egomem_ros.nodes.object_outputs import ObjectOutputs
+from egomem_ros.nodes.query_messages import CODES, match_message, read_query
+from egomem_ros.nodes.record_messages import event_message
+from egomem_ros.queries import Code, Match
+from egomem_ros.sensors.messages import frame_name
+from egomem_ros.srv import FindObject, ForgetObject, ListObjects, NameObject, ObjectHistory
+from egomem_ros.views.words import describe
+
+
+@dataclasses.dataclass(frozen=True)
+class Services:
+    memory: Memory
+    finder: Finder
+    frames: Frames
+    outputs: ObjectOutputs
+    on_forget: Callable[[int], None]
+
+    def find(self, request: Message) -> Message:
+        query = read_query(request)
+        if query.near is not None and request.near.header.frame_id and (world := self.finder.world_frame()):
+            near = transform(self.frames.lookup(world, request.near.header.frame_id), query.near)
+            query = dataclasses.replace(query, near=near)
+        if query.object_id:
+            self._flush()
+        answer = self.finder.find(query)
+        matches = self._in_frame(answer.matches, request.target_frame)
+        if matches:
+            self.outputs.found(matches[0].object_id)
+        return FindObject.Response(
+            code=CODES[answer.code],
+            message=describe(matches[0]) if matches and answer.code == Code.FOUND else answer.message,
+            matches=[match_message(match, request.max_boxes) for match in matches],
+        )
+
+    def list_objects(self, request: Message) -> Message:
+        self._flush()
+        matches = self._in_frame(self.finder.objects(limit=request.max_results or None), request.target_frame)
+        objects = [match_message(match) for match in matches]
+        return ListObjects.Response(success=True, message=f"{len(objects)} objects", objects=objects)
+
+    def history(self, request: Message) -> Message:
+        self._flush()
+        events, world = self.finder.history(request.object_id), self.finder.world_frame()
+        frame = frame_name(request.target_frame) if world and request.target_frame else world
+        pose = self.frames.lookup(frame, world)
+        events = [
+            event if event.position is None else dataclasses.replace(event, position=transform(pose, event.position))
+            for event in events
+        ]
+        summary = ", ".join(event.kind.value for event in events[-10:])
+        return ObjectHistory.Response(success=True, message=summary, events=[event_message(e, frame) for e in events])
+
+    def name(self, request: Message) -> Message:
+        object_id = self.memory.name(request.object_id, request.name)
+        self.outputs.named(object_id)
+        said = f"is now called {request.name.strip()}" if request.name.strip() else "has no name now"
+        return NameObject.Response(success=True, message=f"object {object_id} {said}", object_id=object_id)
+
+    def forget(self, request: Message) -> Message:
+        object_id = self.memory.forget(request.object_id)
+        self.on_forget(object_id)
+        return ForgetObject.Response(success=True, message=f"object {object_id} is erased", object_id=object_id)
+
+    def _flush(self) -> None:
+        """An id that a caller has just seen on a topic must be known. A full disk does not stop the answers."""
+        with suppress(StoreError):
+            self.memory.flush()
+
+    def _in_frame(self, matches: Iterable[Match], target: str) -> list[Match]:
+        target, matches = frame_name(target), list(matches)
+        sources = {match.frame_id for match in matches if target and match.frame_id}
+        poses = {source: self.frames.lookup(target, source) for source in sources}
+        return [moved(match, poses[match.frame_id], target) if match.frame_id in poses else match for match in matches]
+
+
+def refusal(response: Message, error: Exception, line: str) -> Message:
+    """Fills any service's empty response with the reason why there is no answer."""
+    response.message = line
+    if isinstance(response, FindObject.Response):
+        codes = {QueryError: response.BAD_QUERY, NoTransformError: response.NO_TRANSFORM}
+        response.code = next((code for kind, code in codes.items() if isinstance(error, kind)), response.UNAVAILABLE)
+    return response

@@ -1,0 +1,16 @@
+# Something that happened to an object.
+
+string APPEARED=appeared
+string MOVED=moved
+string MISSING=missing
+string FOUND_AGAIN=found_again
+string MERGED=merged
+string UNVERIFIED=unverified
+string VERIFIED=verified
+
+std_msgs/Header header
+string kind
+uint64 object_id
+bool has_position
+geometry_msgs/Point position  # where it is now; for MISSING, the empty place
+uint64 merged_id              # for MERGED: the id that from now on resolves to object_id

@@ -1,0 +1,32 @@
+# A remembered object.
+
+string PRESENT=present
+string MISSING=missing        # its place was seen empty
+string UNVERIFIED=unverified  # its position is from a world origin that may no longer hold
+
+uint64 object_id
+string name
+string label
+float64 score
+string status
+string frame_id  # of the position, the extent and seen_from
+bool has_position
+geometry_msgs/Point position
+geometry_msgs/Vector3 extent
+builtin_interfaces/Time last_seen
+builtin_interfaces/Time first_seen
+
+bool has_seen_from
+geometry_msgs/Pose seen_from    # the camera's optical frame at the last sighting
+geometry_msgs/PoseStamped goal  # there, level and facing the object, for Nav2; no frame_id when unknown
+
+# The last appearance.
+string camera
+uint32 image_width
+uint32 image_height
+int64[] stamps_ns
+float64[] boxes  # for each stamp, x0, y0, x1, y1 in the camera's own pixels
+
+# With include_images.
+uint8[] jpeg        # the last stored frame, or a crop when no frame is kept
+float64[] jpeg_box  # the object, in that picture's pixels

@@ -1,0 +1,16 @@
+# What perception makes of one frame.
+
+Envelope envelope
+int64 stamp_ns
+string camera  # its optical frame
+string world_frame
+uint64 session
+uint32 epoch
+uint32 image_width
+uint32 image_height
+float64[] pose  # a 4x4 matrix by rows, from the camera to the world; empty when unknown
+Observations observations
+bool searched
+Glance[<=1] glance
+uint8[] picture  # JPEG; empty in most frames
+Correction correction

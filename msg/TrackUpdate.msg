@@ -1,0 +1,11 @@
+# What the tracker makes of one percept, for the memory.
+
+Envelope envelope
+Percept percept  # without its observations and its glance
+Observations observations
+uint64[] object_ids  # this and the next two: one for each observation
+float64[] positions
+float64[] extents
+Event[] events
+bool passes_correction  # the percept's correction applies
+Correction realignment  # the tracker's own correction, of unverified objects

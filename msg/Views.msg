@@ -1,0 +1,8 @@
+# How objects looked. Each array holds one entry for each view, or one row.
+
+uint32[] owners      # the row that each view belongs to, in the message that holds this one
+float32[] features   # rows from the descriptor model
+float32[] colours    # rows of Lab histograms
+float64[] sharpness
+uint32[] file_sizes  # for each view, the bytes of its JPEG crop and of its PNG mask
+uint8[] files        # those files, end to end

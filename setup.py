@@ -1,0 +1,45 @@
+"""Installs the library and the `egomem` command without ROS. colcon builds from CMakeLists.txt instead."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+
+from setuptools import find_packages, setup
+
+manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
+extras = {
+    "detectors": ["timm", "torchvision"],
+    "lab": ["matplotlib", "mujoco>=4.2", "psutil"],
+    "ray": ["ray"],
+}
+extras["test"] = [
+    *sorted(name for names in extras.values() for name in names),
+    *("hypothesis", "mypy", "pytest<9", "ruff", "types-PyYAML", "types-tqdm"),
+]
+
+setup(
+    name="egomem_ros",
+    version=manifest.findtext("version"),
+    description=manifest.findtext("description"),
+    license=manifest.findtext("license"),
+    python_requires=">=3.10",
+    packages=find_packages(include=["egomem_ros*"]),
+    package_data={"": ["config/*", "weights/*", "*.css", "*.html", "*.js", "*.sql", "*.xml"]},
+    install_requires=[
+        "huggingface_hub",
+        "numpy>=1.25",
+        "onnx",
+        "onnxruntime",
+        "opencv-python-headless",
+        "pillow",
+        "pillow-heif",
+        "PyYAML",
+        "rosbags>=0.11",
+        "safetensors",
+        "scipy",
+        "torch>=2.5",
+        "tqdm",
+        "transformers>=5",
+    ],
+    extras_require=extras,
+    entry_points={"console_scripts": ["egomem = egomem_ros.cli.main:main"]},
+)
