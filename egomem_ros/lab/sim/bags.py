@@ -32,7 +32,7 @@ DEPTH_PNG = cv2.IMWRITE_PNG_COMPRESSION, 7, cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_
 Record = tuple[int, str, Any]  # time of arrival, topic, message
 
 
-def _message(kind: str, *fields: object) -> Any:
+def _message(kind: str, *fields: Any) -> Any:
     return STORE.types[kind.replace("/", "/msg/")](*fields)
 
 

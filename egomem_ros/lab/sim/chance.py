@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 def pick(rng: Rng, choices: Sequence[T]) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def weighted(rng: Rng, weights: dict[T, float]) -> T:

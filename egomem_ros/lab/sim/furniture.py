@@ -62,7 +62,7 @@ def _handle(p: Palette) -> Model:
 
 
 def table(p: Palette) -> Piece:
-    piece = Piece(*p.rng.uniform((0.8, 0.55), (1.9, 1.0)), pick(p.rng, [0.42, 0.72, 0.75, 0.78, 0.9]))
+    piece = Piece(p.rng.uniform(0.8, 1.9), p.rng.uniform(0.55, 1.0), pick(p.rng, [0.42, 0.72, 0.75, 0.78, 0.9]))
     paint, thickness, round_top = p.surface(), p.rng.uniform(0.02, 0.06), p.rng.random() < 0.2
     if p.rng.random() < 0.15:
         paint, thickness = p.cloth(), p.rng.uniform(0.03, 0.25)
@@ -125,7 +125,7 @@ def counter(p: Palette) -> Piece:
 
 def shelves(p: Palette) -> Piece:
     gap, levels = p.rng.uniform(0.3, 0.48), int(p.rng.integers(2, 6))
-    piece, paint = Piece(*p.rng.uniform((0.6, 0.26), (1.6, 0.42)), gap * levels + 0.08), p.surface()
+    piece, paint = Piece(p.rng.uniform(0.6, 1.6), p.rng.uniform(0.26, 0.42), gap * levels + 0.08), p.surface()
     for level in range(levels + 1):
         piece.model.box((piece.width, piece.depth, 0.024), (0, piece.depth / 2, 0.068 + level * gap), paint)
         if level * gap < 1.6:

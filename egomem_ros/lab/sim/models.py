@@ -57,7 +57,7 @@ def camera_pose(eye: Vector, target: Vector, roll: float = 0.0) -> Array:
 def sphere_margins(spheres: Array, to_camera: Array, k: Intrinsics) -> Array:
     """Returns how far (x, y, z, radius) spheres reach into the field of view; negative for those outside it."""
     sides = np.array([[k.fx, 0, k.cx], [-k.fx, 0, k.width - k.cx], [0, k.fy, k.cy], [0, -k.fy, k.height - k.cy]])
-    sides /= np.linalg.norm(sides, axis=1, keepdims=True)
+    sides = sides / np.linalg.norm(sides, axis=1, keepdims=True)
     margins: Array = (transform(to_camera, spheres[:, :3]) @ sides.T).min(1) + spheres[:, 3]
     return margins
 
@@ -103,7 +103,7 @@ class Model:
         centres, halves = np.array([part.mesh.bounds for part in self.parts]).transpose(1, 0, 2)
         linear = self.matrices[:, :3, :3]
         radii = np.linalg.norm(np.linalg.norm(linear, axis=1) * halves, axis=1)
-        return np.c_[np.einsum("nij,nj->ni", linear, centres) + self.matrices[:, :3, 3], radii]
+        return np.column_stack([np.einsum("nij,nj->ni", linear, centres) + self.matrices[:, :3, 3], radii])
 
     @cached_property
     def reach(self) -> float:

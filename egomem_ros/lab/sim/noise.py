@@ -53,8 +53,8 @@ def degrade_colour(rgb: Array, rng: Rng) -> Array:
 
 
 def _ragged(depth: Array, amount: float, cell: float, rng: Rng) -> Array:
-    rows, columns = np.indices(depth.shape, np.float32)
-    columns, rows = (values + amount * ripple(rng, depth.shape, cell) for values in (columns, rows))
+    places: Array = np.indices(depth.shape, np.float32)
+    columns, rows = (values + amount * ripple(rng, depth.shape, cell) for values in places[::-1])
     return cv2.remap(depth, columns, rows, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
 
 

@@ -66,14 +66,15 @@ def _occlusion(depth: Array, fx: float) -> Array:
     z = np.ascontiguousarray(depth[step // 2 :: step, step // 2 :: step])
     margin = round(0.06 * fx / step) + 1
     padded = np.pad(1 / z, margin, mode="reflect", reflect_type="odd")
-    total, angles = np.zeros_like(z), np.geomspace(0.008, 0.06, 14)
+    total: Array = np.zeros_like(z)
+    angles = np.geomspace(0.008, 0.06, 14)
     for number, angle in enumerate(angles):
         offset = np.round(angle * fx / step * np.array([np.cos(number * 2.4), np.sin(number * 2.4)])).astype(int)
         one, other = (padded[y : y + z.shape[0], x : x + z.shape[1]] for x, y in (margin + offset, margin - offset))
         hollow = ((one + other) * z - 2) / np.float32(angle)
         # Something far in front hides no light.
         total += np.clip(np.minimum(hollow, 2.2 - hollow / 2), 0, 1)
-    return cv2.resize(cv2.blur(total / len(angles), (5, 5)), depth.shape[::-1])
+    return cv2.resize(cv2.blur(total / len(angles), (5, 5)), (depth.shape[1], depth.shape[0]))
 
 
 class Renderer:

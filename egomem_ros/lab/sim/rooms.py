@@ -9,7 +9,7 @@ from egomem_ros.lab.sim import furniture
 from egomem_ros.lab.sim.chance import Rng, pick, weighted
 from egomem_ros.lab.sim.furniture import Piece, Support
 from egomem_ros.lab.sim.meshes import cube, cylinder
-from egomem_ros.lab.sim.models import Model, Paint, pose_of
+from egomem_ros.lab.sim.models import Model, Paint, Vector, pose_of
 from egomem_ros.lab.sim.palette import Palette
 
 HEIGHT = 2.6
@@ -53,7 +53,8 @@ def any_lighting(rng: Rng, harshness: float) -> Lighting:
     """A `harshness` of 0 is an overcast day, and 1 is one bare lamp or low sun."""
 
     def tint() -> Array:
-        return 1 + rng.normal(0, 0.03 + 0.05 * harshness) * np.array([1, 0.1, -1.2])
+        warmth = rng.normal(0, 0.03 + 0.05 * harshness)
+        return np.array([1 + warmth, 1 + 0.1 * warmth, 1 - 1.2 * warmth])
 
     slant = rng.normal(0, 0.3 + 0.7 * harshness, 2)
     lamps = tuple((rng.uniform((-2, -2, 0.8), (2, 2, 2.2)), tint() * rng.uniform(0.15, 0.4)) for _ in range(2))
@@ -62,7 +63,7 @@ def any_lighting(rng: Rng, harshness: float) -> Lighting:
 
 
 def _shell(p: Palette, half: Array) -> Model:
-    def slab(size: tuple[float, float, float], at: tuple[float, float, float], paint: Paint) -> None:
+    def slab(size: Vector, at: Vector, paint: Paint) -> None:
         model.add(cube(1.0 if paint.photo else pick(p.rng, [2.0, 4.0, 6.0]), 8), size, at, paint)
 
     model, (x, y) = Model(), half

@@ -39,7 +39,7 @@ def _stand(room: Room, support: Support, script: Script, far: bool, rng: Rng) ->
     for _ in range(20):
         angle, distance = rng.normal(0, 0.3), rng.uniform(*FAR_RANGE) if far else nearest + rng.uniform(0, 0.35)
         foot = transform(support.pose, distance * np.array([np.sin(angle), np.cos(angle), 0])) * [1, 1, 0]
-        eye = foot + np.array([0, 0, script.eye_height * rng.uniform(0.95, 1.05)])
+        eye: Array = foot + np.array([0, 0, script.eye_height * rng.uniform(0.95, 1.05)])
         if room.is_free(foot + np.array([0, 0, 0.15]), 0.1) and room.is_clear(eye, middle):
             return eye
     return None

@@ -84,7 +84,7 @@ class Day:
         self._frame = self._runs = 0
 
     def _texture(self, shape: tuple[int, int], cell: float) -> Array:
-        return np.clip(128 + 40 * np.dstack([ripple(self._rng, shape, cell) for _ in "rgb"]), 0, 255).astype(np.uint8)
+        return cv2.convertScaleAbs(np.dstack([ripple(self._rng, shape, cell) for _ in "rgb"]), alpha=40, beta=128)
 
     def __len__(self) -> int:
         return round(self.seconds * self.rate)
