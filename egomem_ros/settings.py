@@ -102,6 +102,8 @@ def load_settings(configs: Iterable[Path] = (), **values: Any) -> Settings:
     preset = str(given.pop("preset", "default"))
     if preset not in PRESETS:
         raise SettingsError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
+    if given.get("detections_topic"):
+        given.setdefault("discoverer", "topic")
     known = {item.name: item for item in declared()}
     groups: dict[str, dict[str, Any]] = {item.group: {} for item in known.values()}
     for name, value in (PRESETS[preset] | given).items():

@@ -1,5 +1,6 @@
 """Perception for one camera: discovery on key frames, and following in every frame."""
 
+import logging
 import os
 import secrets
 import threading
@@ -10,7 +11,8 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.descriptors import Describer, crop_of, fit
+from egomem_ros.perception import monocular
+from egomem_ros.perception.descriptors import crop_of, fit
 from egomem_ros.perception.following import Fix, follow
 from egomem_ros.perception.key_frames import KeyFrames
 from egomem_ros.perception.lifting import published_location, solid_mask
@@ -25,6 +27,8 @@ from egomem_ros.sensors.images import encode_jpeg
 
 GLANCE_GAP, GLANCE_SIDE = 0.19, 160  # seconds, pixels
 PICTURE_GAP, PICTURE_SIDE = 0.29, 480
+PATIENCE = 100  # frames
+_LOG = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,9 @@ class Perceiver:
         self.session = secrets.randbits(31)
         self._worker = ThreadPoolExecutor(1, "discovery", _yield_to_following if live else None)
         # The networks' threads take on the priority of the thread that starts them.
-        self._surveyor = self._worker.submit(lambda: Surveyor(source or Source(settings), Describer(settings))).result()
+        self._surveyor = self._worker.submit(Surveyor, settings, source).result()
         self._scene = Scene()
-        self._count = 0
+        self._count = self._undetected = 0
         self._reset()
 
     def _reset(self) -> None:
@@ -51,6 +55,7 @@ class Perceiver:
         self._scene.patches = []
         self._job: _Job | None = None
         self._fixes: list[Fix] = []
+        self._earlier: tuple[Frame, ...] = ()
         self._guessed_poses = False
         self._glanced_at = self._pictured_at = -np.inf
 
@@ -59,6 +64,8 @@ class Perceiver:
             self._reset()
         shot = self._odometer.shoot(frame)
         observations, searched = self._describe_all(shot) if self.settings.every_frame else self._follow(shot)
+        if self.settings.depth_model:
+            self._earlier = monocular.remember(self._earlier, frame)
         return Percept(
             stamp_ns=frame.stamp_ns,
             camera=frame.camera,
@@ -88,11 +95,17 @@ class Perceiver:
             discovered, self._job = self._scene.absorb(job.findings.result(), job.shot, shot), None
         self._fixes = follow(self._scene.patches, shot)
         self._key_frames.watch(shot)
-        ready = self._job is None and (self.settings.discoverer != "topic" or shot.frame.detections is not None)
-        if ready and self._key_frames.choose(shot, in_doubt(self._fixes)):
-            self._job = _Job(shot, self._worker.submit(self._surveyor.survey, shot, freeze(self._fixes)))
+        if self._job is None and self._can_search(shot.frame) and self._key_frames.choose(shot, in_doubt(self._fixes)):
+            self._job = _Job(shot, self._worker.submit(self._surveyor.survey, shot, freeze(self._fixes), self._earlier))
             self._guessed_poses |= shot.to_world is None
         return tuple(self._scene.observe(self._fixes, discovered, shot)), searched
+
+    def _can_search(self, frame: Frame) -> bool:
+        waits = self.settings.discoverer == "topic" and frame.detections is None
+        self._undetected = self._undetected + 1 if waits else 0
+        if self._undetected == PATIENCE:
+            _LOG.warning("%d frames came without detections: does detections_topic name your detector's?", PATIENCE)
+        return not waits
 
     def _is_due(self, job: _Job, shot: Shot) -> bool:
         waited = shot.seconds - job.shot.seconds + 1e-3
@@ -100,8 +113,8 @@ class Perceiver:
 
     def _describe_all(self, shot: Shot) -> tuple[tuple[Observation, ...], bool]:
         """The papers' way: every frame stands alone, and every observation is a run of its own."""
+        shot, instances = self._surveyor.look(shot, self._earlier)
         frame, camera = shot.frame, shot.frame.intrinsics
-        instances = self._surveyor.source.discover(frame)
         views = self._surveyor.describer.views([crop_of(instance, frame) for instance in instances], shot.sharpness)
         observations = tuple(
             Observation(

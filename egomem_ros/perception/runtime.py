@@ -100,6 +100,11 @@ def _torch_runner(recipe: Recipe, device: str, half: bool) -> Runner:
     return run
 
 
+def _usable_cores() -> int:
+    cores, limit = len(os.sched_getaffinity(0)), os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores, int(limit) or cores) if limit.isdigit() else cores
+
+
 def _onnx_runner(recipe: Recipe, threads: int) -> Runner:
     import onnxruntime
 
@@ -110,7 +115,7 @@ def _onnx_runner(recipe: Recipe, threads: int) -> Runner:
         if done.returncode:
             raise ModelError((done.stderr.strip() or f"the export of {recipe.builder} was killed").splitlines()[-1])
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or len(os.sched_getaffinity(0))
+    options.intra_op_num_threads = threads or _usable_cores()
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve following
     session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])

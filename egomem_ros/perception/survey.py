@@ -13,10 +13,12 @@ from egomem_ros.geometry import Array, invert, transform
 from egomem_ros.perception.descriptors import Describer, crop_of
 from egomem_ros.perception.following import Fix
 from egomem_ros.perception.lifting import solid_mask
+from egomem_ros.perception.monocular import MonocularDepth
 from egomem_ros.perception.motion import Shot
 from egomem_ros.perception.patches import INNER, Look, Patch, Shape, shape_of
+from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
-from egomem_ros.records import Instance
+from egomem_ros.records import Frame, Instance
 
 REAL, MOST_BELIEF = 1.0, 3.0  # the belief from which a patch is reported, and its ceiling
 MISS = 0.6  # what a patch loses when a key frame shows its place and not it
@@ -48,11 +50,19 @@ def _shared(patch: Patch) -> dict[int, object]:
 
 
 class Surveyor:
-    def __init__(self, source: Source, describer: Describer) -> None:
-        self.source, self.describer = source, describer
+    def __init__(self, settings: PerceptionSettings, source: Source | None = None) -> None:
+        self.source, self.describer = source or Source(settings), Describer(settings)
+        self._monocular = MonocularDepth(settings) if settings.depth_model else None
 
-    def survey(self, shot: Shot, known: list[tuple[Patch, Fix]]) -> list[Finding]:
+    def look(self, shot: Shot, earlier: Sequence[Frame]) -> tuple[Shot, list[Instance]]:
+        """Returns the shot with its depth completed, if there is a model for that, and its instances."""
         instances = self.source.discover(shot.frame)
+        if self._monocular and instances:
+            shot = replace(shot, frame=self._monocular.complete(shot.frame, earlier))
+        return shot, instances
+
+    def survey(self, shot: Shot, known: list[tuple[Patch, Fix]], earlier: Sequence[Frame]) -> list[Finding]:
+        shot, instances = self.look(shot, earlier)
         fixes = [fix for _, fix in known]
         of_patch, of_instance = _overlaps(instances, fixes, shot)
         partners = _pair(of_patch, of_instance, fixes)

@@ -19,7 +19,9 @@ class SensorSettings:
         "", "PoseStamped, PoseWithCovarianceStamped or Odometry. When empty, TF comes first, then the only such topic."
     )
     path_topic: str = setting("", "SLAM's corrected trajectory (nav_msgs/Path); found when empty. `none` ignores it.")
-    detections_topic: str = setting("", "Your detector's vision_msgs/Detection2DArray, for `discoverer:=topic`.")
+    detections_topic: str = setting(
+        "", "Your detector's vision_msgs/Detection2DArray. Setting it makes that the discoverer."
+    )
     world_frame: str = setting("", "The TF frame in which objects are kept; found from the TF tree when empty.")
     odom_frame: str = setting(
         "", "The frame that jumps at a loop closure; when empty, the one with `odom` in its name."
