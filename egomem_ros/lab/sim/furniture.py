@@ -8,10 +8,8 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.lab.sim.chance import pick
 from egomem_ros.lab.sim.meshes import arc, cube, cylinder, grid, lathe, lump, pebble
-from egomem_ros.lab.sim.models import Model, Paint, Vector, pose_of
+from egomem_ros.lab.sim.models import QUARTER, Model, Paint, Vector, pose_of
 from egomem_ros.lab.sim.palette import Palette
-
-QUARTER = np.pi / 2
 
 
 @dataclass(frozen=True)

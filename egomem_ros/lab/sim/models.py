@@ -11,6 +11,7 @@ from egomem_ros.geometry import Array, Intrinsics, transform
 from egomem_ros.lab.sim.meshes import Mesh, cube, cylinder, pebble
 
 Vector = Sequence[float] | Array
+ORIGIN, QUARTER = (0.0, 0.0, 0.0), math.pi / 2
 
 
 @dataclass(frozen=True, eq=False)
