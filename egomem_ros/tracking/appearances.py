@@ -13,6 +13,7 @@ MAX_VIEWS = 50.0  # beyond this, old views fade from the means
 
 class Appearances:
     def __init__(self, feature_size: int, colour_size: int, max_clusters: int) -> None:
+        self.sizes = feature_size, colour_size
         # Views come seconds or hours apart, so pruning by time would erase all but the latest.
         self.features = DenStream("never", max_clusters)
         self.colours = DenStream("never", max_clusters, COLOUR_RADIUS)

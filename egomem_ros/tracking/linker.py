@@ -1,16 +1,17 @@
 """The default assigner. It links each run to the track that it continues, and revises links as evidence comes in."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.records import Descriptor, EventKind, Observation
+from egomem_ros.records import Descriptor, EventKind, Observation, View
 from egomem_ros.tracking.appearances import Appearances
-from egomem_ros.tracking.arrays import normalised, softmax
+from egomem_ros.tracking.arrays import softmax
 from egomem_ros.tracking.choices import NEW, RESOLVERS
-from egomem_ros.tracking.cues import CUES, LOOKS, Question, Tokens, tokens
+from egomem_ros.tracking.cues import LOOKS, Question, Tokens, tokens
 from egomem_ros.tracking.runs import Look, Place, Run
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.tracks import NO_ROW, Tracks
@@ -26,14 +27,13 @@ OTHER_OBJECT = 0.8  # a view whose feature and colour cosines with its own run s
 
 class Linker:
     def __init__(self, tracks: Tracks, weights: Mapping[str, Array], settings: TrackerSettings) -> None:
-        self.tracks, self.looks, self._settings = tracks, Appearances(384, 324, settings.max_clusters), settings
-        self._network = Transformer(weights) if weights else None
-        self._feature = Projection.stored(weights, "feature") if weights else normalised
-        self._colour = Projection.stored(weights, "colour") if weights else normalised
+        self.tracks, self.network, self._settings = tracks, Transformer(weights), settings
+        self._feature, self._colour = Projection.stored(weights, "feature"), Projection.stored(weights, "colour")
+        self.looks = Appearances(self._feature.matrix.shape[1], self._colour.matrix.shape[1], settings.max_clusters)
 
     def assign(self, runs: Sequence[Run]) -> None:
         for run in runs:
-            if run.observation.view:
+            if run.observation.view and not self._resume(run, run.observation.view):
                 self._add_look(run, self._look(run.observation.view.descriptor, run.observation))
         asking = [run for run in runs if run.looks and self._in_doubt(run)]
         for run, (row, confidence) in zip(asking, self._answers([Question.of_run(run) for run in asking])):
@@ -92,16 +92,28 @@ class Linker:
 
     def confidences(self, questions: Sequence[Question], listed: Tokens) -> Array:
         """Returns how likely each question is a new object (column 0) or each of its candidates."""
-        if self._network:
-            return softmax(self._network.logits(listed.cues, listed.allowed))
-        cue = dict(zip(CUES, listed.cues.transpose(2, 0, 1)))
-        look = 14 * (cue["mean_feature"] - 0.5) + 10 * (0.4 - cue["mean_colour"]) - 2 * np.abs(cue["size"])
-        place = cue["located"] * np.maximum(9 - 9 * cue["relative_gap"] - 2 * cue["gap"], -2.5 + 2.5 * cue["emptiness"])
-        logits = np.where(listed.allowed, look + place - 5 * cue["held"] - 3 * cue["intact"] * (place < 0), -np.inf)
-        return softmax(np.column_stack([np.zeros(len(logits)), logits]))
+        return softmax(self.network.logits(listed.cues, listed.allowed))
 
     def _look(self, descriptor: Descriptor, observation: Observation | None) -> Look:
         return Look(self._feature(descriptor.feature), self._colour(descriptor.colour), observation)
+
+    def _resume(self, run: Run, view: View) -> bool:
+        """Perception repeats an object's last view when it finds the object in place again, ahead of a fresh one.
+
+        That names the track for now, and must not outvote the fresh view, which may show something else.
+        """
+        tracks, run.mark = self.tracks, zlib.crc32(view.descriptor.feature.tobytes()) + 1
+        if run.looks or run.row != NEW:
+            return False
+        for row in np.flatnonzero((tracks.mark == run.mark) & (tracks.ids > 0) & (tracks.origin == 0)).tolist():
+            if (
+                row not in tracks.held(run.camera)
+                and not tracks.missing[row]
+                and not run.place.apart(tracks.place(row))
+            ):
+                run.row, run.stale = row, True
+                return True
+        return False
 
     def _add_look(self, run: Run, look: Look) -> None:
         """A run's latest looks stay out of the track that it joined, so that they cannot vouch for themselves."""
@@ -124,8 +136,9 @@ class Linker:
 
     def _commit(self, run: Run) -> None:
         tracks = self.tracks
-        if run.row == NEW:
+        if run.row == NEW or not (run.looks or run.discovered):
             return
+        tracks.mark[run.row] = run.mark
         for look in () if run.founder else run.looks:
             self.looks.learn(run.row, look, tracks.now)
         tracks.settle(run)

@@ -81,6 +81,8 @@ class Run:
     predecessor: int = NEW  # the row whose id a founder took
     part_of: int = NEW  # the row of an object of which the run shows a piece, while another run follows it
     confidence: float = 0.0
+    discovered: bool = False  # in any frame, rather than only followed
+    mark: int = 0  # a checksum of its latest view
     measured: Place = field(default_factory=Place)  # in the latest observation
     looks: list[Look] = field(default_factory=list)  # the latest few
     place: Place = field(default_factory=Place)  # what the row has not yet been told
@@ -95,6 +97,7 @@ class Run:
     def see(self, observation: Observation, stamp_ns: int, now: float) -> None:
         self.observation, self.stamp_ns, self.seen = observation, stamp_ns, now
         self.unreported_view = observation.view or self.unreported_view
+        self.discovered |= observation.discovered
         if observation.position is None or not math.isfinite(sum(observation.position)):
             self.measured = Place()
             return

@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
+from pathlib import Path
 
 import numpy as np
 
@@ -11,24 +12,35 @@ from egomem_ros.tracking.arrays import normalised
 from egomem_ros.tracking.assigner import Assigner, PublishedAssigner
 from egomem_ros.tracking.banks import MovingAverage, Window
 from egomem_ros.tracking.choices import NEW
+from egomem_ros.tracking.cues import CUES
+from egomem_ros.tracking.denstream import DenStream
 from egomem_ros.tracking.linker import Linker
-from egomem_ros.tracking.matchers import Lmk
+from egomem_ros.tracking.matchers import Lmk, Whareformer
 from egomem_ros.tracking.origins import Origins
 from egomem_ros.tracking.presence import Presence
 from egomem_ros.tracking.runs import NOWHERE, Place, Run
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.tracks import NO_ROW, Tracks
+from egomem_ros.tracking.transformer import Transformer
+from egomem_ros.tracking.weights import SHIPPED, Projection, load_weights, weights_file
 
 LAG_SECONDS = 2.0  # a camera that is silent for longer has lost its runs; one that lags more has a clock of its own
 PAUSE_SECONDS = 0.35  # a run may skip frames for this long
 REST_SECONDS = 0.7  # a carried object has moved once it has stood still for this long
 LINGER_SECONDS = 3600.0  # a row without an id is dropped when unseen for this long
+LOCATION_WINDOW = 10  # Whareformer's second of video, at the rate that its discovery can keep on a GPU
+LMK_CONSTANTS = 10.0, 0.5, 2.6  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
 
 
 def make_assigner(tracks: Tracks, settings: TrackerSettings) -> Assigner:
+    if settings.assigner == "lmk":
+        return PublishedAssigner(tracks, Lmk(MovingAverage(100), Window(1), *LMK_CONSTANTS), normalised)
+    path = Path(settings.assigner_weights or weights_file(SHIPPED, settings.assigner)).expanduser()
     if settings.assigner == "egomem":
-        return Linker(tracks, {}, settings)
-    return PublishedAssigner(tracks, Lmk(MovingAverage(100), Window(1), 10.0, 0.5, 2.6), normalised)
+        return Linker(tracks, load_weights(path, len(CUES)), settings)
+    weights, clusters = load_weights(path, 2), DenStream(settings.pruning, settings.max_clusters)
+    matcher = Whareformer(clusters, Window(LOCATION_WINDOW), Transformer(weights), settings)
+    return PublishedAssigner(tracks, matcher, Projection.stored(weights, "feature"))
 
 
 @dataclasses.dataclass

@@ -29,6 +29,7 @@ _BLANK: dict[str, Any] = {
     "seen": -math.inf,
     "stamp_ns": 0,
     "box": np.zeros(4),
+    "mark": 0,
     "missing": False,
     "unverified": False,
     "told": np.full(3, np.nan),
@@ -52,6 +53,7 @@ class Tracks:
     seen: Array  # when the last run that has been settled ended
     stamp_ns: Array  # of the same moment
     box: Array
+    mark: Array  # a checksum of its last view
     missing: Array  # this, `unverified` and `told` are what the events have said, and pass on with the id
     unverified: Array
     told: Array  # the position that the last event gave

@@ -55,7 +55,7 @@ class Projection:
         return cls(weights[f"{name}.mean"], weights[f"{name}.matrix"].astype("float32"))
 
     def named(self, name: str) -> dict[str, Array]:
-        return {f"{name}.mean": self.mean, f"{name}.matrix": self.matrix}
+        return {f"{name}.mean": self.mean, f"{name}.matrix": self.matrix.astype("float16")}
 
     def __call__(self, features: Array) -> Array:
         if features.shape[-1] != len(self.mean):

@@ -1,0 +1,1 @@
+"""Trains the assigners and measures them on the OSNOM task."""

@@ -1,0 +1,86 @@
+"""The OSNOM benchmark's rows, and its plot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from egomem_ros.lab.tracking import baselines, paper
+from egomem_ros.lab.tracking.errors import DataError
+from egomem_ros.lab.tracking.fitting import Schedule, Weights
+from egomem_ros.lab.tracking.linking import run_linker
+from egomem_ros.lab.tracking.metrics import OFFSETS, Figures, Result, figures
+from egomem_ros.lab.tracking.tapes import Tape, Videos
+from egomem_ros.tracking.cues import CUES
+from egomem_ros.tracking.settings import TrackerSettings
+from egomem_ros.tracking.weights import load_weights
+
+SHORT_SCHEDULE = Schedule(epochs=20, rate=1e-3)  # for the ablations, of which there are many
+TUNING_OBSERVATIONS = 40_000  # LMK is tuned on as many of the training videos as hold these
+
+_PLAIN = {
+    "random": baselines.random_matching,
+    "OSL": baselines.out_of_sight_lost,
+    "OSOM": baselines.out_of_sight_out_of_mind,
+    "ByteTrack": baselines.bytetrack,
+}
+_LMKS = {"LMK": paper.LMK, "LMK-Inf": paper.LMK_INF}
+_WHAREFORMERS = {
+    "Whareformer": paper.AS_PUBLISHED,
+    "Whareformer, Hungarian": replace(paper.AS_PUBLISHED, conflicts="hungarian"),
+    "Whareformer, appendix's pruning": replace(paper.AS_PUBLISHED, pruning="paper"),
+    "Whareformer, shortlist and cap": TrackerSettings(),
+}
+ROWS = (*_PLAIN, "IT3DEgo", *_LMKS, *_WHAREFORMERS, "egomem")
+
+
+def measure(row: str, videos: Videos, whareformer: Path, egomem: Path) -> Figures:
+    """Measures one of ROWS, or trains and measures an ablation. The published trackers share one descriptor."""
+    test = videos.tapes("test")
+    if row in _PLAIN:
+        results = [_PLAIN[row](tape) for tape in test]
+    elif row == "egomem":
+        weights = load_weights(egomem, len(CUES))
+        results = [run_linker(tape, weights) for tape in test]
+    elif variant := paper.ABLATIONS.get(row):
+        if variant.features not in test[0].features:
+            raise DataError(f"these videos have no {variant.features} features")
+        weights = paper.train_whareformer(_training(videos), variant, SHORT_SCHEDULE, seed=0)
+        results = [paper.run_whareformer(tape, weights, variant) for tape in test]
+    else:
+        results = _published(row, test, videos, load_weights(whareformer, 2))
+    return figures(test, results)
+
+
+def _published(row: str, test: Sequence[Tape], videos: Videos, weights: Weights) -> list[Result]:
+    if row in _WHAREFORMERS:
+        return [paper.run_whareformer(tape, weights, paper.Variant(), _WHAREFORMERS[row]) for tape in test]
+    described = [(tape, paper.descriptors_of(tape, "paper", weights)) for tape in test]
+    if row == "IT3DEgo":
+        return [baselines.it3dego(*pair) for pair in described]
+    train = _training(videos)
+    train = train[: np.cumsum([len(tape.identity) for tape in train]).searchsorted(TUNING_OBSERVATIONS) + 1]
+    constants = paper.tune_lmk(train, [paper.descriptors_of(tape, "paper", weights) for tape in train], _LMKS[row])
+    return [paper.run_lmk(*pair, _LMKS[row], constants.tolist()) for pair in described]
+
+
+def _training(videos: Videos) -> Sequence[Tape]:
+    if tapes := videos.tapes("train"):
+        return tapes
+    raise DataError("this row is fitted first: name its training videos with --train")
+
+
+def plot(rows: Mapping[str, Figures], path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure((11, 4.2), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+    for axes, kind in ((left, "dense"), (right, "sparse")):
+        for name, row in rows.items():
+            axes.plot(OFFSETS / 60, getattr(row, kind), label=name)
+        axes.set(title=f"{kind} key frames", xlabel="minutes from the key frame", xlim=(0, 12), ylim=(0, 100))
+        axes.grid(alpha=0.3)
+    left.set_ylabel("correct locations, %")
+    figure.legend(*left.get_legend_handles_labels(), loc="outside right upper")
+    figure.savefig(path, dpi=90)

@@ -1,0 +1,7 @@
+"""Errors of the tracker's training and benchmark."""
+
+from egomem_ros.errors import EgomemError
+
+
+class DataError(EgomemError):
+    pass

@@ -1,0 +1,121 @@
+"""The OSNOM task's figures: the Percentage of Correct Locations over time, and IDF1."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from egomem_ros.geometry import Array
+from egomem_ros.lab.tracking.tapes import Tape
+from egomem_ros.tracking.arrays import lengths
+
+OFFSETS = np.arange(0, 721, 5)  # seconds
+RADIUS = 0.3  # metres
+SPARSE_STRIDE = 720  # seconds
+IN_VIEW = 0.25  # seconds since its last observation, within which a track counts as in view
+_SPAN = 2**32  # more frames than any video has, so that owner * _SPAN + frame sorts by owner and then by time
+
+
+@dataclass(frozen=True)
+class Result:
+    """A tracker's answer for one tape."""
+
+    tracks: Array  # for each observation
+    locations: Array | None = None  # the tracker's own estimates, if it has any
+    in_view_only: bool = False  # it cannot say where something is while that is out of view
+
+
+@dataclass(frozen=True)
+class Figures:
+    dense: Array  # PCL at each offset, from 0 to 100
+    sparse: Array
+    idf1: float
+
+    def summary(self) -> dict[str, float]:
+        return {"mpcl_dense": float(self.dense.mean()), "mpcl_sparse": float(self.sparse.mean()), "idf1": self.idf1}
+
+
+def figures(tapes: Sequence[Tape], results: Sequence[Result]) -> Figures:
+    """Pools the counts of all tapes."""
+    curves = []
+    for dense in (True, False):
+        right, total = sum((location_counts(*pair, dense) for pair in zip(tapes, results)), np.zeros((2, 1)))
+        curves.append(100 * right / np.maximum(total, 1))
+    hits = sum(identity_hits(tape.identity, result.tracks) for tape, result in zip(tapes, results))
+    return Figures(curves[0], curves[1], 100 * hits / sum(len(tape.identity) for tape in tapes))
+
+
+def identity_hits(identities: Array, tracks: Array) -> int:
+    """Returns IDTP. True and predicted tracks have the same boxes here, so IDF1 is its share of all observations."""
+    true, given = (np.unique(labels, return_inverse=True)[1] for labels in (identities, tracks))
+    table = np.zeros((true.max() + 1, given.max() + 1), int)
+    np.add.at(table, (true, given), 1)
+    return int(table[linear_sum_assignment(table, maximize=True)].sum())
+
+
+def location_counts(tape: Tape, result: Result, dense: bool) -> Array:
+    """Returns how many samples are right, and how many there are, at each offset."""
+    frames, objects = dense_key_frames(tape) if dense else sparse_key_frames(tape)
+    given = np.unique(result.tracks, return_inverse=True)[1]
+    tracks = given[_latest(tape.identity, tape.frame, objects, frames)][:, None]
+    locations = tape.position if result.locations is None else result.locations
+    counts = np.zeros((2, len(OFFSETS)))
+    for sign in (1, -1) if dense else (1,):
+        targets = frames[:, None] + sign * (OFFSETS * tape.fps).round().astype(int)
+        inside, targets = (targets >= 0) & (targets < tape.length), targets.clip(0, tape.length)
+        true, tracked = (
+            _latest(tape.identity, tape.frame, objects[:, None], targets),
+            _latest(given, tape.frame, tracks, targets),
+        )
+        right = (lengths(tape.position[true] - locations[tracked]) <= RADIUS) & _is_current(
+            tape, given, tracks, targets
+        )
+        if result.in_view_only:
+            right &= np.abs(targets - tape.frame[tracked]) <= IN_VIEW * tape.fps
+        counts += (right & inside).sum(axis=0), inside.sum(axis=0)
+    return counts
+
+
+def dense_key_frames(tape: Tape) -> tuple[Array, Array]:
+    """Returns frames and objects: the middle frame of each set of three or more objects that is seen together."""
+    showing = defaultdict(list)
+    for frame, span in tape.slices():
+        showing[frozenset(tape.identity[span].tolist())].append(frame)
+    least = min(max(map(len, showing)), 3)
+    pairs = [
+        (frames[len(frames) // 2], each) for shown, frames in showing.items() if len(shown) >= least for each in shown
+    ]
+    frames, objects = np.array(pairs).T
+    return frames, objects
+
+
+def sparse_key_frames(tape: Tape) -> tuple[Array, Array]:
+    """Returns frames and objects: each object's first frame, and then one every twelve minutes."""
+    pairs, due = [], defaultdict[int, int](int)
+    for frame, each in zip(tape.frame.tolist(), tape.identity.tolist()):
+        if frame >= due[each]:
+            pairs.append((frame, each))
+            due[each] = frame + int(SPARSE_STRIDE * tape.fps)
+    frames, objects = np.array(pairs).T
+    return frames, objects
+
+
+def _latest(owners: Array, frames: Array, wanted: Array, targets: Array) -> Array:
+    """Returns each wanted owner's last observation up to the target frame, or its first if there is none yet."""
+    order = np.argsort(owners, kind="stable")
+    keys = (owners * _SPAN + frames)[order]
+    return order[
+        np.maximum(keys.searchsorted(wanted * _SPAN + targets, "right") - 1, keys.searchsorted(wanted * _SPAN))
+    ]
+
+
+def _is_current(tape: Tape, given: Array, tracks: Array, targets: Array) -> Array:
+    """Tells whether a track is some object's latest at the target frame."""
+    order = np.argsort(tape.identity, kind="stable")
+    frames, owners, other_object = tape.frame[order], given[order], np.diff(tape.identity[order]) != 0
+    starts = owners * _SPAN + np.where(np.r_[True, other_object], 0, frames)
+    ends = owners * _SPAN + np.where(np.r_[other_object, True], _SPAN - 1, np.roll(frames, -1))
+    asked = tracks * _SPAN + targets
+    return np.sort(starts).searchsorted(asked, "right") > np.sort(ends).searchsorted(asked, "right")

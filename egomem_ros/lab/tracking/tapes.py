@@ -1,0 +1,178 @@
+"""A tape is what perception made of one video, with true identities, as columns that are small enough to keep."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import cv2
+import numpy as np
+
+from egomem_ros.geometry import Array, Intrinsics
+from egomem_ros.records import SECOND_NS, Descriptor, Glance, Observation, Percept, View
+from egomem_ros.tracking.arrays import normalised
+from egomem_ros.tracking.runs import NOWHERE
+
+SURFACE_POINTS = 16
+GLANCE_SIZE = 80, 60
+NEAREST, DEPTH_STEP = 0.25, 0.012  # a glance's depth is kept in steps of 1.2%, from 0.25 m
+
+
+@dataclass(frozen=True)
+class Tape:
+    fps: float
+    length: int  # in frames
+    # One entry for each observation, in the order of time. What is unknown is NaN.
+    frame: Array
+    identity: Array  # from 1; 0 is no object
+    run: Array
+    box: Array
+    position: Array
+    extent: Array
+    score: Array
+    pixels: Array
+    whole: Array
+    discovered: Array
+    view: Array  # an index into the next group, or -1
+    # One entry for each view. `features` has `default`, and on tapes of true masks also `paper` and `box`.
+    features: dict[str, Array]
+    colour: Array
+    sharpness: Array
+    surface: Array  # about the observation's position
+    # One entry for each frame that perception reported.
+    frames: Array
+    searched: Array
+    pose: Array
+    glances: dict[int, Glance] = field(default_factory=dict)
+
+    def slices(self) -> Iterator[tuple[int, slice]]:
+        """Yields each frame with the span of its observations."""
+        starts, ends = (self.frame.searchsorted(self.frames, side).tolist() for side in ("left", "right"))
+        yield from zip(self.frames.tolist(), map(slice, starts, ends))
+
+    def percepts(self) -> Iterator[tuple[Percept, slice]]:
+        for (frame, span), searched, pose in zip(self.slices(), self.searched, self.pose):
+            observations = tuple(self._observation(n) for n in range(span.start, span.stop))
+            stamp_ns, glance = round(frame / self.fps * SECOND_NS), self.glances.get(frame)
+            yield Percept(stamp_ns, "camera", 0, (0, 0), _known(pose), "map", observations, searched, glance), span
+
+    def _observation(self, n: int) -> Observation:
+        view, surface, index = None, None, self.view[n]
+        if index >= 0:
+            descriptor = Descriptor(self.features["default"][index], self.colour[index])
+            view, surface = View(descriptor, b"", b"", self.sharpness[index]), self.surface[index] + self.position[n]
+        return Observation(
+            int(self.run[n]),
+            tuple(self.box[n].tolist()),
+            float(self.score[n]),
+            int(self.pixels[n]),
+            _known(self.position[n]),
+            _known(self.extent[n]),
+            bool(self.whole[n]),
+            bool(self.discovered[n]),
+            view,
+            surface=None if surface is None else _known(surface),
+        )
+
+
+class Videos(Protocol):
+    def tapes(self, kind: str) -> Sequence[Tape]:
+        """`test` and `train` are of true masks, and `perceived` is for training on our own perception."""
+
+
+def _known(values: Array) -> Array | None:
+    return None if np.isnan(values.flat[0]) else values
+
+
+def tape_of(percepts: dict[int, Percept], identities: Sequence[int], fps: float, length: int) -> Tape:
+    """Takes percepts by frame number, and an identity for each of their observations."""
+    shown = [each for percept in percepts.values() for each in percept.observations]
+    viewed = [(each, each.view) for each in shown if each.view]
+    has_view = np.array([each.view is not None for each in shown], bool)
+    return Tape(
+        fps,
+        length,
+        frame=np.repeat(list(percepts), [len(percept.observations) for percept in percepts.values()]),
+        identity=np.array(identities, int),
+        view=np.where(has_view, has_view.cumsum() - 1, -1),
+        features={"default": np.array([view.descriptor.feature for _, view in viewed])},
+        colour=np.array([view.descriptor.colour for _, view in viewed]),
+        sharpness=np.array([view.sharpness for _, view in viewed]),
+        surface=np.array([_surface(each) for each, _ in viewed]),
+        frames=np.array(list(percepts)),
+        searched=np.array([percept.searched for percept in percepts.values()]),
+        pose=np.array([np.full((4, 4), np.nan) if each.pose is None else each.pose for each in percepts.values()]),
+        glances={frame: percept.glance for frame, percept in percepts.items() if percept.glance},
+        **{
+            name: np.array([NOWHERE if getattr(each, name) is None else getattr(each, name) for each in shown])
+            for name in ("run", "box", "position", "extent", "score", "pixels", "whole", "discovered")
+        },
+    )
+
+
+def _surface(observation: Observation) -> Array:
+    if observation.surface is None or observation.position is None:
+        return np.full((SURFACE_POINTS, 3), np.nan)
+    chosen = np.arange(SURFACE_POINTS) * len(observation.surface) // SURFACE_POINTS
+    offsets: Array = observation.surface[chosen] - observation.position
+    return offsets
+
+
+# Each column is stored as whole multiples of a step, which compress well.
+_STEPS = {"box": 1, "position": 0.002, "extent": 0.002, "surface": 0.004, "score": 0.02, "sharpness": 0.02}
+_STEPS |= {"colour": 0.01, "features": 0.005, "pose": 0.0005}
+_UNKNOWN = np.iinfo(np.int16).min
+
+
+def save_tape(tape: Tape, path: Path) -> None:
+    columns = {item.name: getattr(tape, item.name) for item in dataclasses.fields(tape)}
+    columns |= {f"features.{name}": values for name, values in columns.pop("features").items()}
+    glances = columns.pop("glances")
+    for name, values in columns.items():
+        if step := _STEPS.get(name.split(".")[0]):
+            steps = np.nan_to_num(values / step, nan=_UNKNOWN).round()
+            columns[name] = steps.astype(np.int8 if np.abs(steps).max(initial=0) < 128 else np.int16)
+    pictures = [picture for glance in glances.values() for picture in _encoded(glance)]
+    columns |= {
+        "glance_frames": list(glances),
+        "glance_cameras": [dataclasses.astuple(each.intrinsics.resized(*GLANCE_SIZE)) for each in glances.values()],
+        "picture_ends": np.cumsum([len(picture) for picture in pictures], dtype=int),
+        "pictures": np.frombuffer(b"".join(pictures), np.uint8),
+    }
+    partial = path.with_suffix(".partial")
+    with partial.open("wb") as file:
+        np.savez_compressed(file, **columns)
+    partial.rename(path)
+
+
+def load_tape(path: Path) -> Tape:
+    with np.load(path) as file:
+        columns = dict(file)
+    for name, values in columns.items():
+        if step := _STEPS.get(name.split(".")[0]):
+            columns[name] = np.where(values == _UNKNOWN, np.nan, values * float(step))
+    pictures = np.split(columns.pop("pictures"), columns.pop("picture_ends"))
+    cameras = (Intrinsics(*GLANCE_SIZE, *row[2:]) for row in columns.pop("glance_cameras").tolist())
+    glances = dict(zip(columns.pop("glance_frames").tolist(), map(_decoded, cameras, pictures[::2], pictures[1::2])))
+    names = [name for name in columns if name.startswith("features.")]
+    features = {name.split(".")[1]: normalised(columns.pop(name)).astype(np.float32) for name in names}
+    colour = normalised(columns.pop("colour")).astype(np.float32)
+    fps, length = float(columns.pop("fps")), int(columns.pop("length"))
+    return Tape(fps, length, features=features, colour=colour, glances=glances, **columns)
+
+
+def _encoded(glance: Glance) -> tuple[bytes, bytes]:
+    small = cv2.resize(glance.colour, GLANCE_SIZE, interpolation=cv2.INTER_AREA)
+    colour = cv2.imencode(".webp", small, [cv2.IMWRITE_WEBP_QUALITY, 85])[1].tobytes()
+    if glance.depth is None:
+        return colour, b""
+    depth = cv2.resize(glance.depth, GLANCE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+    steps = (np.log(np.maximum(depth, NEAREST) / NEAREST) / DEPTH_STEP).round().clip(0, 255).astype(np.uint8)
+    return colour, cv2.imencode(".webp", steps, [cv2.IMWRITE_WEBP_QUALITY, 101])[1].tobytes()  # above 100 is lossless
+
+
+def _decoded(camera: Intrinsics, colour: Array, depth: Array) -> Glance:
+    steps = np.asarray(cv2.imdecode(depth, cv2.IMREAD_GRAYSCALE)) if len(depth) else None
+    metres = None if steps is None else (NEAREST * np.exp(steps * DEPTH_STEP) * (steps > 0)).astype(np.float32)
+    return Glance(camera, np.asarray(cv2.imdecode(colour, cv2.IMREAD_COLOR)), metres)

@@ -1,0 +1,99 @@
+"""Makes tapes of simulated walks: from true masks, as the paper has them, and from our own perception."""
+
+import dataclasses
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+from egomem_ros.geometry import Array, transform
+from egomem_ros.lab.sim.walks import Walk
+from egomem_ros.lab.tracking.tapes import SURFACE_POINTS, Tape, tape_of
+from egomem_ros.perception import lifting
+from egomem_ros.perception.descriptors import Describer, crop_of
+from egomem_ros.perception.patches import is_whole
+from egomem_ros.perception.perceiver import Perceiver
+from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.records import Frame, Glance, Instance, Observation, Percept, View
+
+LEAST_PIXELS = 300
+PAPER_CROP = 224
+GLANCE_SECONDS, KEPT_SECONDS = 0.55, 0.19  # a tape keeps glances, and frames that were only followed, this far apart
+
+
+def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
+    """Every object in every frame is an observation of its own, described at our crop size and at the paper's."""
+    ours, papers = Describer(settings), Describer(dataclasses.replace(settings, crop_size=PAPER_CROP))
+    percepts: dict[int, Percept] = {}
+    identities: list[int] = []
+    features: dict[str, list[Array]] = {"paper": [], "box": []}
+    for number, moment in enumerate(walk):
+        frame, observations, crops = moment.frame, [], []
+        for identity, instance in _true_instances(moment.instances).items():
+            if observation := _lifted(instance, frame, len(identities)):
+                observations.append(observation)
+                crops.append(crop_of(instance, frame))
+                identities.append(identity)
+        views = [View(descriptor, b"", b"", 1.0) for descriptor in ours.describe(crops)]
+        described = papers.describe([*crops, *((rgb, None) for rgb, _ in crops)])
+        features["paper"] += [descriptor.feature for descriptor in described[: len(crops)]]
+        features["box"] += [descriptor.feature for descriptor in described[len(crops) :]]
+        shown = tuple(dataclasses.replace(each, view=view) for each, view in zip(observations, views))
+        glance = _glance(frame) if number % int(np.ceil(GLANCE_SECONDS * walk.script.rate)) == 0 else None
+        percepts[number] = Percept(frame.stamp_ns, "", 0, frame.original_size, frame.pose, "", shown, True, glance)
+    tape = tape_of(percepts, identities, walk.script.rate, len(walk))
+    return dataclasses.replace(tape, features=tape.features | {name: np.array(rows) for name, rows in features.items()})
+
+
+def tape_perception(walk: Walk, settings: PerceptionSettings, depth: bool) -> Tape:
+    """What the product's tracker would be given, errors included."""
+    perceiver, rate = Perceiver(settings), walk.script.rate
+    percepts: dict[int, Percept] = {}
+    identities: list[int] = []
+    kept = glanced = -np.inf
+    for number, moment in enumerate(walk):
+        percept = perceiver.update(moment.frame if depth else dataclasses.replace(moment.frame, depth=None))
+        glance = percept.glance if number - glanced >= GLANCE_SECONDS * rate else None
+        news = percept.searched or any(each.view for each in percept.observations)
+        if news or glance or number - kept >= KEPT_SECONDS * rate:
+            kept, glanced = number, number if glance else glanced
+            percepts[number], outlines = dataclasses.replace(percept, glance=glance, picture=None), perceiver.outlines()
+            identities += [_identity(outlines[each.run], moment.instances) for each in percept.observations]
+    perceiver.close()
+    return tape_of(percepts, identities, rate, len(walk))
+
+
+def _true_instances(labels: Array) -> dict[int, Instance]:
+    instances = {}
+    for identity, spans in enumerate(ndimage.find_objects(labels), 1):
+        if spans and (mask := labels[spans] == identity).sum() >= LEAST_PIXELS:
+            instances[identity] = Instance((spans[1].start, spans[0].start, spans[1].stop, spans[0].stop), mask, 1.0)
+    return instances
+
+
+def _lifted(instance: Instance, frame: Frame, run: int) -> Observation | None:
+    assert frame.depth is not None and frame.pose is not None and instance.mask is not None
+    position, extent = lifting.published_location(instance, frame)
+    seen = lifting.surface(instance, lifting.core_mask(instance), frame.depth, frame.intrinsics)
+    if position is None or seen is None:
+        return None
+    surface = transform(frame.pose, frame.intrinsics.unproject(*seen[lifting.spread(len(seen), SURFACE_POINTS)].T))
+    whole = is_whole(instance.box, frame.intrinsics.width, frame.intrinsics.height)
+    return Observation(run, instance.box, 1.0, int(instance.mask.sum()), position, extent, whole, True, surface=surface)
+
+
+def _glance(frame: Frame) -> Glance:
+    assert frame.depth is not None
+    size = frame.intrinsics.width // 4, frame.intrinsics.height // 4
+    colour = cv2.resize(frame.colour, size, interpolation=cv2.INTER_AREA)
+    depth = cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    return Glance(frame.intrinsics.resized(*size), colour, depth)
+
+
+def _identity(outline: Array, labels: Array) -> int:
+    """Returns the object that fills most of an outline, or 0 if none fills a fair part of it."""
+    corners = outline.round().astype(np.int32).clip(0, [labels.shape[1] - 1, labels.shape[0] - 1])
+    x, y, width, height = cv2.boundingRect(corners)
+    inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [corners - [x, y]], (1,)) > 0
+    counts = np.bincount(labels[y : y + height, x : x + width][inside], minlength=2)
+    return int(counts[1:].argmax()) + 1 if counts[1:].max() >= 0.25 * counts.sum() else 0
