@@ -11,6 +11,7 @@ from egomem_ros.lab.soak.quarters import Peaks, Quarter, SoakError
 from egomem_ros.nodes.client import Client
 from egomem_ros.nodes.listener import Listener
 from egomem_ros.nodes.local import Processes, keep_to_this_machine
+from egomem_ros.sensors.bags import Bag
 
 EGOMEM = sys.executable, "-m", "egomem_ros"
 DIAGNOSTICS = "/diagnostics"
@@ -18,7 +19,8 @@ DIAGNOSTICS = "/diagnostics"
 
 def soak(bag: Path, seconds: float, memory: Path, flags: Sequence[str]) -> Iterator[Quarter]:
     """`flags` go to `egomem run`. The clock starts with the first frame, so loading the models is not counted."""
-    keep_to_this_machine()
+    with Bag(bag):  # a bad bag is named before the models load
+        keep_to_this_machine()
     with Processes() as processes, Listener() as listener, Client() as client:
 
         def reports(span: float) -> Iterator[dict[str, str]]:
