@@ -21,7 +21,7 @@ _AS_PUBLISHED = {"every_frame": True, "runtime": "torch", "precision": "fp32", "
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "baseline": {**_AS_PUBLISHED, "discoverer": "detector", "assigner": "lmk"},
-    "paper": {**_AS_PUBLISHED, "assigner": "whareformer"},
+    "paper": {**_AS_PUBLISHED, "assigner": "whareformer", "shortlist": 0, "max_clusters": 0},
     "gpu": {"key_frame_gap": 0.0, "key_frame_timeout": 0.0, "discovery_delay": 0.0},
 }
 _TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
