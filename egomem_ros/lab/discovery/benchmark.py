@@ -1,0 +1,89 @@
+"""Recall and precision of a discoverer on single cluttered frames."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from egomem_ros.geometry import Array
+from egomem_ros.lab.sim.assets import Assets
+from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
+from egomem_ros.lab.sim.renderer import Still
+from egomem_ros.lab.sim.stills import VIEWS, stills
+from egomem_ros.perception.discovery import OpenWorldDiscoverer
+from egomem_ros.records import Instance
+
+CLEAR_PIXELS = 400
+LEAST_IOU = 0.5
+
+
+@dataclass(frozen=True)
+class Tally:
+    objects: int
+    found: int
+    wrong: int  # masks that match no object, and are large enough to count
+
+    @property
+    def recall(self) -> float:
+        return self.found / max(self.objects, 1)
+
+    @property
+    def precision(self) -> float:
+        return self.found / max(self.found + self.wrong, 1)
+
+
+def cluttered_frames(assets: Assets, seed: int, count: int) -> Iterator[Still]:
+    """Yields heaps of scans, each seen twice, by any camera and any depth sensor."""
+    rng, step = np.random.default_rng(seed), VIEWS // 2
+    for number, still in enumerate(stills(assets, seed, count * step, heaped=True, scan_share=1.0)):
+        if number % step == 0:
+            depth = degrade_depth(still.depth, still.colour, still.intrinsics, rng)
+            yield replace(still, colour=degrade_colour(still.colour, rng), depth=depth)
+
+
+def tally(frames: Sequence[Array], found: Sequence[Sequence[Instance]]) -> Tally:
+    """Masks share no pixel, so that above IoU 0.5 each pairing is the only one possible."""
+    objects = matched = wrong = 0
+    for labels, instances in zip(frames, found):
+        areas = np.bincount(labels.ravel(), minlength=2)[1:]
+        objects += int((areas >= CLEAR_PIXELS).sum())
+        for instance in instances:
+            x0, y0, x1, y1 = instance.box
+            under = labels[y0:y1, x0:x1][instance.mask]
+            shared = np.bincount(under, minlength=len(areas) + 1)[1:]
+            ious = shared / (areas + len(under) - shared)
+            if ious.max() > LEAST_IOU:
+                matched += int(areas[ious.argmax()] >= CLEAR_PIXELS)
+            else:
+                wrong += len(under) >= CLEAR_PIXELS
+    return Tally(objects, matched, wrong)
+
+
+def adjoining(labels: Array) -> int:
+    """Counts the clear objects whose mask borders on another object's."""
+    beside = np.zeros(labels.max() + 1, bool)
+    for one, other in ((labels[1:], labels[:-1]), (labels[:, 1:], labels[:, :-1])):
+        border = (one != other) & (one > 0) & (other > 0)
+        beside[one[border]] = beside[other[border]] = True
+    return int((beside & (np.bincount(labels.ravel()) >= CLEAR_PIXELS)).sum())
+
+
+def measure(discoverer: OpenWorldDiscoverer, frames: Sequence[Still]) -> dict[str, float]:
+    labels = [frame.instances for frame in frames]
+    plain = tally(labels, [discoverer.discover(frame.colour) for frame in frames])
+    wall, cpu = time.perf_counter(), time.process_time()
+    found = [discoverer.discover(frame.colour, frame.depth) for frame in frames]
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    full = tally(labels, found)
+    return {
+        "frames": len(frames),
+        "objects": full.objects,
+        "share_adjoining": sum(map(adjoining, labels)) / max(full.objects, 1),
+        "recall": full.recall,
+        "precision": full.precision,
+        "recall_without_depth": plain.recall,
+        "precision_without_depth": plain.precision,
+        "ms_a_frame": 1000 * wall / len(frames),
+        "cpu_ms_a_frame": 1000 * cpu / len(frames),
+    }

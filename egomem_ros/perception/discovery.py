@@ -1,0 +1,88 @@
+"""Finds whatever a person could pick up, without a list of classes."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from egomem_ros.geometry import Array, Intrinsics
+from egomem_ros.perception.errors import ModelError
+from egomem_ros.perception.runtime import Network, Recipe
+from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.records import Instance
+
+WEIGHTS = Path(__file__).parents[1] / "weights" / "discovery.safetensors"
+WIDTH, HEIGHT = 512, 384  # as trained; other shapes get the same area
+MOST_COVERED = 0.4  # a mask of which better ones cover more is a repeat, or a merged pair
+LEAST_PIECE = 0.15  # of a mask's largest piece
+LEAST_CELLS = 4
+
+
+class OpenWorldDiscoverer:
+    def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
+        weights = Path(settings.discovery_weights).expanduser() if settings.discovery_weights else WEIGHTS
+        if not weights.is_file():
+            raise ModelError(f"discovery_weights: there is no file {weights}")
+        shapes = (1, 3, HEIGHT, WIDTH), (1, 1, HEIGHT // 2, WIDTH // 2)
+        recipe = Recipe("egomem_ros.perception.discovery_network:DiscoveryNetwork", (str(weights),), shapes, (2, 3))
+        self._network = Network(recipe, settings, threads)
+        self._threshold = settings.discovery_threshold
+
+    def discover(
+        self, colour: Array, depth: Array | None = None, intrinsics: Intrinsics | None = None
+    ) -> list[Instance]:
+        """Returns instances that share no pixel, best first. The network was trained on any lens, and reads none."""
+        scores, logits = self._network(*_inputs(colour, depth))
+        return separate(scores[0], logits[0], colour.shape[:2], self._threshold)
+
+
+def _inputs(colour: Array, depth: Array | None) -> tuple[Array, Array]:
+    aspect = np.clip(colour.shape[1] / colour.shape[0], 1 / 4, 4)
+    width, height = (32 * round(np.sqrt(WIDTH * HEIGHT * ratio) / 32) for ratio in (aspect, 1 / aspect))
+    # Area averaging is slow, and needed only where plain sampling would skip pixels.
+    method = cv2.INTER_AREA if colour.shape[1] > 1.5 * width else cv2.INTER_LINEAR
+    planes = cv2.resize(colour, (width, height), interpolation=method).transpose(2, 0, 1)
+    metres = np.zeros((height // 2, width // 2), np.float32)
+    if depth is not None:
+        metres[:] = cv2.resize(depth, metres.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return np.ascontiguousarray(planes[None], np.float32), metres[None, None]
+
+
+def separate(scores: Array, logits: Array, shape: tuple[int, ...], threshold: float) -> list[Instance]:
+    """Gives each pixel of an image of `shape` to the best mask that claims it."""
+    taken_cells, taken_pixels = np.zeros(logits.shape[1:], bool), np.zeros(shape, bool)
+    instances = []
+    for seed in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= threshold)]:
+        cells = logits[seed] > 0
+        area = np.count_nonzero(cells)
+        if area < LEAST_CELLS or np.count_nonzero(cells & taken_cells) > MOST_COVERED * area:
+            continue
+        cells = _main_pieces(cells & ~taken_cells)
+        taken_cells |= cells
+        if instance := _enlarged(logits[seed], cells, taken_pixels, float(scores[seed])):
+            instances.append(instance)
+    return instances
+
+
+def _main_pieces(cells: Array) -> Array:
+    """An object can be seen in pieces, but a stray speck would stretch its box."""
+    _, pieces, stats, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    kept: Array = np.append(False, areas >= LEAST_PIECE * areas.max())[pieces]
+    return kept
+
+
+def _enlarged(logits: Array, cells: Array, taken: Array, score: float) -> Instance | None:
+    """Draws the mask at the image's size, in and beside `cells`, and marks its pixels as taken."""
+    near = cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8))
+    x, y, width, height = cv2.boundingRect(near)
+    scale = np.divide(taken.shape, logits.shape)[::-1]
+    low, high = np.floor(scale * (x, y)).astype(int), np.ceil(scale * (x + width, y + height)).astype(int)
+    window = taken[low[1] : high[1], low[0] : high[0]]
+    warp = np.c_[np.diag(scale), (scale - 1) / 2 - low]
+    field = np.where(near, logits, -10).astype(np.float32)
+    mask = (cv2.warpAffine(field, warp, window.shape[::-1], borderMode=cv2.BORDER_REPLICATE) > 0) & ~window
+    window |= mask
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    x0, y0 = int(low[0]) + x, int(low[1]) + y
+    return Instance((x0, y0, x0 + width, y0 + height), mask[y : y + height, x : x + width], score) if width else None

@@ -1,0 +1,229 @@
+"""The discoverer's network: frozen DINOv2 layers, a thin pyramid over colour and depth, and one mask for each seed.
+
+A seed is a peak of the centre map. Its features become a box and a kernel that draws a first mask. What lies under that
+mask then corrects the kernel, and what lies under the second mask decides the score.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel
+
+from egomem_ros.perception import hub
+from egomem_ros.perception.descriptor_network import Normalise
+
+BACKBONE = "facebook/dinov2-small"
+TAPS = (3, 6, 9)  # the layers whose outputs the head reads
+SEEDS = 100
+STRIDE = 4  # of the masks; the centre map has twice this
+
+
+def _resized(maps: Tensor, like: Tensor) -> Tensor:
+    return functional.interpolate(maps, like.shape[-2:], mode="bilinear")
+
+
+class Backbone(nn.Module):
+    """Sees the image at 0.6 of its size, which pays for the layers that tell objects from furniture."""
+
+    positions: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        model = hub.load(AutoModel, BACKBONE, num_hidden_layers=TAPS[-1]).requires_grad_(False)
+        self.normalise, self.layers = Normalise(), model.encoder.layer
+        self.patches = model.embeddings.patch_embeddings.projection
+        positions = model.embeddings.position_embeddings
+        self.first = nn.Parameter(model.embeddings.cls_token + positions[:, :1], requires_grad=False)
+        # DINOv2 resamples its positions bicubically at every call, which takes ONNX Runtime as long as two layers.
+        grid = positions[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
+        self.register_buffer("positions", functional.interpolate(grid, (16, 22), mode="bicubic"))
+
+    def forward(self, colour: Tensor) -> Tensor:
+        rows, columns = ((side + 3) * 11 // 256 for side in colour.shape[-2:])
+        patches = self.patches(
+            self.normalise(functional.interpolate(colour, (rows * 14, columns * 14), mode="bilinear"))
+        )
+        patches = (patches + _resized(self.positions, patches)).flatten(2).transpose(1, 2)
+        tokens, tapped = torch.cat([self.first.expand(patches.shape[0], -1, -1), patches], dim=1), []
+        for number, layer in enumerate(self.layers, 1):
+            tokens = layer(tokens)
+            if number in TAPS:
+                tapped.append(functional.layer_norm(tokens[:, 1:], (384,)))
+        return torch.cat(tapped, dim=-1).reshape(-1, rows, columns, 384 * len(TAPS)).permute(0, 3, 1, 2)
+
+
+def relief(depth: Tensor) -> Tensor:
+    """Returns eight maps of shape, all 0 where depth is unknown. Inverse depth is linear on a plane: no relief."""
+    known = (depth > 0).float()
+    inverse = known / depth.clamp(min=0.05)
+    both = torch.cat([inverse, known], dim=1)
+
+    def surroundings(step: int, window: int) -> Tensor:
+        mean = _resized(functional.avg_pool2d(functional.avg_pool2d(both, step), window, 1, window // 2), depth)
+        return (mean[:, :1] + 1e-6) / (mean[:, 1:] + 1e-6)
+
+    fine, middle, wide = surroundings(2, 3), surroundings(4, 5), surroundings(8, 7)
+    level = fine.log()
+    across = functional.pad(level[..., 2:] - level[..., :-2], (1, 1))
+    down = functional.pad(level[..., 2:, :] - level[..., :-2, :], (0, 0, 1, 1))
+    maps = [60 * (inverse / fine - 1), 40 * (inverse / middle - 1), 20 * (inverse / wide - 1), 10 * (1 / wide - depth)]
+    shape = torch.cat([*maps, 30 * across, 30 * down, level, 2 * known], dim=1)
+    return 2 * shape / (2 + shape.abs()) * known
+
+
+def _convolution(before: int, after: int, stride: int = 1, size: int = 3) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU()
+    )
+
+
+class Residual(nn.Sequential):
+    def __init__(self, width: int) -> None:
+        super().__init__(*_convolution(width, width), *list(_convolution(width, width))[:2])
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return functional.relu(maps + super().forward(maps))
+
+
+@dataclass(frozen=True)
+class Maps:
+    centres: Tensor  # logits, at stride 8
+    basis: Tensor  # what kernels draw masks from, at stride 4
+    fine: Tensor  # at stride 8
+    coarse: Tensor  # at stride 16
+
+
+class Pyramid(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.tokens = _convolution(384 * len(TAPS), 256, size=1)
+        self.tokens8 = nn.Sequential(nn.Conv2d(256, 256, 1), nn.PixelShuffle(2))
+        self.tokens16 = _convolution(256, 128, size=1)
+        self.down2 = _convolution(3, 16, 2)
+        self.down4 = nn.Sequential(_convolution(24, 32, 2), _convolution(32, 32))
+        self.down8 = nn.Sequential(_convolution(32, 64, 2), _convolution(64, 64))
+        self.down16, self.mix16 = _convolution(64, 128, 2), Residual(128)
+        self.down32 = nn.Sequential(_convolution(128, 128, 2), Residual(128))
+        self.up16, self.narrow16 = Residual(128), _convolution(128, 64, size=1)
+        self.up8, self.narrow8 = Residual(64), _convolution(64, 32, size=1)
+        self.basis = nn.Sequential(_convolution(32, 32), nn.Conv2d(32, 32, 1))
+        last = nn.Conv2d(32, 1, 1)
+        nn.init.constant_(last.get_parameter("bias"), -3.0)  # few cells are centres
+        self.centres = nn.Sequential(_convolution(64, 32), last)
+
+    def forward(self, colour: Tensor, depth: Tensor, tokens: Tensor) -> Maps:
+        tokens = self.tokens(tokens)
+        at2 = self.down2(4 * colour - 2)
+        at4 = self.down4(torch.cat([at2, relief(depth).to(at2.dtype)], dim=1))
+        at8 = self.down8(at4)
+        at16 = self.down16(at8)
+        meaning = _resized(self.tokens16(tokens), at16)
+        at16 = self.mix16(at16 + meaning)
+        at16 = self.up16(at16 + _resized(self.down32(at16), at16))
+        at8 = self.up8(at8 + _resized(self.narrow16(at16), at8) + _resized(self.tokens8(tokens), at8))
+        basis = self.basis(at4 + _resized(self.narrow8(at8), at4))
+        return Maps(self.centres(at8), basis, at8, torch.cat([at16, meaning], dim=1))
+
+
+def peaks(centres: Tensor, count: int) -> Tensor:
+    """Returns the flat indices of the highest local maxima."""
+    centres = centres.float()
+    lowered = centres - 100 * (centres < functional.max_pool2d(centres, 3, 1, 1)).float()
+    return lowered.flatten(1).topk(count).indices
+
+
+@dataclass(frozen=True)
+class Drawing:
+    boxes: Tensor  # (batch, seeds, 4) in pixels
+    masks: Tensor  # (batch, seeds, rows, columns) logits
+
+
+class Painter(nn.Module):
+    """Draws each seed's mask. The mask fades outside the seed's box, which keeps look-alikes apart."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.reach, self.kernel = nn.Linear(128, 4), nn.Linear(128, 33)
+
+    def forward(self, seeds: Tensor, places: Tensor, basis: Tensor, stride: int) -> Drawing:
+        reach = 16 * self.reach(seeds).float().clamp(-4, 4).exp()
+        low, high = places - reach[..., :2], places + reach[..., 2:]
+        softness = 0.03 * (high - low).detach() + 1
+
+        def fading(axis: int) -> Tensor:
+            along = (torch.arange(basis.shape[3 - axis], device=basis.device) + 0.5) * stride
+            outside = torch.maximum(low[..., axis, None] - along, along - high[..., axis, None])
+            return 6 * (functional.relu(outside / softness[..., axis, None] - 1) / 4 + 1).log()
+
+        kernel = self.kernel(seeds)
+        masks = (kernel[..., :32] @ basis.flatten(2)).reshape(*seeds.shape[:2], *basis.shape[2:])
+        across, down = (kernel[..., 32:] - fading(0)).to(masks.dtype), fading(1).to(masks.dtype)
+        return Drawing(torch.cat([low, high], dim=-1), masks + across[:, :, None] - down[..., None])
+
+
+class Reader(nn.Module):
+    """Updates each seed from what lies under its mask, given at stride 8, and from the mask's size and firmness."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.update = nn.Sequential(nn.Linear(128 + 64 + 256 + 2, 256), nn.ReLU(), nn.Linear(256, 128))
+        self.norm = nn.LayerNorm(128)
+
+    def forward(self, seeds: Tensor, cover: Tensor, maps: Maps) -> Tensor:
+        area = cover.float().sum((2, 3))[..., None] + 0.1
+        weights = cover / area[..., None]
+        firmness = (weights * cover).sum((2, 3))[..., None]
+        fine = weights.flatten(2) @ maps.fine.flatten(2).transpose(1, 2)
+        coarse = 4 * functional.avg_pool2d(weights, 2).flatten(2) @ maps.coarse.flatten(2).transpose(1, 2)
+        facts = torch.cat([seeds, fine, coarse, area.log() / 2 - 1, 6 * firmness - 4], dim=-1)
+        updated: Tensor = self.norm(seeds + self.update(facts))
+        return updated
+
+
+class Head(nn.Module):
+    """All that is trained."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.pyramid = Pyramid()
+        self.seed = nn.Sequential(nn.Linear(64 + 256, 192), nn.ReLU(), nn.Linear(192, 128), nn.LayerNorm(128))
+        self.sketch, self.correct, self.paint, self.judge = Painter(), Reader(), Painter(), Reader()
+        self.score = nn.Linear(128, 1)
+
+    def forward(self, maps: Maps, cells: Tensor) -> tuple[Drawing, Drawing, Tensor]:
+        """Returns the first and the final masks, and the logits of the scores, of seeds at these stride-8 cells."""
+        width = maps.fine.shape[3]
+        row = cells // width
+        column = cells - row * width
+        places = (torch.stack([column, row], dim=-1) + 0.5) * 2 * STRIDE
+        picked = [_pick(maps.fine, cells), _pick(maps.coarse, row // 2 * (width // 2) + column // 2)]
+        seeds = self.seed(torch.cat(picked, dim=-1))
+        first = self.sketch(seeds, places, functional.avg_pool2d(maps.basis, 2), 2 * STRIDE)
+        seeds = self.correct(seeds, first.masks.detach().sigmoid(), maps)
+        final = self.paint(seeds, places, maps.basis, STRIDE)
+        seeds = self.judge(seeds, functional.avg_pool2d(final.masks.detach(), 2).sigmoid(), maps)
+        return first, final, self.score(seeds)[..., 0].float()
+
+
+def _pick(maps: Tensor, cells: Tensor) -> Tensor:
+    return maps.flatten(2).transpose(1, 2).gather(1, cells[..., None].expand(-1, -1, maps.shape[1]))
+
+
+class DiscoveryNetwork(nn.Module):
+    def __init__(self, weights: str) -> None:
+        super().__init__()
+        self.backbone, self.head = Backbone(), Head()
+        self.head.load_state_dict(load_file(weights))
+
+    def forward(self, colour: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+        """Takes RGB from 0 to 255, with sides that divide by 32, and metres at half that size.
+
+        Returns the seeds' scores, and the logits of their masks.
+        """
+        colour = colour / 255
+        maps = self.head.pyramid(colour, depth, self.backbone(colour))
+        _, final, scores = self.head(maps, peaks(maps.centres, SEEDS))
+        return scores.sigmoid(), final.masks
