@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import cv2
 import numpy as np
 import pytest
@@ -87,3 +90,8 @@ def test_depth_sensors_err_a_little(sensor, heaps):
     known = depth > 0
     assert depth.dtype == np.float32 and known.mean() > 0.5
     assert 0.0003 < np.median(np.abs(depth / still.depth - 1)[known]) < 0.015
+
+
+def test_torchs_compiler_can_be_loaded_after_the_renderer():
+    pytest.importorskip("triton")
+    subprocess.run([sys.executable, "-c", "import egomem_ros.lab.sim.renderer, triton"], check=True)

@@ -4,6 +4,7 @@ The compiled model is only a store of meshes and textures. Each picture's scene 
 be rearranged, and only what lies in view is drawn. It takes two passes: colour, then labels with depth.
 """
 
+import importlib.util
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +19,9 @@ from egomem_ros.lab.sim.meshes import Mesh
 from egomem_ros.lab.sim.models import BACKGROUND, PERSON, Model, Part, Placed, sphere_margins
 from egomem_ros.lab.sim.rooms import Lighting
 
-os.environ.setdefault("MUJOCO_GL", "osmesa")
+# OSMesa makes its LLVM's symbols global, and torch's triton, which has another LLVM, crashes if it is loaded later.
+if os.environ.setdefault("MUJOCO_GL", "osmesa") == "osmesa" and importlib.util.find_spec("triton"):
+    importlib.import_module("triton")
 import mujoco
 
 NEAR, FAR = 0.04, 20.0
