@@ -23,7 +23,7 @@ class Intrinsics:
 
     @property
     def matrix(self) -> Array:
-        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], float)
 
     def resized(self, width: int, height: int) -> "Intrinsics":
         sx, sy = width / self.width, height / self.height

@@ -10,6 +10,7 @@ from egomem_ros.sensors.images import fitted, resize
 
 _SIDE = 320
 _MIN_POINTS = 15
+_TOLERANCE = 2.0  # pixels
 _ASSUMED_DEPTH = 2.0  # metres, where none is measured
 
 
@@ -37,14 +38,15 @@ class Flow:
 
     def motion(self) -> Array | None:
         """Returns the transform from the earlier optical frame to the later that explains most points."""
-        found, rotation, offset, inliers = cv2.solvePnPRansac(
-            self.points, self.pixels, self.intrinsics.matrix, None, np.zeros(3), np.zeros(3), True, reprojectionError=3
+        camera = self.intrinsics.matrix
+        found, rotation, offset, _ = cv2.solvePnPRansac(
+            self.points, self.pixels, camera, None, reprojectionError=_TOLERANCE, flags=cv2.SOLVEPNP_SQPNP
         )
-        if not found or len(inliers) < max(_MIN_POINTS, len(self.points) / 2):
+        if not found:
             return None
         motion = np.eye(4)
         motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(rotation)[0], offset.ravel()
-        return motion
+        return motion if self.error(motion) < _TOLERANCE else None
 
 
 def flow_between(earlier: Shot, later: Shot) -> Flow | None:

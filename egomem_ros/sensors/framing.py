@@ -25,8 +25,6 @@ _ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera
 class Framer:
     def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger) -> None:
         self._settings, self._inputs, self._ledger = settings, inputs, ledger
-        by_name = settings.rectification == "auto" and is_rectified(inputs.colour)
-        self._rectified = by_name or settings.rectification == "rectified"
         self._units_checked = False
         self._mount, self._level = Mount(settings, ledger), Level(settings, ledger)
         self._last: Shot | None = None
@@ -34,7 +32,7 @@ class Framer:
 
     def frame(self, capture: Capture) -> Frame:
         original, size = decode_colour(capture.image, self._settings.working_size)
-        camera = self._camera(self._inputs.colour_info, capture.info, size, self._rectified)
+        camera = self._camera(self._inputs.colour_info, capture.info, size, self._inputs.colour)
         camera = camera.resized(original.shape[1], original.shape[0])
         colour = undistort(original, camera)
         depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
@@ -83,7 +81,9 @@ class Framer:
         jump: Array = pose @ motion @ invert(before.pose @ AXES[self._mount.axes])
         return jump if shifts(jump, pose) >= self._settings.min_jump else None
 
-    def _camera(self, topic: str, info: Message, size: tuple[int, int], rectified: bool) -> Camera:
+    def _camera(self, topic: str, info: Message, size: tuple[int, int], image_topic: str) -> Camera:
+        given = self._settings.rectification
+        rectified = is_rectified(image_topic) if given == "auto" else given == "rectified"
         try:
             return camera_from(info, size, rectified, self._settings.image_fit)
         except SensorError as error:
@@ -99,9 +99,9 @@ class Framer:
         self._check_units(depth, encoding_of(capture.image))
         size = depth.shape[1], depth.shape[0]
         if capture.info is None or (capture.shares_frame and is_for_another_size(capture.info)):
-            source = self._camera(self._inputs.colour_info, colour_info, size, self._rectified)
+            source = self._camera(self._inputs.colour_info, colour_info, size, self._inputs.colour)
         else:
-            source = self._camera(self._inputs.depth_info, capture.info, size, is_rectified(self._inputs.depth))
+            source = self._camera(self._inputs.depth_info, capture.info, size, self._inputs.depth)
         if self._settings.radial_depth:
             depth = range_to_z(depth, source)
         axes = AXES[self._mount.axes]

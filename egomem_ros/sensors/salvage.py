@@ -62,7 +62,8 @@ def scan_mcap(file: BinaryIO) -> Iterator[Entry]:
         if kind == _MCAP_FOOTER:
             return
         if kind == _MCAP_SCHEMA:
-            schemas[_number(body, "<H")] = _sized(body).decode()
+            number, name = _number(body, "<H"), _sized(body).decode()
+            schemas[number] = name
         elif kind == _MCAP_CHANNEL:
             channel, schema = _number(body, "<H"), schemas.get(_number(body, "<H"), "")
             channels[channel] = channel_of(_sized(body).decode(), schema, ros1=_sized(body) == b"ros1")

@@ -46,7 +46,7 @@ class SensorSettings:
     )
     rectification: str = setting(
         "auto",
-        "Whether the colour image is already undistorted; `auto` looks for `rect` in the topic's name.",
+        "Whether the images are already undistorted; `auto` looks for `rect` in each topic's name.",
         choices=("auto", "raw", "rectified"),
     )
     image_fit: str = setting(

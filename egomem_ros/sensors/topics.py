@@ -63,8 +63,8 @@ class Inputs:
 def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: str = "/") -> Inputs:
     """Returns the one sensible choice, or raises SensorError with the choices and the setting that picks one."""
     listing = _Listing(sorted(topics, key=lambda topic: topic.name), settings, namespace)
-    colour = listing.given("colour_topic", messages.IMAGES) or listing.colour()
     depth = listing.given("depth_topic", messages.IMAGES)
+    colour = listing.given("colour_topic", messages.IMAGES) or listing.colour(besides=depth or "")
     depth = listing.depth(colour) if depth is None else depth
     depth_info = listing.given("depth_info_topic", [messages.CAMERA_INFO])
     depth_info = listing.info_beside(depth) if depth_info is None else depth_info
@@ -85,7 +85,7 @@ def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: 
 
 def cameras(topics: Iterable[Topic]) -> list[str]:
     """Returns the best topic of each camera that shows the scene, colour cameras first."""
-    return sorted(_best_of_each(_images(topics, depth=False)), key=lambda name: bool(_words(name) & _SECOND_BEST))
+    return sorted(_best_of_each(_images(topics, depth=False)), key=_is_second_best)
 
 
 def is_rectified(topic: str) -> bool:
@@ -109,12 +109,12 @@ class _Listing:
         kinds = " or ".join(kind.rpartition("/")[2] for kind in types)
         raise SensorError(f"{setting} is {wanted}, but there is no such {kinds} topic; there is {_list(present)}")
 
-    def colour(self) -> str:
-        found = cameras(self._topics)
+    def colour(self, besides: str) -> str:
+        found = [name for name in cameras(self._topics) if _base(name) != _base(besides)]
         found = [name for name in found if name.startswith(f"{self._namespace}/")] or found
         if not found:
             raise SensorError(f"there is no colour image topic; there is {_list([t.name for t in self._topics])}")
-        return _only([name for name in found if not _words(name) & _SECOND_BEST] or found, "cameras", "colour_topic")
+        return _only([name for name in found if not _is_second_best(name)] or found, "cameras", "colour_topic")
 
     def depth(self, colour: str) -> str:
         found = _closest(_best_of_each(_images(self._topics, depth=True)), colour)
@@ -170,9 +170,15 @@ def _is_depth(base: str, transports: Sequence[Topic]) -> bool:
         return False
     if encoding.startswith(_DEPTH_FORMATS):
         return True
-    if encoding and not encoding.startswith(("mono16", "png")):
-        return False
-    return "depth" in _words(re.sub("depth_?cam", "", base, flags=re.IGNORECASE))
+    return _names_depth(base) and not re.match("rgb|bgr|mono8|jpe?g", encoding)  # those show depth to people
+
+
+def _names_depth(name: str) -> bool:
+    return "depth" in _words(re.sub("depth_?cam", "", name, flags=re.IGNORECASE))
+
+
+def _is_second_best(name: str) -> bool:
+    return bool(_words(name) & _SECOND_BEST) or _names_depth(name)
 
 
 def _best_of_each(names: Sequence[str]) -> list[str]:

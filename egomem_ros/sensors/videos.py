@@ -1,6 +1,7 @@
 """Plain video files, which have no calibration, depth or pose."""
 
 import math
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -22,7 +23,8 @@ class Video:
         self._path, self._settings = path, settings
         if not path.exists():
             raise RecordingError(f"{path} does not exist")
-        self._capture = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
+        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: we say what is wrong, in one line
+        self._capture = cv2.VideoCapture(str(path.resolve()))
         if not self._capture.isOpened():
             raise RecordingError(f"{path} is neither a bag (.mcap, .db3, .bag or a folder) nor a readable video")
         self._capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
