@@ -29,16 +29,16 @@ class OpenWorldDiscoverer:
         self._threshold = settings.discovery_threshold
 
     def discover(
-        self, colour: Array, depth: Array | None = None, intrinsics: Intrinsics | None = None
+        self, colour: Array, depth: Array | None = None, intrinsics: Intrinsics | None = None, area: int = WIDTH * HEIGHT
     ) -> list[Instance]:
         """Returns instances that share no pixel, best first. The network was trained on any lens, and reads none."""
-        scores, logits = self._network(*_inputs(colour, depth))
+        scores, logits = self._network(*_inputs(colour, depth, area))
         return separate(scores[0], logits[0], colour.shape[:2], self._threshold)
 
 
-def _inputs(colour: Array, depth: Array | None) -> tuple[Array, Array]:
+def _inputs(colour: Array, depth: Array | None, area: int) -> tuple[Array, Array]:
     aspect = np.clip(colour.shape[1] / colour.shape[0], 1 / 4, 4)
-    width, height = (32 * round(np.sqrt(WIDTH * HEIGHT * ratio) / 32) for ratio in (aspect, 1 / aspect))
+    width, height = (32 * round(np.sqrt(area * ratio) / 32) for ratio in (aspect, 1 / aspect))
     # Area averaging is slow, and needed only where plain sampling would skip pixels.
     method = cv2.INTER_AREA if colour.shape[1] > 1.5 * width else cv2.INTER_LINEAR
     planes = cv2.resize(colour, (width, height), interpolation=method).transpose(2, 0, 1)

@@ -29,7 +29,7 @@ def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
     features: dict[str, list[Array]] = {"paper": [], "box": []}
     for number, moment in enumerate(walk):
         frame, observations, crops = moment.frame, [], []
-        for identity, instance in _true_instances(moment.instances).items():
+        for identity, instance in true_instances(moment.instances).items():
             if observation := _lifted(instance, frame, len(identities)):
                 observations.append(observation)
                 crops.append(crop_of(instance, frame))
@@ -63,7 +63,7 @@ def tape_perception(walk: Walk, settings: PerceptionSettings, depth: bool) -> Ta
     return tape_of(percepts, identities, rate, len(walk))
 
 
-def _true_instances(labels: Array) -> dict[int, Instance]:
+def true_instances(labels: Array) -> dict[int, Instance]:
     instances = {}
     for identity, spans in enumerate(ndimage.find_objects(labels), 1):
         if spans and (mask := labels[spans] == identity).sum() >= LEAST_PIXELS:
