@@ -71,6 +71,7 @@ class DenStream(Bank):
         if 0 < self._limit <= len(slots := self.of(row)):
             self.keep(row, slots != slots[self._faded(slots, time).argmin()])
         slot = self._append(row, vector)
+        self.vectors = grown(self.vectors, (row + 1) * self._limit)  # all at once, so that RAM does not creep up
         self.weights, self.persistent, self._squares, self._updated, self._created = (
             grown(column, slot + 1)
             for column in (self.weights, self.persistent, self._squares, self._updated, self._created)

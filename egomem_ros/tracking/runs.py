@@ -13,6 +13,7 @@ NOWHERE = np.full(3, np.nan)
 CUT_WEIGHT = 0.1  # the border cuts off part of the object, so its centre and size are off
 MAX_WEIGHT = 20.0  # beyond this, old measurements fade, so that a place can follow slow drift
 LEAST_MOVE = 0.15  # metres; a smaller change of place may be pose error
+REST_SECONDS = 1.0  # a carried object has been set down once it has stood still for this long
 
 
 def same_place_radius(size: Array | float) -> Array | float:
@@ -104,16 +105,21 @@ class Run:
         extent = NOWHERE if observation.extent is None else observation.extent
         measured = Place(np.asarray(observation.position, float), extent, 1.0 if observation.whole else CUT_WEIGHT)
         self.measured = measured
-        if (self.place if self.place.weight else self.estimate).apart(measured):
-            self.moved = now
-            self.first_place = self.first_place if self.first_place.weight else self.place
-        if now - self.moved < 0.5 and math.dist(self.place.position, measured.position) > 0.02:
-            self.place, self.moved, self.stale = measured, now, True  # a mean would lag behind
-            self.signature = None
-        elif observation.discovered or observation.view or not self.place.weight:
-            self.place, self.stale = self.place.then(measured), True
+        # Following can slip onto something else, so only a new mask may change the place.
+        if observation.discovered or observation.view or not (self.place.weight or self.estimate.weight):
+            self._weigh(measured, now)
         if observation.surface is not None and len(observation.surface):
             self.surface = observation.surface
+
+    def _weigh(self, measured: Place, now: float) -> None:
+        known = self.place if self.place.weight else self.estimate
+        carried = now - self.moved < REST_SECONDS and math.dist(known.position, measured.position) > 0.04
+        if carried or known.apart(measured):
+            self.first_place = self.first_place if self.first_place.weight else known
+            self.place, self.moved, self.signature = measured, now, None  # a mean would lag behind
+        else:
+            self.place = self.place.then(measured)
+        self.stale = True
 
     def restart(self, row: int) -> None:
         """Drops all but the latest observation, since the earlier ones showed another object."""

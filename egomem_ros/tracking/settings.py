@@ -11,13 +11,13 @@ class TrackerSettings:
     map_id: str = setting("", "Names the world origin. Positions stored under the same name are trusted at once.")
     assigner_weights: str = setting("", "A file from `egomem train tracker`, in place of the shipped weights.")
     shortlist: int = setting(12, "How many tracks an observation is weighed against; 0 is all.", low=0, high=1000)
-    max_clusters: int = setting(16, "The most appearance clusters of one track; 0 is no limit.", low=0, high=1000)
+    max_clusters: int = setting(8, "The most appearance clusters of one track; 0 is no limit.", low=0, high=1000)
     conflicts: str = setting(
         "greedy", "Settles observations that choose the same track.", choices=("greedy", "hungarian")
     )
     pruning: str = setting(
         "authors",
-        "When `whareformer` prunes clusters: at intervals, as its authors' code does, or after a gap, as the paper says.",
+        "When `whareformer` prunes clusters: at intervals (its authors' code) or after a gap (the paper).",
         choices=("authors", "paper"),
     )
     hold_back: float = setting(

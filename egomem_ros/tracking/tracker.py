@@ -18,7 +18,7 @@ from egomem_ros.tracking.linker import Linker
 from egomem_ros.tracking.matchers import Lmk, Whareformer
 from egomem_ros.tracking.origins import Origins
 from egomem_ros.tracking.presence import Presence
-from egomem_ros.tracking.runs import NOWHERE, Place, Run
+from egomem_ros.tracking.runs import NOWHERE, REST_SECONDS, Place, Run
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.tracks import NO_ROW, Tracks
 from egomem_ros.tracking.transformer import Transformer
@@ -26,7 +26,6 @@ from egomem_ros.tracking.weights import SHIPPED, Projection, load_weights, weigh
 
 LAG_SECONDS = 2.0  # a camera that is silent for longer has lost its runs; one that lags more has a clock of its own
 PAUSE_SECONDS = 0.35  # a run may skip frames for this long
-REST_SECONDS = 0.7  # a carried object has moved once it has stood still for this long
 LINGER_SECONDS = 3600.0  # a row without an id is dropped when unseen for this long
 LOCATION_WINDOW = 10  # Whareformer's second of video, at the rate that its discovery can keep on a GPU
 LMK_CONSTANTS = 10.0, 0.5, 2.6  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
@@ -179,7 +178,9 @@ class Tracker:
             place = tracks.estimate(run)
             if not tracks.ids[run.row] and not self._assigner.ready(run):
                 continue
-            tracks.publish(run.row, place, tracks.now - run.moved > REST_SECONDS)
+            resting = tracks.now - run.moved > REST_SECONDS
+            tracks.publish(run.row, place, resting)
+            place = place if resting or not run.measured.weight else run.measured
             position, extent = (None if math.isnan(each[0]) else each for each in (place.position, place.extent))
             observation = run.observation
             if parts := [other.observation.box for other in runs if other.part_of == run.row]:
