@@ -10,7 +10,7 @@
     depth_info_topic: /hololens2/camerainfo_lt
     pose_topic: none  # gaze_point_raw is not the headset's pose
     world_frame: hl_world
-    world_up: "y"
+    y_up: true
     camera_axes: optical
     radial_depth: false
     max_pose_gap: 0.5  # everything comes at 5 Hz

@@ -8,5 +8,5 @@
     depth_info_topic: none  # the bridge sends the colour image's K with it
     pose_topic: none  # camera_pose is y-up, unlike TF
     world_frame: world
-    world_up: z  # set it to y if the bridge runs with apply_transform:=false
+    y_up: false  # true if the bridge runs with apply_transform:=false
     camera_axes: opengl  # device_0_camera_link looks along -z, as in ARKit

@@ -4,18 +4,32 @@ import argparse
 import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from egomem_ros.cli.options import add_settings, given_settings, settings_from
+from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.sensors import survey
 from egomem_ros.sensors.bags import Bag
+from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Stream
 from egomem_ros.sensors.survey import Feed, Trial
-from egomem_ros.sensors.topics import Topic, cameras
+from egomem_ros.sensors.topics import Inputs, Topic, cameras, choose_inputs
 from egomem_ros.views.words import table
+
+
+@dataclass(frozen=True)
+class _Source:
+    topics: Sequence[Topic]
+    qos: Mapping[str, str]
+    feed: Feed
+    namespace: str = "/"
+
+    def choose(self, settings: SensorSettings) -> Inputs:
+        return choose_inputs(self.topics, settings, self.namespace)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,45 +41,49 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = settings_from(args).sensors
     if args.bag is None:
-        return _report(args, settings, *_listen(settings, args.seconds))
+        return _report(args, settings, _listen(settings, args.seconds))
     with Bag(args.bag) as bag:
         qos = {name: channel.qos for name, channel in bag.channels.items()}
-        status = _report(args, settings, bag.topics(), qos, bag.feed)
+        status = _report(args, settings, _Source(bag.topics(), qos, bag.feed))
         for line in bag.damage:
             print(f"\nNote: {line}")
         return status
 
 
-def _listen(settings: SensorSettings, seconds: float) -> tuple[list[Topic], dict[str, str], Feed]:
-    from egomem_ros.nodes.listener import Listener
+def _listen(settings: SensorSettings, seconds: float) -> _Source:
+    with needs_ros():
+        from egomem_ros.nodes.listener import Listener
 
+    heard: list[tuple[str, Message]] = []
     with Listener() as listener:
         offers = listener.topics()
-        topics = [Topic(name, kind) for name, (kind, _) in offers.items()]
-        wanted = survey.wanted_topics(topics, settings)
-        heard = list(listener.listen(wanted, seconds)) if wanted else []
-    qos = {name: offered for name, (_, offered) in offers.items()}
-    return topics, qos, lambda inputs: (item for item in heard if item[0] in inputs.roles)
+        source = _Source(
+            [Topic(name, kind) for name, (kind, _) in offers.items()],
+            {name: qos for name, (_, qos) in offers.items()},
+            lambda inputs: (item for item in heard if item[0] in inputs.roles),
+            "/" + os.environ.get("ROS_NAMESPACE", "").strip("/"),
+        )
+        if wanted := survey.wanted_topics(source.choose, settings):
+            heard += listener.listen(wanted, seconds)
+    return source
 
 
-def _report(
-    args: argparse.Namespace, settings: SensorSettings, topics: Sequence[Topic], qos: Mapping[str, str], feed: Feed
-) -> int:
+def _report(args: argparse.Namespace, settings: SensorSettings, source: _Source) -> int:
     """Returns 0 if the settings work as they were given."""
-    encodings = {topic.name: f" ({topic.encoding})" if topic.encoding else "" for topic in topics}
-    print("\n".join(f"Camera: {name}{encodings[name]}" for name in cameras(topics)) or "No camera")
+    encodings = {topic.name: f" ({topic.encoding})" if topic.encoding else "" for topic in source.topics}
+    print("\n".join(f"Camera: {name}{encodings[name]}" for name in cameras(source.topics)) or "No camera")
     works = False
-    for changes in survey.choices(topics, settings):
-        trials = list(survey.trials(topics, feed, settings, changes))
+    for changes in survey.choices(source.choose, settings):
+        trials = list(survey.trials(source.choose, source.feed, settings, changes))
         last = trials[-1]
         print(f"\nWith {_assignments(changes)}:\n" if changes else "")
-        for line in _description(last, qos):
+        for line in _description(last, source.qos):
             print(line)
         for problem in dict.fromkeys(problem for trial in trials for problem in trial.problems):
             print(f"Problem: {problem}")
         if last.works:
             print(f"\n{'If the camera stands still, run' if 'fixed_camera' in last.changes else 'Run'}:")
-            print("\n".join(f"  {command}" for command in _commands(args, last)))
+            print("\n".join(f"  {command}" for command in _commands(args, last, source.namespace)))
         works = trials[0].works and not changes
     return 0 if works else 1
 
@@ -93,14 +111,15 @@ def _row(stream: Stream, qos: str) -> tuple[str, ...]:
     return stream.role, stream.topic, rate, stream.encoding, stream.frame, offset, qos or "not recorded"
 
 
-def _commands(args: argparse.Namespace, trial: Trial) -> Iterator[str]:
+def _commands(args: argparse.Namespace, trial: Trial, namespace: str) -> Iterator[str]:
     values = {name: str(value).lower() if value is True else value for name, value in given_settings(args).items()}
     values |= trial.changes
     if args.bag is not None:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
         yield shlex.join(["egomem", "replay", str(args.bag), *(f"--config={file}" for file in args.config), *flags])
-    configs = {"config": os.pathsep.join(map(str, args.config))} if args.config else {}
-    yield f"ros2 launch egomem_ros egomem.launch.py {_assignments(configs | values)}".rstrip()
+    launch = {"namespace": namespace.strip("/"), "config": os.pathsep.join(map(str, args.config))}
+    values = {name: value for name, value in launch.items() if value} | values
+    yield f"ros2 launch egomem_ros egomem.launch.py {_assignments(values)}".rstrip()
 
 
 def _assignments(values: Mapping[str, object]) -> str:

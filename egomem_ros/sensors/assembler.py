@@ -29,6 +29,7 @@ class Assembler:
         self._pairer = Pairer(settings, inputs, self._ledger)
         self._framer = Framer(settings, inputs, self._ledger)
         self._ready: deque[Capture] = deque()
+        self._backlog = MAX_WAITING
         self._owed: Correction | None = None  # from captures that gave no frame
         self._changed = threading.Condition()
 
@@ -104,18 +105,19 @@ class Assembler:
     def _queue(self, captures: list[Capture]) -> None:
         if captures:
             self._ready.extend(captures)
-            self._shed(MAX_WAITING)
+            self._shed()
             self._changed.notify()
 
-    def _shed(self, keep: int) -> None:
-        while len(self._ready) > keep:
+    def _shed(self) -> None:
+        while len(self._ready) > self._backlog:
             self._owed = chain(self._owed, self._ready.popleft().correction)
             self._ledger.drop("overload")
 
     def _take(self, backlog: int, timeout: float) -> Capture | None:
         with self._changed:
+            self._backlog = backlog  # holds while the caller is busy, so that dropped images are freed at once
             if not self._changed.wait_for(lambda: self._ready, timeout):
                 return None
-            self._shed(backlog)
+            self._shed()
             capture, owed, self._owed = self._ready.popleft(), self._owed, None
             return dataclasses.replace(capture, correction=chain(owed, capture.correction))

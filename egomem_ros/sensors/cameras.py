@@ -91,7 +91,10 @@ def _sources(camera: Camera) -> Array:
 def undistort(image: Array, camera: Camera, interpolation: int = cv2.INTER_LINEAR) -> Array:
     if not camera.distortion:
         return image
-    return cv2.remap(image, _sources(camera), None, interpolation)  # type: ignore[call-overload,no-any-return]
+    if image.ndim == 3 and image.shape[2] == 3:  # OpenCV remaps four channels more than twice as fast as three
+        padded = undistort(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), camera, interpolation)
+        return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
+    return cv2.remap(image, _sources(camera), np.empty(0), interpolation)
 
 
 def undistort_points(points: Array, camera: Camera) -> Array:

@@ -5,7 +5,7 @@ import warnings
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from egomem_ros.geometry import Array
 from egomem_ros.sensors.errors import PhotoError
@@ -28,7 +28,7 @@ def read_photo(data: bytes, long_side: int = PHOTO_SIDE) -> Array:
         photo = _eight_bit(photo)
         photo.thumbnail((long_side, long_side), Image.Resampling.BICUBIC, reducing_gap=1.0)
         photo = ImageOps.exif_transpose(photo)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise PhotoError(f"this is not an image in one of the formats {', '.join(_FORMATS)}") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         raise PhotoError(f"the image is damaged: {' '.join(str(error).split())}") from None

@@ -73,7 +73,7 @@ class Locator:
         else:
             raise NotYetError(self._why_no_pose(camera))
         self._settled = True
-        if self._settings.world_up == "y":
+        if self._settings.y_up:
             return world + Z_UP_SUFFIX, [(z_up_link(world), False), *route]
         return world, route
 

@@ -68,10 +68,11 @@ class Mount:
         self._pairs += 1
         if flow and not self._proven:
             self._judge_axes(flow, motion, camera)
-        if flow and flow.measured and self._trusted and step >= _MIN_STEP / 2 and not self._scale_proven:
-            self._judge_scale(flow, motion)
+        if flow and flow.measured and self._trusted and not self._scale_proven:
+            self._judge_scale(flow, motion, step)
         if self._pairs >= _MAX_PAIRS and self._trusted:
-            self._proven = self._scale_proven = True
+            self._proven = True
+            self._scale_proven |= not self._scale_errors or len(self._scale_errors[1.0]) >= _MAX_PAIRS
 
     def _judge_axes(self, flow: Flow, motion: Array, camera: str) -> None:
         for name, axes in AXES.items():
@@ -89,9 +90,10 @@ class Mount:
             self._ledger.remark("axes", f"{camera} moves as a frame with {best} axes; set camera_axes:={best}")
         self.axes, self._trusted, self._proven = best, True, True
 
-    def _judge_scale(self, flow: Flow, motion: Array) -> None:
+    def _judge_scale(self, flow: Flow, motion: Array, step: float) -> None:
         if np.median(flow.points[:, 2]) < _HALL_METRES:
             self._scale_proven = True
+        if self._scale_proven or step < _MIN_STEP / 2:  # turning alone says nothing of depth
             return
         for factor in _DEPTH_FACTORS:
             self._scale_errors[factor].append(flow.error(invert(AXES[self.axes]) @ motion @ AXES[self.axes], factor))
@@ -130,7 +132,7 @@ class Level:
         # SLAM that takes its first image for the origin has z ahead; in a y-up world the horizon seems to spin.
         if (first and forward > 0.95) or self._turnings > _MAX_TURNINGS:
             self._follows_gravity, self._turns = False, 0
-            self._ledger.remark("up", "z does not seem to be up in the world frame; see world_up and image_rotation")
+            self._ledger.remark("up", "z does not seem to be up in the world frame; see y_up and image_rotation")
         return self._turns
 
 

@@ -21,7 +21,7 @@ from egomem_ros.sensors.topics import Inputs
 
 MAX_WAITING = 256  # images of each kind
 _SAME_MOMENT_NS = 2_000_000
-_DEPTH_SILENCE_NS = 2 * SECOND_NS  # until then, missing depth is just slow depth
+_SILENCE_NS = 2 * SECOND_NS  # until then, a stream that misses images is merely slow
 
 
 class Pairer:
@@ -31,11 +31,12 @@ class Pairer:
         self.route: Route = []
         self._settings, self._inputs, self._ledger = settings, inputs, ledger
         self._wait_ns = nanoseconds(settings.max_wait)
+        self._depth_window_ns = nanoseconds(settings.max_depth_offset)
         self._locator = Locator(settings, inputs.poses)
         self._reviser = Reviser(self._locator.tree, settings.min_jump, follows_path=bool(inputs.path))
         self._waiting: deque[Message] = deque()
         self._newest_ns: int | None = None
-        self._depth_paired_ns: int | None = None
+        self._paired_ns: dict[str, int] = {}  # when each role last had a message for an image
         self._located_ns: int | None = None
         self._leaps = 0
         self._streams: dict[str, Timeline[Message]] = {
@@ -68,6 +69,7 @@ class Pairer:
             except NotYetError:
                 break
             self._waiting.popleft()
+            self._streams["depth"].drop_before(stamp_of(image) - self._depth_window_ns)
             captures += [capture] if capture else []
         return captures
 
@@ -86,7 +88,7 @@ class Pairer:
 
     def _rewind(self, old_ns: int, new_ns: int) -> None:
         self.epoch += 1
-        self._depth_paired_ns = None
+        self._paired_ns.clear()
         self._locator.rewind(old_ns, new_ns)
         self._reviser.rewind()
         for role in ("depth", "detections"):
@@ -95,7 +97,7 @@ class Pairer:
     def _complete(self, image: Message, patient: bool) -> Capture | None:
         """Raises NotYetError, and changes nothing, while a patient caller has something to wait for."""
         stamp_ns = stamp_of(image)
-        depth_image = self._nearest("depth", stamp_ns, nanoseconds(self._settings.max_depth_offset), patient)
+        depth_image = self._nearest("depth", stamp_ns, self._depth_window_ns, patient)
         detections = self._nearest("detections", stamp_ns, _SAME_MOMENT_NS, patient)
         info = self._info("colour_info", stamp_ns, patient)
         if info is None:
@@ -111,8 +113,11 @@ class Pairer:
         if depth_image is not None:
             depth, why_no_depth = self._place_depth(depth_image, image, camera, pose, patient)
 
-        self._ledger.clear("no CameraInfo", "no pose yet", "pose", "depth")
-        self._account(stamp_ns, why_no_pose, depth is not None, why_no_depth, detections is not None)
+        self._ledger.clear("no CameraInfo", "no pose yet", "pose", "depth", "detections")
+        if why_no_pose:
+            self._ledger.lack("pose", why_no_pose)
+        self._account("depth", stamp_ns, depth is not None, why_no_depth)
+        self._account("detections", stamp_ns, detections is not None)
         pose, correction = (None, None) if pose is None else self._revise(stamp_ns, pose)
         return Capture(
             stamp_ns,
@@ -139,7 +144,7 @@ class Pairer:
     def _nearest(self, role: str, stamp_ns: int, window_ns: int, patient: bool) -> Message | None:
         if not getattr(self._inputs, role):
             return None
-        message, certain = self._streams[role].nearest(stamp_ns, window_ns)
+        message, certain = self._streams[role].nearest(stamp_ns, window_ns, regular=role == "depth")
         if patient and not certain:
             raise NotYetError(role)
         return message
@@ -192,14 +197,11 @@ class Pairer:
             raise NoTransformError("the pose jumps between its stamp and the image's")
         return motion
 
-    def _account(self, stamp_ns: int, why_no_pose: str, has_depth: bool, why_no_depth: str, detected: bool) -> None:
-        if why_no_pose:
-            self._ledger.lack("pose", why_no_pose)
-        if self._inputs.detections and not detected:
-            self._ledger.lack("detections")
-        if has_depth or self._depth_paired_ns is None:
-            self._depth_paired_ns = stamp_ns
-        if self._inputs.depth and not has_depth:
-            if not why_no_depth and stamp_ns - self._depth_paired_ns > _DEPTH_SILENCE_NS:
-                why_no_depth = f"nothing on {self._inputs.depth} is stamped within max_depth_offset of the images"
-            self._ledger.lack("depth", why_no_depth)
+    def _account(self, role: str, stamp_ns: int, paired: bool, reason: str = "") -> None:
+        if paired or role not in self._paired_ns:
+            self._paired_ns[role] = stamp_ns
+        if (topic := getattr(self._inputs, role)) and not paired:
+            if not reason and stamp_ns - self._paired_ns[role] > _SILENCE_NS:
+                stamped = "within max_depth_offset of an image" if role == "depth" else "as an image"
+                reason = f"nothing on {topic} is stamped {stamped} and arrives within max_wait"
+            self._ledger.lack(role, reason)

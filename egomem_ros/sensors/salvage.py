@@ -1,6 +1,7 @@
 """Reads MCAP and ROS 1 files from front to back. A crash leaves them without the index that rosbags needs."""
 
 import bz2
+import contextlib
 import io
 import struct
 import sys
@@ -48,7 +49,8 @@ def unpack(compression: str, data: bytes) -> bytes:
 
 
 def unpack_file(source: BinaryIO, target: BinaryIO) -> None:
-    with zstd.ZstdFile(source) as packed:
+    """If the source is cut short, so is the target, and reading that reports it."""
+    with zstd.ZstdFile(source) as packed, contextlib.suppress(EOFError, zstd.ZstdError):
         while block := packed.read1(2**20):
             target.write(block)
 

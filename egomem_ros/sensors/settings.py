@@ -36,9 +36,7 @@ class SensorSettings:
         "Where the image's frame looks: along z (`optical`), x (`body`) or -z (`opengl`). `auto` checks it by motion.",
         choices=("auto", "optical", "body", "opengl"),
     )
-    world_up: str = setting(
-        "z", "The world's up axis. With `y`, objects are kept in `<world>_z_up`.", choices=("z", "y")
-    )
+    y_up: bool = setting(False, "The world's y axis is up. Objects are then kept in the frame `<world>_z_up`.")
     image_rotation: str = setting(
         "auto",
         "Degrees clockwise that turn the image upright; `auto` follows gravity.",

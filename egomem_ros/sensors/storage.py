@@ -123,8 +123,7 @@ def open_part(file: Path, stack: contextlib.ExitStack) -> Part:
 
 def _unpacked(file: Path, stack: contextlib.ExitStack) -> Path:
     plain = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="egomem-")), file.stem)
-    # If it is cut short, so is what it unpacks to, and that is reported.
-    with file.open("rb") as source, plain.open("wb") as target, contextlib.suppress(EOFError, salvage.zstd.ZstdError):
+    with file.open("rb") as source, plain.open("wb") as target:
         salvage.unpack_file(source, target)
     return plain
 

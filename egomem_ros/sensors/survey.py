@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from egomem_ros.records import SECOND_NS, Frame
@@ -12,9 +12,10 @@ from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import Message, stamp_of
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import InputStatus
-from egomem_ros.sensors.topics import Inputs, SeveralError, Topic, choose_inputs
+from egomem_ros.sensors.topics import Inputs, SeveralError
 
 Feed = Callable[[Inputs], Iterable[tuple[str, Message]]]  # gives the same messages each time
+Choose = Callable[[SensorSettings], Inputs]
 Changes = dict[str, str]
 
 _SAMPLE_NS = 4 * SECOND_NS
@@ -35,31 +36,31 @@ class Trial:
         return self.status is not None and self.status.frames > 0 and not any(f.blocking for f in self.status.findings)
 
 
-def choices(topics: Sequence[Topic], settings: SensorSettings) -> list[Changes]:
+def choices(choose: Choose, settings: SensorSettings) -> list[Changes]:
     """Returns the settings that make each choice, where the topics leave one open."""
     try:
-        choose_inputs(topics, settings)
+        choose(settings)
     except SeveralError as error:
         picks = [{error.setting: name} for name in error.names[:_MAX_CHOICES]]
-        return [pick | more for pick in picks for more in choices(topics, changed(settings, pick))][:_MAX_CHOICES]
+        return [pick | more for pick in picks for more in choices(choose, changed(settings, pick))][:_MAX_CHOICES]
     except SensorError:
         pass
     return [{}]
 
 
-def wanted_topics(topics: Sequence[Topic], settings: SensorSettings) -> Collection[str]:
+def wanted_topics(choose: Choose, settings: SensorSettings) -> Collection[str]:
     wanted: set[str] = set()
-    for changes in choices(topics, settings):
+    for changes in choices(choose, settings):
         with contextlib.suppress(SensorError):
-            inputs = choose_inputs(topics, changed(settings, changes))
+            inputs = choose(changed(settings, changes))
             wanted.update(inputs.roles, inputs.poses)
     return wanted
 
 
-def trials(topics: Sequence[Topic], feed: Feed, settings: SensorSettings, changes: Changes) -> Iterator[Trial]:
+def trials(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes) -> Iterator[Trial]:
     """Yields one trial, and another for as long as its problems name a value for a setting."""
     while True:
-        trial = _try(topics, feed, changed(settings, changes), changes)
+        trial = _try(choose, feed, changed(settings, changes), changes)
         yield trial
         cures = dict(cure for problem in trial.problems for cure in _CURE.findall(problem))
         if cures.keys() <= changes.keys():
@@ -72,9 +73,9 @@ def changed(settings: SensorSettings, changes: Changes) -> SensorSettings:
     return dataclasses.replace(settings, **typed)
 
 
-def _try(topics: Sequence[Topic], feed: Feed, settings: SensorSettings, changes: Changes) -> Trial:
+def _try(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes) -> Trial:
     try:
-        assembler = Assembler(settings, choose_inputs(topics, settings))
+        assembler = Assembler(settings, choose(settings))
     except SensorError as error:
         return Trial(changes, None, (str(error),))
     first = last = None

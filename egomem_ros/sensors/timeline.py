@@ -9,6 +9,7 @@ from egomem_ros.records import SECOND_NS
 Value = TypeVar("Value")
 
 CLOCK_JUMP_NS = SECOND_NS // 2  # a stamp further back than this is a new clock, rather than a late message
+_GAPS = 3  # from which the period is judged
 
 
 class Timeline(Generic[Value]):
@@ -27,8 +28,8 @@ class Timeline(Generic[Value]):
         self.drop_before(self.stamps[-1] - self._span_ns)
         self._drop(len(self.stamps) - self._capacity)
 
-    def drop_before(self, stamp_ns: int, spare: int = 1) -> None:
-        self._drop(bisect.bisect_left(self.stamps, stamp_ns) - spare)
+    def drop_before(self, stamp_ns: int) -> None:
+        self._drop(bisect.bisect_left(self.stamps, stamp_ns) - _GAPS - 1)
 
     def rewind(self, old_ns: int, new_ns: int) -> None:
         """Follows a clock that has jumped back, unless this stream has already jumped with it."""
@@ -37,13 +38,14 @@ class Timeline(Generic[Value]):
 
     def period_ns(self, at: int) -> int:
         """Returns the stream's period as it was known at entry `at`: the least recent gap, as messages get lost."""
-        recent = self.stamps[max(0, at - 3) : at + 1]
+        recent = self.stamps[max(0, at - _GAPS) : at + 1]
         return min((later - earlier for earlier, later in itertools.pairwise(recent)), default=0)
 
-    def nearest(self, stamp_ns: int, window_ns: int) -> tuple[Value | None, bool]:
+    def nearest(self, stamp_ns: int, window_ns: int, regular: bool = True) -> tuple[Value | None, bool]:
         """Returns the value nearest to a stamp within a window, and whether later messages could not change that.
 
         Entries are judged in order, each by what came before it, so the answer is the same however many have arrived.
+        Of a `regular` stream, a message is not waited for if its period puts it too far away.
         """
         best, best_gap = None, window_ns + 1
         first = max(0, bisect.bisect_left(self.stamps, stamp_ns - window_ns) - 1)
@@ -53,7 +55,7 @@ class Timeline(Generic[Value]):
                 best, best_gap = self.values[at], abs(behind)
             if at == 0 and -behind > CLOCK_JUMP_NS:  # perhaps a straggler from before a jump of the clock
                 break
-            if behind <= 0 or 0.9 * self.period_ns(at) - behind >= best_gap:
+            if behind <= 0 or (regular and 0.9 * self.period_ns(at) - behind >= best_gap):
                 return best, True
         return best, False
 

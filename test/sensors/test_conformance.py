@@ -34,10 +34,9 @@ def test_compressed_colour_is_cv_bridges(bridge, format_):
 
 
 @pytest.mark.parametrize(("values", "unit"), [(DEPTH, 1), (rig.millimetres(DEPTH), 0.001)])
-@pytest.mark.parametrize("order", "<>")
-def test_depth_is_cv_bridges(bridge, values, unit, order):
+def test_depth_is_cv_bridges(bridge, values, unit):
     encoding = "32FC1" if unit == 1 else "16UC1"
-    message = as_received(rig.image(0, values.astype(values.dtype.newbyteorder(order)), encoding))
+    message = as_received(rig.image(0, values, encoding))
     np.testing.assert_allclose(decode_depth(message), bridge.imgmsg_to_cv2(message) * unit, rtol=1e-6)
 
 

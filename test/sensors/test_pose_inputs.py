@@ -171,7 +171,7 @@ def test_a_camera_that_tf_fixes_in_the_map():
 def test_a_y_up_world_with_a_camera_that_looks_along_minus_z():
     poses = [rig.pose_message(ms, Y_UP @ eye_at(ms) @ LOOKS_BACK, "arkit") for ms in TF_STAMPS]
     take = clean().without("/tf", "/tf_static").but("/pose", poses)
-    frames = both_ways(take, world_up="y", camera_axes="opengl")
+    frames = both_ways(take, y_up=True, camera_axes="opengl")
     assert_clean(frames)
     assert frames[0].world_frame == "arkit_z_up" and (frames[0].colour == view(0)[0]).all()
     assert PoseTree().lookup("arkit", "arkit_z_up") == pytest.approx(Y_UP)
@@ -181,4 +181,4 @@ def test_a_world_that_is_the_first_optical_frame_turns_no_image(caplog):
     origin = invert(eye_at(0))
     frames = both_ways(clean().but("/tf", lambda ms: tf(ms, ("map", "base_link", origin @ base_at(ms)))))
     assert_clean(frames, world=origin)
-    assert all((frame.colour == view(ms_of(frame))[0]).all() for frame in frames) and "world_up" in caplog.text
+    assert all((frame.colour == view(ms_of(frame))[0]).all() for frame in frames) and "y_up" in caplog.text
