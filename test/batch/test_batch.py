@@ -103,3 +103,16 @@ def test_on_ray_too_bad_jobs_fail_alone_and_finished_ones_are_skipped(tmp_path):
 def test_replay_refuses_flags_that_do_not_go_together(words, capsys):
     assert main(["replay", *words]) == 1
     assert "--out" in capsys.readouterr().err
+
+
+def test_replay_gives_each_good_recording_a_memory(tmp_path, capsys):
+    short, junk, out = tmp_path / "short.mcap", tmp_path / "junk.mcap", tmp_path / "out"
+    short.write_bytes((HERE.parents[1] / "demo/bag/bag.mcap").read_bytes()[:1_200_000])
+    junk.write_text("not a bag")
+    words = ["replay", str(junk), str(short), "--out", str(out)]
+    assert main(words) == 1
+    assert f"{junk}: failed" in capsys.readouterr().err and visible(out) == [name_of(short)]
+    assert visible(out / name_of(short)) == ["job.json", "memory.db", "tracks.jsonl"]
+    assert (out / name_of(short) / "tracks.jsonl").read_text()
+    assert main([*words[:1], *words[2:]]) == 0 and "finished earlier" in capsys.readouterr().out
+    assert main([*words[:1], *words[2:], "--crops-only"]) == 1 and "other input or settings" in capsys.readouterr().err

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from safetensors.numpy import load_file
 
 from egomem_ros.geometry import Array, Intrinsics, invert, transform
 from egomem_ros.lab.retrieval.filling import FEATURE_SIZE
@@ -19,6 +20,7 @@ from egomem_ros.perception.descriptors import colour_histogram
 from egomem_ros.perception.perceiver import GLANCE_GAP, PICTURE_GAP
 from egomem_ros.records import SECOND_NS, Descriptor, Glance, Observation, Percept, View
 from egomem_ros.sensors.images import encode_jpeg
+from egomem_ros.tracking.weights import SHIPPED, weights_file
 
 CAMERA = Intrinsics(640, 480, 525.0, 525.0, 319.5, 239.5)
 SMALL = CAMERA.resized(160, 120)
@@ -65,11 +67,11 @@ class Day:
     def __init__(self, objects: int, hours: float, rate: float, seed: int) -> None:
         self._rng = rng = np.random.default_rng(seed)
         self.seconds, self.rate, self.truth = hours * 3600, rate, dict[int, int]()
-        common, kinds = rng.normal(size=FEATURE_SIZE), rng.normal(size=(KINDS, FEATURE_SIZE))
-        self._things: list[_Thing] = []
+        # The mean of real descriptors, and shares that give about their cosines: 0.4 for any two, 0.85 for one thing.
+        common = load_file(weights_file(SHIPPED, "egomem"))["feature.mean"]
+        kinds, self._things = _unit(rng.normal(size=(KINDS, FEATURE_SIZE))), list[_Thing]()
         for number in range(objects):
-            # These shares give about the cosines that DINOv2 gives on rendered crops.
-            feature = _unit(0.62 * common + 0.42 * kinds[rng.integers(KINDS)] + 0.5 * rng.normal(size=FEATURE_SIZE))
+            feature = common + 0.42 * kinds[rng.integers(KINDS)] + 0.5 * _unit(rng.normal(size=FEATURE_SIZE))
             own = _Thing(rng.uniform(0.06, 0.13, 3), feature, rng.integers(30, 256, (2, 3)))
             self._things.append(pick(rng, self._things) if number and rng.random() < 0.05 else own)
         self._aspects = _unit(rng.normal(size=(64 * ASPECTS, FEATURE_SIZE)))
@@ -197,7 +199,7 @@ class Day:
     def _view(self, number: int) -> View:
         rng, thing = self._rng, self._things[number]
         aspect = self._aspects[number % 64 * ASPECTS + rng.integers(ASPECTS)]
-        feature = _unit(thing.feature + 0.35 * aspect + 0.25 * _unit(rng.normal(size=FEATURE_SIZE)))
+        feature = _unit(thing.feature + 0.3 * aspect + 0.22 * _unit(rng.normal(size=FEATURE_SIZE)))
         pixels = thing.colours[[0] * 11 + [1] * 5] * rng.uniform(0.85, 1.1) + rng.normal(0, 8, (16, 3))
         histogram = colour_histogram(np.clip(pixels, 0, 255).astype(np.uint8)[None], None)
         # The memory skips a crop that it holds already. Bytes after a JPEG's end make it new, at no cost.

@@ -50,6 +50,8 @@ def soak(day: Day, settings: Settings) -> Iterator[Quarter]:
             more = {
                 "tracker_ms": 1000 * times[:, 0].mean(),
                 "p99_ms": 1000 * np.percentile(times.sum(1), 99),
+                # The same work in every quarter, so it shows whether the machine itself has changed speed.
+                "control_ms": 1000 * making_up / len(times),
                 "ids_kept": kept / max(returns, 1),
             }
             yield Quarter(len(times), peaks.ram_mb, cpu_ms, peaks.file_mb, objects, more)
