@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egomem_ros.cli.asking import add_source, reader, spare_memory
-from egomem_ros.memory.errors import UnknownObjectError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.queries import Query
 from egomem_ros.sensors.images import decode_image, encode_jpeg

@@ -129,7 +129,8 @@ def _write_boxes(db: sqlite3.Connection, appearance: sqlite3.Row, stretch: Seque
 def _claim_frame(db: sqlite3.Connection, object_id: int, appearance_id: int, entry: Entry) -> None:
     """Keeps a few frames spread over the appearance. One that cuts the object gives way to any that does not."""
     db.execute(
-        "UPDATE shown SET appearance_id = ? WHERE tick = ? AND object_id = ?", (appearance_id, entry.tick, object_id)
+        "UPDATE shown SET appearance_id = ?, fresh = 0 WHERE tick = ? AND object_id = ?",
+        (appearance_id, entry.tick, object_id),
     )
     claims = db.execute("SELECT tick, whole FROM shown WHERE appearance_id = ? ORDER BY tick", (appearance_id,))
     claimed = dict(claims.fetchall())

@@ -15,7 +15,7 @@ def used_bytes(db: sqlite3.Connection) -> int:
 
 def enforce(db: sqlite3.Connection, budget_bytes: float) -> bool:
     """Frees space until the rest fits. Returns False if named objects alone are too much."""
-    limit = budget_bytes - HEADROOM_BYTES
+    limit = 0.99 * budget_bytes - HEADROOM_BYTES
     while used_bytes(db) > limit:
         if not db.execute("DELETE FROM frames WHERE tick = (SELECT min(tick) FROM frames)").rowcount:
             return _drop_weak_objects(db, limit - min((1 - SLACK) * limit, JOURNAL_BYTES / 2))

@@ -38,8 +38,9 @@ class Database:
 
     def _prepare(self, creator: PerceptionSettings | None) -> None:
         run = self._connection.execute
-        run("PRAGMA page_count")  # rolls back a creation that was cut short, which leaves the file empty
-        if creator and not self.path.stat().st_size:
+        # A creation that was cut short leaves no tables. SQLite also takes any file of one byte for an empty one.
+        blank = not any(run(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))
+        if creator and blank and not run("SELECT 1 FROM sqlite_master").fetchone() and self.path.stat().st_size != 1:
             self.path.chmod(0o600)
             self._connection.executescript(
                 f"""PRAGMA auto_vacuum = INCREMENTAL; BEGIN; {schema.TABLES}
@@ -68,6 +69,11 @@ class Database:
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._connection:
                 yield self._connection
+
+    def size(self) -> int:
+        """Returns the bytes on disk, with the log's."""
+        file = self.path.resolve()
+        return sum(part.stat().st_size for ending in ("", "-wal", "-shm") if (part := Path(f"{file}{ending}")).exists())
 
     def compact(self) -> bool:
         """Gives free pages back and empties the log. Returns False if a reader kept the log from being emptied."""

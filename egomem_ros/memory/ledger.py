@@ -42,10 +42,9 @@ def record(db: sqlite3.Connection, arrivals: Sequence[Arrival], settings: Memory
             _write_sightings(db, gathered, settings)
             gathered = []
         if update.correction:
-            _correct(db, update.correction, unverified=percept.correction is None)
+            _correct(db, update.correction, percept.world_frame, unverified=percept.correction is None)
         for event in update.events:
-            sighted = any(sighting.object_id == event.object_id for sighting in update.sightings)
-            _write_event(db, event, sighted, settings)
+            _write_event(db, event, update, settings)
         pictured = not settings.crops_only and _store_frame(db, tick, update)
         gathered += [Entry(sighting, percept, tick, arrival.previous_ns, pictured) for sighting in update.sightings]
     _write_sightings(db, gathered, settings)
@@ -63,7 +62,7 @@ def _store_frame(db: sqlite3.Connection, tick: int, update: TrackUpdate) -> bool
         return False
     db.execute("INSERT INTO frames VALUES (?, ?, ?, ?)", (tick, percept.camera, percept.stamp_ns, percept.picture))
     db.executemany(
-        "INSERT INTO shown VALUES (?, ?, NULL, ?, ?, ?, ?, ?)",
+        "INSERT INTO shown VALUES (?, ?, NULL, 1, ?, ?, ?, ?, ?)",
         [(tick, object_id, bool(seen.whole), *map(float, seen.box)) for object_id, seen in shown],
     )
     return True
@@ -105,7 +104,7 @@ def _admit(db: sqlite3.Connection, given_id: int, stamp_ns: int) -> int | None:
     return object_id
 
 
-def _write_event(db: sqlite3.Connection, event: Event, sighted: bool, settings: MemorySettings) -> None:
+def _write_event(db: sqlite3.Connection, event: Event, update: TrackUpdate, settings: MemorySettings) -> None:
     if event.kind in (EventKind.APPEARED, EventKind.MERGED):
         _admit(db, event.object_id, event.stamp_ns)
     object_id, position = resolve(db, event.object_id), pack_place(event.position)
@@ -115,10 +114,11 @@ def _write_event(db: sqlite3.Connection, event: Event, sighted: bool, settings: 
         _merge(db, object_id, int(event.merged_id), settings)
     else:
         db.execute("UPDATE objects SET status = ? WHERE id = ?", (STATUS_AFTER[event.kind].value, object_id))
-    if position and not sighted and event.kind is not EventKind.MERGED:
+    sighted = any(sighting.object_id == event.object_id for sighting in update.sightings)
+    if position and not sighted and STATUS_AFTER.get(event.kind) is Status.PRESENT:
         db.execute(
-            "UPDATE appearances SET position = ? WHERE id = (SELECT latest FROM objects WHERE id = ?)",
-            (position, object_id),
+            "UPDATE appearances SET position = ?, frame_id = ? WHERE id = (SELECT latest FROM objects WHERE id = ?)",
+            (position, update.percept.world_frame, object_id),
         )
     db.execute(
         "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
@@ -154,11 +154,16 @@ def _merge(db: sqlite3.Connection, survivor: int, merged: int, settings: MemoryS
         gallery.curate(db, survivor, settings)
 
 
-def _correct(db: sqlite3.Connection, correction: Correction, *, unverified: bool) -> None:
+def _correct(db: sqlite3.Connection, correction: Correction, world_frame: str, *, unverified: bool) -> None:
     """Moves each stored place with the pose that it was seen from.
 
     A loop closure revises the present world, and a re-alignment brings unverified objects into it.
     """
+    db.execute(
+        """UPDATE appearances SET frame_id = :frame WHERE frame_id != :frame AND :frame != ''
+        AND object_id IN (SELECT id FROM objects WHERE (status = 'unverified') = :unverified)""",
+        {"frame": world_frame, "unverified": unverified},
+    )
     for table, stamp, column in (
         ("appearances", "end_ns", "position"),
         ("appearances", "end_ns", "pose"),

@@ -57,15 +57,14 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def update(self, update: TrackUpdate, bookmark: str | None = None) -> None:
+    def update(self, update: TrackUpdate, bookmark: str = "") -> None:
         """Raises StoreError when the disk is full; the file stays whole, and later updates are tried again.
 
         A `bookmark` is saved in the same transaction, so that a caller can tell after a crash what has been written.
         """
         percept = update.percept
         with self._turn:
-            if bookmark is not None:
-                self.bookmark = bookmark
+            self.bookmark = bookmark
             session, epoch, previous_ns = self._clocks.get(percept.camera, (None, None, 0))
             runs_on = (session, epoch) == (percept.session, percept.epoch) and percept.stamp_ns >= previous_ns
             if runs_on and percept.stamp_ns == previous_ns:
@@ -96,6 +95,8 @@ class Memory:
                 # Later sightings make up for lost ones, but nothing would for a lost merge or correction.
                 self._pending = [_bare(item) for item in arrivals if item.update.events or item.update.correction]
                 raise
+            if not self._over_budget and self._database.size() > self.settings.memory.budget_mb * 1e6:
+                self._database.compact()  # a burst of new objects has outgrown the headroom
 
     def recall(self) -> Recollection:
         self.flush()

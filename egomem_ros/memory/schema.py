@@ -70,6 +70,7 @@ CREATE TABLE shown (  -- every object in a frame; the frame is kept for as long 
     tick INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE,
     object_id INTEGER NOT NULL,
     appearance_id INTEGER REFERENCES appearances ON DELETE SET NULL,
+    fresh INTEGER NOT NULL,  -- 1 only inside the transaction that stores the frame, until the claim is made
     whole INTEGER NOT NULL,
     x0 REAL NOT NULL, y0 REAL NOT NULL, x1 REAL NOT NULL, y1 REAL NOT NULL
 );
@@ -78,7 +79,7 @@ CREATE INDEX shown_by_object ON shown (object_id);
 CREATE INDEX shown_by_appearance ON shown (appearance_id);
 CREATE TRIGGER unclaimed_frames AFTER UPDATE OF appearance_id ON shown BEGIN
     DELETE FROM frames WHERE tick = old.tick
-        AND NOT EXISTS (SELECT 1 FROM shown WHERE tick = old.tick AND appearance_id IS NOT NULL);
+        AND NOT EXISTS (SELECT 1 FROM shown WHERE tick = old.tick AND (fresh OR appearance_id IS NOT NULL));
 END;
 CREATE TABLE views (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

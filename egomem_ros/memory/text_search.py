@@ -118,7 +118,8 @@ def _unindexed(db: sqlite3.Connection) -> list[int]:
     """Returns the last seen first."""
     rows = db.execute(
         """SELECT objects.id FROM objects LEFT JOIN appearances ON appearances.id = latest
-        WHERE objects.id IN (SELECT object_id FROM summaries EXCEPT SELECT object_id FROM meanings) ORDER BY tick DESC"""
+        WHERE objects.id IN (SELECT object_id FROM summaries EXCEPT SELECT object_id FROM meanings)
+        ORDER BY tick DESC"""
     )
     return [row[0] for row in rows]
 

@@ -36,6 +36,8 @@ class Plan:
         step = next(size for size in 10 ** np.floor(np.log10(least)) * np.array([1, 2, 5, 10]) if size >= least)
         for axis, side in enumerate((self.width, self.height)):
             reach = side / 2 / self.scale
-            for n in range(int(np.ceil((self.centre[axis] - reach) / step)), int(np.ceil((self.centre[axis] + reach) / step))):
+            for n in range(
+                int(np.ceil((self.centre[axis] - reach) / step)), int(np.ceil((self.centre[axis] + reach) / step))
+            ):
                 x, y = self.pixel(np.full(2, n * step))
                 yield ((0, y, self.width, y) if axis else (x, 0, x, self.height)), f"{'xy'[axis]} {n * step:g} m"

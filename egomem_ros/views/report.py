@@ -65,7 +65,12 @@ def _entry(card: Card, plan: Plan | None, pictures: dict[bytes, int]) -> dict[st
         "picture": number(match.picture),
         "box": match.picture_box,
         "events": [
-            {"when": words.when(e.stamp_ns), "what": words.happening(e), "where": words.where(e.position), "at": on_map(e.position)}
+            {
+                "when": words.when(e.stamp_ns),
+                "what": words.happening(e),
+                "where": words.where(e.position),
+                "at": on_map(e.position),
+            }
             for e in card.events
         ],
     }
