@@ -82,7 +82,8 @@ def _report(args: argparse.Namespace, settings: SensorSettings, source: _Source)
         for problem in dict.fromkeys(problem for trial in trials for problem in trial.problems):
             print(f"Problem: {problem}")
         if last.works:
-            print(f"\n{'If the camera stands still, run' if 'fixed_camera' in last.changes else 'Run'}:")
+            still = "the camera" if "fixed_camera" in last.changes else last.changes.get("world_frame")
+            print(f"\nIf {still} stands still, run:" if still else "\nRun:")
             print("\n".join(f"  {command}" for command in _commands(args, last, source.namespace)))
         works = trials[0].works and not changes
     return 0 if works else 1

@@ -114,6 +114,11 @@ class Locator:
                 f"TF has no link from {' or '.join(sorted(worlds))} to {above[-1]}, so {camera} has no pose; "
                 f"it knows {known}; is /tf_static there? (see camera_frame and world_frame)"
             )
+        if self._moves(above[-1], camera):
+            return (
+                f"{camera} moves on {above[-1]}, which has no pose; start SLAM or odometry, "
+                f"or set world_frame:={above[-1]} if that stands still"
+            )
         return (
             f"there is no pose for {camera}, as nothing moves {above[-1]} in TF or on a pose topic; "
             "start SLAM or odometry, or set fixed_camera:=true if the camera stands still"

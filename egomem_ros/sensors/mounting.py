@@ -34,6 +34,7 @@ class Mount:
         self._reference: Shot | None = None
         self._pairs = 0
         self._axes_errors: dict[str, list[float]] = defaultdict(list)
+        self._stillness_errors: list[float] = []
         self._scale_errors: dict[float, list[float]] = defaultdict(list)
         self._fault = ""
 
@@ -77,18 +78,31 @@ class Mount:
     def _judge_axes(self, flow: Flow, motion: Array, camera: str) -> None:
         for name, axes in AXES.items():
             self._axes_errors[name].append(flow.error(invert(axes) @ motion @ axes))
+        self._stillness_errors.append(flow.error(np.eye(4)))
         best, second, _ = sorted(AXES, key=lambda name: sum(self._axes_errors[name][-_MAX_PAIRS:]))
         # Axes in doubt are settled by the first clear evidence; it takes more to overturn trusted ones.
         if not _clearly(self._axes_errors[best], self._axes_errors[second], _MIN_PAIRS if self._trusted else 2):
+            self._doubt(best, camera)
             return
+        self._ledger.retract("motion")
         if best != self.axes and self._trusted:
             self._fault = (
                 f"the world does not stay still as the camera moves: {camera} has {best} axes, not optical ones; "
-                f"set camera_axes:={best}"
+                f"set camera_axes:={best}, or publish the missing /tf_static"
             )
         elif best != self.axes:
             self._ledger.remark("axes", f"{camera} moves as a frame with {best} axes; set camera_axes:={best}")
         self.axes, self._trusted, self._proven = best, True, True
+
+    def _doubt(self, axes: str, camera: str) -> None:
+        """Only a warning, as a scene that moves with the camera looks the same."""
+        errors = self._axes_errors[axes]
+        if len(errors) >= 2 * _MIN_PAIRS and sum(errors) > 0.7 * sum(self._stillness_errors):
+            self._ledger.remark(
+                "motion",
+                f"the images do not move as the pose of {camera} says, so positions are likely wrong; "
+                "check its TF, its stamps, pose_frame and camera_frame",
+            )
 
     def _judge_scale(self, flow: Flow, motion: Array, step: float) -> None:
         if np.median(flow.points[:, 2]) < _HALL_METRES:

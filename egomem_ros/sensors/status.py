@@ -99,6 +99,10 @@ class Ledger:
     def remark(self, subject: str, text: str) -> None:
         self._explain(subject, text, False)
 
+    def retract(self, subject: str) -> None:
+        self.clear(subject)
+        self.reasons.pop(subject, None)
+
     def clear(self, *subjects: str) -> None:
         for subject in subjects:
             self.findings.pop(subject, None)

@@ -53,7 +53,7 @@ def wanted_topics(choose: Choose, settings: SensorSettings) -> Collection[str]:
     for changes in choices(choose, settings):
         with contextlib.suppress(SensorError):
             inputs = choose(changed(settings, changes))
-            wanted.update(inputs.roles, inputs.poses)
+            wanted.update(inputs.roles)
     return wanted
 
 

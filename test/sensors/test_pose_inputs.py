@@ -63,6 +63,23 @@ def test_pose_topics_of_the_base(kind):
     assert_clean(both_ways(take))
 
 
+def test_a_pose_of_the_camera_taken_for_the_bases_is_noticed(caplog):
+    take = clean().without("/tf").but("/pose", [rig.pose_message(ms, eye_at(ms)) for ms in TF_STAMPS])
+    assert_clean(both_ways(take, pose_frame=EYE))
+    assert not caplog.text
+    replayed(
+        clean(3).without("/tf").but("/pose", [rig.pose_message(ms, eye_at(ms)) for ms in range(0, 3000, 50)]).arrivals()
+    )
+    assert "do not move as the pose" in caplog.text and "pose_frame" in caplog.text
+
+
+def test_a_camera_on_an_arm_names_its_base():
+    take = clean().but("/tf", lambda ms: tf(ms, ("arm_link", "base_link", base_at(ms))))
+    with pytest.raises(SensorError, match="world_frame:=arm_link"):
+        replayed(take.arrivals())
+    assert_clean(both_ways(take, world_frame="arm_link"))
+
+
 def test_odometry_on_a_topic_below_a_map_in_tf():
     poses = [rig.pose_message(ms, invert(ODOM) @ base_at(ms), "odom", "Odometry") for ms in TF_STAMPS]
     frames = both_ways(clean().but("/tf", lambda ms: tf(ms, ("map", "odom", ODOM))).but("/odom", poses))
