@@ -1,6 +1,7 @@
 """Cuts the subject out of a query photo, so that it is described as perception would have seen it."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -14,8 +15,9 @@ AREA = 192 * 192  # at which the discoverer runs: a subject fills much of its ph
 WORKING_SIDE = 256
 LEAST_SCORE = 0.05
 SMALL = 0.3  # of the photo's side: a smaller subject is looked at again, closer
-SURE = 0.5  # below this score, a plain oval is tried as well
-RIVAL = 0.3  # of the best claim to be the subject
+SURE = 0.7  # below this score, a plain oval is tried as well
+RIVAL = 0.15  # of the best claim to be the subject
+SAME = 0.85  # a second guess must differ from the first: it is dropped above this ratio of areas
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,18 @@ class _Region:
     mask: Array  # of the whole picture
     score: float
 
-    @property
+    @cached_property
+    def is_backdrop(self) -> bool:
+        rim = np.concatenate([self.mask[0], self.mask[-1], self.mask[:, 0], self.mask[:, -1]])
+        return bool(rim.mean() > 0.4 * self.mask.mean() + 0.04)
+
+    @cached_property
     def claim(self) -> float:
         """A subject is a large object near the middle."""
         rows, columns = np.nonzero(self.mask)
         off_centre = np.hypot(rows.mean() / self.mask.shape[0] - 0.5, columns.mean() / self.mask.shape[1] - 0.5)
-        return float(np.sqrt(self.score * self.mask.mean()) * np.exp(-((off_centre / 0.3) ** 2)))
+        size = np.sqrt(self.score * self.mask.mean())
+        return float(size * np.exp(-((off_centre / 0.3) ** 2)) * (0.1 if self.is_backdrop else 1))
 
 
 class Isolator:
@@ -43,23 +51,16 @@ class Isolator:
         self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE), threads)
 
     def cut_out(self, photo: Array) -> list[Cutout]:
-        """Returns the likeliest subject first, and then what else it might be."""
+        """Returns the likeliest subject, and a second guess if there is doubt."""
         picture, regions = self._look(photo)
         for _ in range(2):
-            if closer := _closer_window(photo, regions):
-                nearer = self._look(photo[closer])
-                if nearer[1] and (not regions or nearer[1][0].score > regions[0].score / 2):
-                    photo, (picture, regions) = photo[closer], nearer
-                    continue
-            break
-        masks = [(region.mask, region.score) for region in regions[:1]]
-        if rivals := [region for region in regions[1:] if region.claim > RIVAL * regions[0].claim]:
-            best, rival = regions[0], rivals[0]
-            touching = (cv2.dilate(best.mask.view(np.uint8), np.ones((9, 9), np.uint8)) & rival.mask).any()
-            masks.append((best.mask | rival.mask if touching else rival.mask, rival.score * rival.claim / best.claim))
-        elif not regions or regions[0].score < SURE:
-            masks.append((_oval(picture), 0.0))
-        return [_cut(picture, *mask) for mask in masks]
+            if not (window := _closer_window(photo, regions)):
+                break
+            nearer, found = self._look(photo[window])
+            if not found or found[0].is_backdrop:
+                break
+            photo, picture, regions = photo[window], nearer, found
+        return [_cut(picture, guess) for guess in _guesses(regions, picture.shape[:2])]
 
     def _look(self, photo: Array) -> tuple[Array, list[_Region]]:
         """Returns the photo at working size, and its objects, the likeliest subject first."""
@@ -74,23 +75,46 @@ class Isolator:
 def _closer_window(photo: Array, regions: list[_Region]) -> tuple[slice, slice] | None:
     """Returns the surroundings of a small subject, the middle if there is none, or None to stay."""
     size = np.array(photo.shape[1::-1])
-    if regions:
-        x, y, width, height = np.array(cv2.boundingRect(regions[0].mask.view(np.uint8))) * size.max() / WORKING_SIDE
+    centre, reach = size / 2, size.max() / 4
+    if regions and not regions[0].is_backdrop and regions[0].score > 4 * LEAST_SCORE:
+        x, y, width, height = (
+            np.array(cv2.boundingRect(_with_parts(regions).view(np.uint8))) * size.max() / WORKING_SIDE
+        )
         if max(width, height) > SMALL * size.max():
             return None
         centre, reach = np.array([x + width / 2, y + height / 2]), max(width, height, size.max() / 8)
-    else:
-        centre, reach = size / 2, size.max() / 5
     (x0, y0), (x1, y1) = np.maximum(centre - reach, 0).astype(int), np.ceil(centre + reach).astype(int)
-    return np.s_[y0:y1, x0:x1] if size.max() >= WORKING_SIDE else None
+    return np.s_[y0:y1, x0:x1] if size.max() > WORKING_SIDE else None
 
 
-def _oval(picture: Array) -> Array:
-    rows, columns = (np.abs((np.arange(side) + 0.5) * 2 / side - 1) ** 3 for side in picture.shape[:2])
-    inside: Array = rows[:, None] + columns < 0.75
-    return inside
+def _guesses(regions: list[_Region], shape: tuple[int, ...]) -> list[_Region]:
+    """The discoverer may have found only a part of the subject, something beside it, or nothing."""
+    rows, columns = (np.abs((np.arange(side) + 0.5) * 2 / side - 1) ** 3 for side in shape)
+    oval = _Region(rows[:, None] + columns < 0.75, 0.0)
+    if not regions:
+        return [oval]
+    best, whole = regions[0], _with_parts(regions)
+    if best.mask.sum() < SAME * whole.sum():
+        return [best, _Region(whole, best.score)]
+    if len(regions) > 1 and not regions[1].is_backdrop and regions[1].claim > 2 * RIVAL * best.claim:
+        return [best, _Region(regions[1].mask, regions[1].score * regions[1].claim / best.claim)]
+    return [best] if best.score >= SURE and not best.is_backdrop else [best, oval]
 
 
-def _cut(picture: Array, mask: Array, trust: float) -> Cutout:
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return Cutout(picture[y : y + height, x : x + width], mask[y : y + height, x : x + width], trust)
+def _with_parts(regions: list[_Region]) -> Array:
+    """Returns the first region with all that hangs together with it, and without holes or narrow bays."""
+    parts = [
+        region.mask for region in regions[1:] if not region.is_backdrop and region.claim > RIVAL * regions[0].claim
+    ]
+    joined = np.any([regions[0].mask, *parts], axis=0).view(np.uint8)
+    closed = cv2.morphologyEx(np.pad(joined, 8), cv2.MORPH_CLOSE, np.ones((15, 15), np.uint8))[8:-8, 8:-8]
+    pieces = cv2.connectedComponents(np.ascontiguousarray(closed))[1]
+    whole = np.isin(pieces, np.unique(pieces[regions[0].mask])).view(np.uint8)
+    outlines = cv2.findContours(whole, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    filled: Array = cv2.drawContours(whole, outlines, -1, (1,), cv2.FILLED) > 0
+    return filled
+
+
+def _cut(picture: Array, region: _Region) -> Cutout:
+    x, y, width, height = cv2.boundingRect(region.mask.view(np.uint8))
+    return Cutout(picture[y : y + height, x : x + width], region.mask[y : y + height, x : x + width], region.score)
