@@ -53,6 +53,12 @@ def invert(pose: Array) -> Array:
     return inverse
 
 
+def cosines(a: Array, b: Array) -> Array:
+    """Returns the cosines of the angles between vectors along the last axis."""
+    values: Array = (a * b).sum(axis=-1) / np.maximum(np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1), 1e-12)
+    return values
+
+
 def box_areas(boxes: Array) -> Array:
     areas: Array = np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(axis=-1)
     return areas

@@ -58,7 +58,7 @@ class Declared:
         except (KeyError, ValueError):
             wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
             raise SettingsError(f"{self.name} must be {wanted}, not {value!r}") from None
-        if self.rule.choices and parsed not in self.rule.choices:
+        if self.rule.choices and (parsed := text.lower()) not in self.rule.choices:
             raise SettingsError(f"{self.name} must be one of {', '.join(self.rule.choices)}, not {value!r}")
         if isinstance(parsed, float) and not self.rule.low <= parsed <= self.rule.high:
             raise SettingsError(f"{self.name} must be from {self.rule.low:g} to {self.rule.high:g}, not {value}")

@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--video", type=Path, metavar="FILE.mp4", help="draw masks and ids on the frames")
     parser.add_argument("--out", type=Path, metavar="FOLDER", help="give each recording its own memory and tracks here")
     add_workers(parser)
-    add_settings(parser)
+    add_settings(parser, "sensors", "perception", "tracker", "memory")
 
 
 def run(args: argparse.Namespace) -> None:

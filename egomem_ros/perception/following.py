@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from egomem_ros.geometry import Array, Box, invert, transform
+from egomem_ros.geometry import Array, Box, cosines, invert, transform
 from egomem_ros.perception.motion import Shot
 from egomem_ros.perception.patches import INNER, Patch, is_whole
 
@@ -15,7 +15,10 @@ AGREEMENT, AGREEMENT_TO_RESUME = 0.5, 0.7  # shares of a patch's visible points 
 RUN_GAP = 1.5  # seconds out of sight that end a run
 MOTION_GAP = 0.65  # seconds for which a patch's own motion is still a guide
 LEAST_PIXELS = 60
+ARMS_REACH = 1.6  # metres; what moves further off is left to discovery, as small things there all look alike
+WIDEST_ANGLE = np.radians(50)  # from further round, the side that was seen says little about the object's outline
 FINE_STEP, WIDE_STEP = 4.0, 13.0  # pixels; the first allows for errors of pose and timing, the second for a hand
+SHIFT_COST = 0.002  # for each pixel: on an even surface every shift fits, and the least one is right
 _GRID = np.stack(np.meshgrid(*[np.arange(-2, 3, dtype=np.float32)] * 2), axis=-1).reshape(-1, 2)
 _CROSS = _GRID[np.abs(_GRID).max(axis=1) <= 1]
 
@@ -62,17 +65,19 @@ def follow(patches: Sequence[Patch], shot: Shot) -> list[Fix]:
     trial = _place(points, colours, measured, np.zeros((len(patches), 3)), shot, free=False)
     moving = np.zeros(len(patches), bool)
     # Most things stand still, so only those that fail to are looked for elsewhere.
-    doubtful = (trial.agreement < AGREEMENT_TO_RESUME) | ~measured | [patch.moving for patch in patches]
-    rows = np.flatnonzero(doubtful & (unseen < MOTION_GAP))
+    on_the_move = ~measured | [patch.moving for patch in patches]
+    left_its_place = (trial.agreement < AGREEMENT) & (_in_image(trial.pixels, shot).mean(axis=1) > 0.9)
+    rows = np.flatnonzero((on_the_move | (left_its_place & (trial.z < ARMS_REACH))) & (unseen < MOTION_GAP))
     for guess in (_drifted, _carried) if len(rows) else ():
         offsets = np.array([guess(patches[row], shot) for row in rows])
         other = _place(points[rows], colours[rows], measured[rows], offsets, shot, free=True)
         margin = np.where(measured[rows] & ~moving[rows], 0.2, 0.03)
-        better = (other.agreement > np.maximum(trial.agreement[rows] + margin, 0.6)) & (other.contrast > 0.1)
-        better &= other.visible.mean(axis=1) > 0.4
+        better = other.agreement > np.maximum(trial.agreement[rows] + margin, np.where(on_the_move[rows], 0.6, 0.75))
+        better &= (other.contrast > 0.12) & (other.visible.mean(axis=1) > np.where(on_the_move[rows], 0.4, 0.8))
         trial.adopt(rows, other, better)
         moving[rows[better]] = True
     found = trial.agreement >= np.where(unseen > RUN_GAP, AGREEMENT_TO_RESUME, AGREEMENT)
+    found &= moving | _seen_from_this_side(patches, shot)
     fixes = [_fix(patch, trial, row, bool(found[row]), shot) for row, patch in enumerate(patches)]
     for row, fix in enumerate(fixes):
         if fix is not None:
@@ -92,6 +97,11 @@ def _near_view(patches: Sequence[Patch], shot: Shot) -> list[Patch]:
     return [patch for patch, close in zip(patches, near) if close or shot.seconds - patch.seen_at < MOTION_GAP]
 
 
+def _seen_from_this_side(patches: Sequence[Patch], shot: Shot) -> Array:
+    centres, eyes = np.array([(patch.shape.centre, patch.shape.eye) for patch in patches]).swapaxes(0, 1)
+    return cosines(eyes - centres, shot.pose[:3, 3] - centres) > np.cos(WIDEST_ANGLE)
+
+
 def _drifted(patch: Patch, shot: Shot) -> Array:
     return patch.offset + patch.velocity * (shot.seconds - patch.seen_at)
 
@@ -107,10 +117,13 @@ def _place(points: Array, colours: Array, measured: Array, offsets: Array, shot:
     pixels = np.stack(camera.project(local), axis=-1).astype(np.float32).clip(-9999, 9999)
     z = local[:, :INNER, 2]
     contrast = np.zeros(len(points))
+    if not free and len(points) > 2:  # an error of the pose shifts everything alike
+        shifts = _GRID * 2 * FINE_STEP
+        pixels += shifts[_costs(pixels[:, :INNER:4], colours[:, ::4], shifts, shot).mean(axis=0).argmin()]
     for shifts in [_GRID * WIDE_STEP] * free + [_GRID * FINE_STEP, _CROSS * FINE_STEP * 0.4]:
-        shift, gain = _best_shift(pixels[:, :INNER:2], colours[:, ::2], shifts, shot)
-        pixels += shift[:, None]
-        contrast = np.maximum(contrast, gain)
+        costs = _costs(pixels[:, :INNER:2], colours[:, ::2], shifts, shot)
+        pixels += shifts[costs.argmin(axis=1), None]
+        contrast = np.maximum(contrast, costs.mean(axis=1) - costs.min(axis=1) - SHIFT_COST * np.abs(shifts).max())
     inner = pixels[:, :INNER]
     depths = shot.depths_at(inner)
     known = (depths > 0) & measured[:, None]
@@ -131,15 +144,14 @@ def _in_image(pixels: Array, shot: Shot) -> Array:
     return inside
 
 
-def _best_shift(pixels: Array, colours: Array, shifts: Array, shot: Shot) -> tuple[Array, Array]:
-    """Returns each patch's best shift, and by how much it beats the average one."""
+def _costs(pixels: Array, colours: Array, shifts: Array, shot: Shot) -> Array:
+    """Returns how badly each patch fits at each shift, from 0 to about 1."""
     inside = _in_image(pixels, shot).astype(np.float32)
     weights = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1) / (1.5 * COLOUR_TOLERANCE)
     errors = np.abs(shot.colours_at(pixels[:, None] + shifts[:, None]) - colours[:, None]) @ np.ones(3, np.float32)
-    costs = (np.minimum(errors, 1.5 * COLOUR_TOLERANCE) @ weights[..., None])[..., 0]
-    # On an even surface every shift fits, and the least one is right.
-    best = (costs + 0.002 * np.linalg.norm(shifts, axis=1)).argmin(axis=1)
-    return shifts[best], costs.mean(axis=1) - costs.min(axis=1)
+    misfits = (np.minimum(errors, 1.5 * COLOUR_TOLERANCE) @ weights[..., None])[..., 0]
+    costs: Array = misfits + SHIFT_COST * np.linalg.norm(shifts, axis=1)
+    return costs
 
 
 def _same_colours(seen: Array, expected: Array, visible: Array) -> Array:

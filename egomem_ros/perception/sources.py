@@ -19,7 +19,8 @@ class Source:
 
             discoverer = OpenWorldDiscoverer(settings, threads)
             self._find = lambda frame: discoverer.discover(frame.colour, frame.depth, frame.intrinsics)
-            self.least_score, self.sure_score = 0.3, 0.7
+            self.least_score = settings.discovery_threshold
+            self.sure_score = self.least_score + 0.55 * (1 - self.least_score) + 1e-6
         elif settings.discoverer == "detector":
             from egomem_ros.perception.detector import HubDetector
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from egomem_ros.geometry import Array, invert, transform
+from egomem_ros.geometry import Array, cosines, invert, transform
 from egomem_ros.perception.descriptors import Describer, crop_of
 from egomem_ros.perception.following import Fix
 from egomem_ros.perception.lifting import solid_mask
@@ -24,6 +24,7 @@ REAL, MOST_BELIEF = 1.0, 3.0  # the belief from which a patch is reported, and i
 MISS = 0.6  # what a patch loses when a key frame shows its place and not it
 SAME_IOU, INSIDE = 0.35, 0.6
 NEW_ANGLE, NEW_SCALE = np.radians(25), 1.6  # the changes of viewpoint that are worth another descriptor
+PORTABLE_SIDE, TRUSTED_RANGE = (0.5, 0.9), (3.0, 7.0)  # metres, over which evidence fades to nothing
 MOST_VIEWS = 12  # on one key frame; the other objects get theirs on the next
 
 
@@ -105,7 +106,15 @@ class Surveyor:
     def _evidence(self, shape: Shape) -> float:
         """One sure and whole mask is enough, once following has found it in a second frame; doubtful ones add up."""
         sureness = (shape.score - self.source.least_score) / (self.source.sure_score - self.source.least_score)
-        return float(np.clip(sureness, 0.05, 1.2)) * (1.0 if shape.whole else 0.6)
+        return float(np.clip(sureness, 0.05, 1.2)) * (1.0 if shape.whole else 0.6) * _plausibility(shape)
+
+
+def _plausibility(shape: Shape) -> float:
+    """What is too large to pick up, or too far for its depth to be trusted, counts for less."""
+    if not shape.measured:
+        return 1.0
+    distance = np.linalg.norm(shape.centre - shape.eye)
+    return float(np.interp(np.sqrt(shape.area), PORTABLE_SIDE, [1, 0]) * np.interp(distance, TRUSTED_RANGE, [1, 0]))
 
 
 def _overlaps(instances: Sequence[Instance], fixes: Sequence[Fix], shot: Shot) -> tuple[Array, Array]:
@@ -172,9 +181,8 @@ def _look_is_due(fix: Fix | None, shape: Shape, shot: Shot) -> bool:
     if fix.patch.resumed or not look.shape.whole or shot.sharpness > look.view.sharpness + 0.3:
         return True
     then, now = (each.eye - each.centre for each in (look.shape, shape))
-    ranges = np.linalg.norm([then, now], axis=1)
-    growth = max(abs(np.log(ranges[0] / ranges[1])), abs(np.log(shape.area / look.shape.area)))
-    return bool(then @ now < np.cos(NEW_ANGLE) * ranges.prod() or growth > np.log(NEW_SCALE))
+    growth = np.abs(np.log([np.linalg.norm(then) / np.linalg.norm(now), shape.area / look.shape.area])).max()
+    return bool(cosines(then, now) < np.cos(NEW_ANGLE) or growth > np.log(NEW_SCALE))
 
 
 def _has_changed(fix: Fix, look: Look) -> bool:
