@@ -15,6 +15,7 @@ from egomem_ros.tracking.runs import Place, Run, same_place_radius
 from egomem_ros.tracking.tracks import Tracks
 
 LOOKS = 4  # how many of a run's latest views are compared
+TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
 NEIGHBOURHOOD = 0.7  # metres
 APPEARANCE_CUES = ("feature", "latest_feature", "mean_feature", "colour", "latest_colour", "mean_colour")
 PLACE_CUES = ("located", "gap", "relative_gap", "covers", "is_covered", "sized", "length", "width", "height", "size")
@@ -66,6 +67,7 @@ class Tokens:
     rows: Array  # (questions, candidates)
     allowed: Array
     cues: Array  # (questions, candidates, CUES)
+    priors: Array  # added to the network's logits
 
 
 def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, size: int) -> Tokens:
@@ -102,7 +104,9 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     # What turns up among things seen on an earlier visit has been put there; elsewhere it may have been there all along.
     table[..., -1] = ((gaps < NEIGHBOURHOOD) & (tracks.born[every] < started - 8)).any(axis=1)[:, None]
     table[~np.isfinite(table)] = 0
-    return Tokens(rows, allowed[listed], table)
+    # The best look-alike among thousands of tracks proves less than the best among the few dozen of training.
+    crowd = np.where(tracks.missing[rows], tracks.missing.sum() / TRAINED_MISSING, tracks.size / TRAINED_TRACKS)
+    return Tokens(rows, allowed[listed], table, np.where(near[listed], 0, -np.log(np.maximum(crowd, 1))))
 
 
 def _candidates(

@@ -22,7 +22,7 @@ SURE = 0.9  # a run is asked about again after each search until its answer is t
 INERTIA = 0.25  # how much likelier another answer must be to replace one that has been reported
 MERGE_CONFIDENCE = 0.8  # two ids cannot be parted again
 TWIN_MARGIN = 0.2  # metres beyond the same place, from which a look-alike could be a twin rather than pose error
-OTHER_OBJECT = 0.8  # a view whose feature and colour cosines with its own run sum to less shows something else
+OTHER_OBJECT = 0.5  # a view whose feature and colour cosines with its own run sum to less shows something else
 
 
 class Linker:
@@ -92,7 +92,9 @@ class Linker:
 
     def confidences(self, questions: Sequence[Question], listed: Tokens) -> Array:
         """Returns how likely each question is a new object (column 0) or each of its candidates."""
-        return softmax(self.network.logits(listed.cues, listed.allowed))
+        logits = self.network.logits(listed.cues, listed.allowed)
+        logits[:, 1:] += listed.priors
+        return softmax(logits)
 
     def _look(self, descriptor: Descriptor, observation: Observation | None) -> Look:
         return Look(self._feature(descriptor.feature), self._colour(descriptor.colour), observation)

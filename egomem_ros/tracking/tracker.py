@@ -28,7 +28,7 @@ LAG_SECONDS = 2.0  # a camera that is silent for longer has lost its runs; one t
 PAUSE_SECONDS = 0.35  # a run may skip frames for this long
 LINGER_SECONDS = 3600.0  # a row without an id is dropped when unseen for this long
 LOCATION_WINDOW = 10  # Whareformer's second of video, at the rate that its discovery can keep on a GPU
-LMK_CONSTANTS = 10.0, 0.5, 2.6  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
+LMK_CONSTANTS = 0.68, 2.96, 0.66  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
 
 
 def make_assigner(tracks: Tracks, settings: TrackerSettings) -> Assigner:

@@ -91,8 +91,8 @@ def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int, passes: i
     """Each roll-out goes through the tapes `passes` times, with other hardships."""
     features = balanced(tapes, [tape.features["default"] for tape in tapes])
     colours = balanced(tapes, [tape.colour for tape in tapes])
-    projections = steadying(features, FEATURE_SIZE, 1.0, centred=True).named("feature")
-    projections |= steadying(colours, COLOUR_SIZE, 20.0, centred=False).named("colour")
+    projections = steadying(features, FEATURE_SIZE, 0.3).named("feature")
+    projections |= steadying(colours, COLOUR_SIZE, 2.0).named("colour")
     rng = np.random.default_rng(seed)
 
     def roll_out(network: Weights | None) -> Samples:

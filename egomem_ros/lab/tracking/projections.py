@@ -27,7 +27,7 @@ def whitened_pca(groups: Sequence[Array], size: int) -> Projection:
     return _projection(views.mean(axis=0), axes / np.sqrt(variances + 1e-9))
 
 
-def steadying(groups: Sequence[Array], size: int, shrinkage: float, centred: bool) -> Projection:
+def steadying(groups: Sequence[Array], size: int, shrinkage: float) -> Projection:
     """Damps the directions in which views of one object differ, and keeps the `size` that are then the strongest.
 
     `shrinkage` keeps it from trusting the training objects too far.
@@ -35,7 +35,7 @@ def steadying(groups: Sequence[Array], size: int, shrinkage: float, centred: boo
     views = np.concatenate(groups)
     variances, axes = _principal(np.concatenate([group - group.mean(axis=0) for group in groups]), views.shape[1])
     damping = axes / np.sqrt(variances + shrinkage * variances.mean() + 1e-9)
-    mean = views.mean(axis=0) * centred
+    mean = views.mean(axis=0)
     return _projection(mean, damping @ _principal((views - mean) @ damping, size)[1])
 
 

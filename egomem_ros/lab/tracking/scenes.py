@@ -12,7 +12,7 @@ from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.tapes import Tape, load_tape, save_tape
 from egomem_ros.perception.settings import PerceptionSettings
 
-COUNTS = {"test": 4, "train": 8, "perceived": 48}
+COUNTS = {"test": 4, "train": 8, "perceived": 55}
 _FIRST_SEEDS = {"test": 9000, "train": 1000, "perceived": 2000}
 # Each object is moved about three times in twelve minutes, and a quarter of them have a twin or a look-alike.
 _BUSY = {"rate": 2.0, "objects": 30, "changes_per_minute": 6.0, "twin_share": 0.07, "look_alike_share": 0.15}
