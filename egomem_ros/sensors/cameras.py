@@ -82,10 +82,10 @@ def _lens(info: Message) -> tuple[tuple[float, ...], bool]:
 
 @functools.lru_cache(maxsize=8)
 def _sources(camera: Camera) -> Array:
-    """Returns, for each pixel of the pinhole, the column and row at which the lens puts it."""
+    """Returns (2, height, width): the column and the row at which the lens puts each pixel of the pinhole."""
     build = cv2.fisheye.initUndistortRectifyMap if camera.fisheye else cv2.initUndistortRectifyMap
     matrix, size = camera.pinhole.matrix, (camera.pinhole.width, camera.pinhole.height)
-    return np.dstack(build(matrix, np.array(camera.distortion), np.eye(3), matrix, size, cv2.CV_32FC1))
+    return np.stack(build(matrix, np.array(camera.distortion), np.eye(3), matrix, size, cv2.CV_32FC1))
 
 
 def undistort(image: Array, camera: Camera, interpolation: int = cv2.INTER_LINEAR) -> Array:
@@ -94,7 +94,8 @@ def undistort(image: Array, camera: Camera, interpolation: int = cv2.INTER_LINEA
     if image.ndim == 3 and image.shape[2] == 3:  # OpenCV remaps four channels more than twice as fast as three
         padded = undistort(cv2.cvtColor(image, cv2.COLOR_RGB2RGBA), camera, interpolation)
         return cv2.cvtColor(padded, cv2.COLOR_RGBA2RGB)
-    return cv2.remap(image, _sources(camera), np.empty(0), interpolation)
+    columns, rows = _sources(camera)
+    return cv2.remap(image, columns, rows, interpolation)
 
 
 def undistort_points(points: Array, camera: Camera) -> Array:
@@ -136,7 +137,7 @@ class Canvas:
         points, size = _turn_points(_outlines(boxes), (k.width, k.height), -self.turns % 4)
         if self.camera.distortion:
             nearest = np.clip(points.astype(int), 0, np.subtract(size, 1))
-            points = _sources(self.camera)[nearest[..., 1], nearest[..., 0]] + (points - nearest)
+            points = np.moveaxis(_sources(self.camera), 0, -1)[nearest[..., 1], nearest[..., 0]] + (points - nearest)
         return _bounds(points * np.divide(self.original_size, size), self.original_size)
 
     def from_original(self, boxes: Array) -> Array:
