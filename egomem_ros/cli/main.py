@@ -31,6 +31,7 @@ COMMANDS = {
     "bench osnom": ("cli.bench_osnom", "measure tracking: mPCL and IDF1"),
     "bench vq2d": ("cli.bench_vq2d", "measure visual queries: tAP, stAP and Success"),
     "bench speed": ("cli.bench_speed", "measure speed, RAM and storage beside the baseline"),
+    "bench live": ("cli.bench_live", "measure the nodes and their services over DDS"),
     "bench soak": ("cli.bench_soak", "run a working day through the tracker and the memory"),
 }
 

@@ -1,0 +1,55 @@
+"""`egomem bench live`: times the nodes and /find_object over DDS."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from egomem_ros.cli.options import add_settings, given_settings
+from egomem_ros.cli.ros_arguments import needs_ros
+from egomem_ros.errors import EgomemError
+from egomem_ros.lab.live_camera import camera_feed
+from egomem_ros.settings import read_config
+from egomem_ros.views.words import table
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", type=Path, help="a recording; its images are sent raw, speeded up to --hz")
+    parser.add_argument("--hz", type=float, default=30, help="frames a second (default: 30)")
+    parser.add_argument("--frames", type=int, default=600, help="the most frames to take from the bag (default: 600)")
+    parser.add_argument("--seconds", type=float, default=0, help="loop the frames for this long")
+    parser.add_argument("--objects", type=int, default=0, help="made-up objects in the memory beforehand")
+    parser.add_argument("--photo", type=Path, help="ask for this photo, while frames come in and afterwards")
+    parser.add_argument("--text", help="ask for this text too")
+    parser.add_argument("--one-process", action="store_true", help="time `egomem run`, not the launch file's nodes")
+    add_settings(parser, "perception", "tracker")
+
+
+def run(args: argparse.Namespace) -> None:
+    with needs_ros():
+        from egomem_ros.lab.live_speed import measure_live
+    if not args.hz > 0:
+        raise EgomemError("--hz must be more than 0")
+    settings = {name: value for path in args.config for name, value in read_config(path).items()} | given_settings(args)
+    feed, photo = camera_feed(args.bag, args.hz, args.frames), args.photo and args.photo.read_bytes()
+    figures = measure_live(feed, args.seconds, args.objects, photo, args.text, args.one_process, **settings)
+
+    rows = [["frames", "sent", "tracked", "in view", "p50 ms", "p95 ms", "within 100 ms", "RAM MB"]]
+    stretches = zip(("all", "1st quarter", "2nd", "3rd", "4th"), (figures.following, *figures.quarters))
+    for (name, part), ram in zip(stretches, (figures.peak_ram_mb, *figures.ram_mb)):
+        quick = sum(latency <= 0.1 for latency in part.latencies) / max(len(part.latencies), 1)
+        counts = str(part.sent), f"{part.tracked_share:.1%}", f"{part.mean_in_view:.1f}"
+        rows.append([name, *counts, *_percentiles(part.latencies), f"{quick:.1%}", f"{ram:.0f}"])
+    print(table(rows))
+    queries = [
+        [f"{kind}, {state}", str(len(took)), *_percentiles(took)]
+        for state, kinds in (("frames coming in", figures.busy), ("idle", figures.idle))
+        for kind, took in kinds.items()
+    ]
+    if queries:
+        print("", table([["/find_object", "asked", "p50 ms", "p95 ms"], *queries]), sep="\n")
+
+
+def _percentiles(seconds: Sequence[float]) -> list[str]:
+    return [f"{1000 * np.percentile(seconds, share):.0f}" if seconds else "-" for share in (50, 95)]
