@@ -8,13 +8,14 @@ from setuptools import find_packages, setup
 manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
 extras = {
     "detectors": ["timm", "torchvision"],
-    "lab": ["matplotlib", "mujoco>=4.2", "psutil"],
+    "lab": ["matplotlib", "mujoco>=4.2", "psutil", "timm", "torchvision"],
     "ray": ["ray"],
 }
 extras["test"] = [
-    *sorted(name for names in extras.values() for name in names),
-    *("hypothesis", "mypy", "pytest<9", "ruff", "types-PyYAML", "types-tqdm"),
+    *sorted({name for names in extras.values() for name in names}),
+    *("hypothesis", "motmetrics", "mypy", "pytest<9", "ruff", "types-PyYAML", "types-tqdm"),
 ]
+extras["bytetrack"] = ["trackers"]  # apart, as it brings a second OpenCV
 
 setup(
     name="egomem_ros",
@@ -25,7 +26,9 @@ setup(
     packages=find_packages(include=["egomem_ros*"]),
     package_data={"": ["config/*", "weights/*", "*.css", "*.html", "*.js", "*.sql", "*.xml"]},
     install_requires=[
+        "backports.zstd; python_version < '3.14'",
         "huggingface_hub",
+        "lz4",
         "numpy>=1.25",
         "onnx",
         "onnxruntime",

@@ -10,8 +10,10 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from egomem_ros.nodes.fields import Message
-from egomem_ros.sensors.messages import CAMERA_INFO, IMAGES, PATH
+from egomem_ros.sensors.messages import CAMERA_INFO, IMAGES, PATH, TF
 from egomem_ros.sensors.topics import Topic
+
+_SENT_ONCE = (CAMERA_INFO, PATH, TF)  # types whose last message may be long past and still hold
 
 
 @dataclass(frozen=True)
@@ -44,11 +46,6 @@ def topics(offered: dict[str, Offer]) -> list[Topic]:
     return [Topic(name, offer.type) for name, offer in offered.items()]
 
 
-def sent_once(name: str, type_name: str) -> bool:
-    """Says whether a topic's last message may be long past and still hold."""
-    return type_name == CAMERA_INFO or name.endswith("tf_static")
-
-
 def message_class(type_name: str) -> Any:
     package, _, name = type_name.rpartition("/")
     return getattr(importlib.import_module(package.replace("/", ".")), name)
@@ -73,7 +70,7 @@ class Subscriptions:
         for name in sorted(wanted & offered.keys() - self._open.keys(), key=lambda name: offered[name].type in IMAGES):
             offer, callback = offered[name], partial(self._on_message, name)
             subscribe = partial(self._node.create_subscription, message_class(offer.type), name, callback)
-            self._open[name] = offer, list(map(subscribe, self._profiles(name, offer)))
+            self._open[name] = offer, list(map(subscribe, self._profiles(offer)))
 
     def take(self, *, images: bool) -> None:
         """Delivers all the images that have arrived, or all the other messages."""
@@ -89,10 +86,10 @@ class Subscriptions:
         if name in self._open and self._open[name][0].type in IMAGES:
             self.take(images=False)
 
-    def _profiles(self, name: str, offer: Offer) -> Iterator[QoSProfile]:
+    def _profiles(self, offer: Offer) -> Iterator[QoSProfile]:
         # Best effort loses most large images, but a reliable subscriber gets nothing from a best-effort publisher.
         reliability = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
         depth = self._image_queue if offer.type in IMAGES else 2 if offer.type == PATH else 1000
-        for latched in offer.latched if sent_once(name, offer.type) else (False,):
+        for latched in offer.latched if offer.type in _SENT_ONCE else (False,):
             durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
             yield QoSProfile(depth=depth, reliability=reliability, durability=durability)

@@ -1,12 +1,13 @@
 """What the launch file starts, kept here so that it can be run and tested without `launch`."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.settings import PRESETS, declared, load_settings
+from egomem_ros.setting import Rule
+from egomem_ros.settings import PRESETS, Declared, declared, load_settings
 
 STAGES = ("perception", "tracker", "memory")
 _OWN = {
@@ -17,6 +18,7 @@ _OWN = {
     "config": f"A device's name or a YAML file of settings; several are joined by `{os.pathsep}`.",
     "preset": f"A named set of settings: {', '.join(PRESETS)}.",
 }
+_CLOCK = Declared("nodes", "use_sim_time", False, Rule("", 0, 1, ()))
 
 
 def arguments() -> dict[str, str]:
@@ -24,25 +26,33 @@ def arguments() -> dict[str, str]:
     return _OWN | {item.name: f"{item.rule.help} Default: {item.default!r}." for item in declared()}
 
 
-def plan(values: Mapping[str, str]) -> list[dict[str, Any]]:
+def plan(values: Mapping[str, str], command_line: Sequence[str] = ()) -> list[dict[str, Any]]:
     """Returns the options of a `launch_ros` Node for each node. Bad settings are refused before any has started."""
     given = {name: values[name] for name in arguments() if values.get(name)}
     stages = [stage.strip().removesuffix("_node") for stage in given.pop("nodes", ",".join(STAGES)).split(",")]
     if not set(stages) <= set(STAGES):
         raise NodeError(f"nodes must list some of {','.join(STAGES)}, not {values['nodes']!r}")
     camera, namespace = given.pop("camera", ""), given.pop("namespace", "")
-    clock = {"use_sim_time": given.pop("use_sim_time").lower() in ("true", "1")} if "use_sim_time" in given else {}
+    clock = {_CLOCK.name: _CLOCK.parse(given.pop(_CLOCK.name))} if _CLOCK.name in given else {}
     files = [Path(file) for file in given.get("config", "").split(os.pathsep) if file]
-    load_settings(files, **{name: value for name, value in given.items() if name != "config"})
+    load_settings(files, **{name: value for name, value in given.items() if name != "config"} | _unknown(command_line))
     return [
         {
             "executable": f"{stage}_node",
             "name": f"{stage}_node_{camera}" if camera and stage == "perception" else f"{stage}_node",
             "namespace": namespace or None,
-            "parameters": [given | clock],
+            "parameters": given | clock,
             "output": "screen",
             "sigterm_timeout": "15",  # seconds in which the nodes hand on their last results after Ctrl-C
         }
         for stage in STAGES
         if stage in stages
     ]
+
+
+def _unknown(command_line: Sequence[str]) -> dict[str, str]:
+    """`ros2 launch` ignores a misspelt argument. Under another package's launch file, it may be that file's own."""
+    if not any(Path(word).name in ("egomem.launch.py", "replay.launch.py") for word in command_line):
+        return {}
+    pairs = (word.split(":=", 1) for word in command_line if ":=" in word)
+    return {name: value for name, value in pairs if name not in (*arguments(), "bag", "rate")}

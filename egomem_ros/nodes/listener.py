@@ -44,7 +44,7 @@ class Listener:
         arrived: deque[tuple[str, Message]] = deque()
         subscriptions = graph.Subscriptions(self._node, lambda topic, message: arrived.append((topic, message)))
         subscriptions.keep(names, self._offers)
-        executor, deadline = SingleThreadedExecutor(), time.monotonic() + seconds
+        executor, deadline = SingleThreadedExecutor(context=self._node.context), time.monotonic() + seconds
         executor.add_node(self._node)
         try:
             while time.monotonic() < deadline:

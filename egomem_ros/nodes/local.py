@@ -55,7 +55,7 @@ class Processes:
         for node in plan({name: str(value) for name, value in arguments.items()}):
             rules = [f"__node:={node['name']}", f"__ns:=/{(node['namespace'] or '').strip('/')}", *remappings]
             options = [("-r", rule) for rule in rules]
-            options += [("-p", f"{name}:={json.dumps(value)}") for name, value in node["parameters"][0].items()]
+            options += [("-p", f"{name}:={json.dumps(value)}") for name, value in node["parameters"].items()]
             words = (word for option in options for word in option)
             self.start(node["name"], [*prefix, executable(node["executable"]), "--ros-args", *words])
 

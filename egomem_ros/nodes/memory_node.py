@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
+from rclpy.context import Context
 from std_msgs.msg import UInt64
 
 from egomem_ros import msg, srv
@@ -33,8 +34,8 @@ MAX_REQUESTS = 64  # being answered or waiting; more are refused
 class MemoryNode(Stage):
     NAME, GROUPS, PATIENCE = "memory_node", ("memory",), 5.0
 
-    def __init__(self, flags: Flags) -> None:
-        super().__init__(flags)
+    def __init__(self, context: Context, flags: Flags) -> None:
+        super().__init__(context, flags)
         self._served: Services | None = None
         self._updates, self._queries, self._requests = Meter(), Meter(), 0
         self._askers = ThreadPoolExecutor(QUERY_THREADS, "query")

@@ -2,7 +2,9 @@
 
 import dataclasses
 import time
+from typing import Any
 
+from rclpy.context import Context
 from std_srvs.srv import Trigger
 
 from egomem_ros import msg
@@ -23,8 +25,8 @@ IDLE = 0.05  # seconds that the worker waits for a frame, before it sees to othe
 class PerceptionNode(Stage):
     NAME, GROUPS, PATIENCE = "perception_node", ("sensors", "perception"), 3.0
 
-    def __init__(self, flags: Flags) -> None:
-        super().__init__(flags)
+    def __init__(self, context: Context, flags: Flags) -> None:
+        super().__init__(context, flags)
         self._hurried = self.settings.nodes.drop_frames
         self._perceiver: Perceiver | None = None
         self._meter, self._reminders = Meter(), Reminders()
@@ -44,7 +46,7 @@ class PerceptionNode(Stage):
         if perceiver:
             perceiver.close()
 
-    def on_deactivate(self, state: object) -> object:
+    def on_deactivate(self, state: Any) -> Any:
         self._inputs.refresh(recording=False)
         return super().on_deactivate(state)
 

@@ -12,7 +12,7 @@ from std_srvs.srv import Trigger
 
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.graph import message_class, sent_once
+from egomem_ros.nodes.graph import message_class
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.bags import Bag, Record
@@ -20,6 +20,7 @@ from egomem_ros.sensors.errors import DamagedMessageError
 
 PACE_NS = SECOND_NS // 4  # of the recording, between two looks at whether perception keeps up
 TICK_NS = SECOND_NS // 100  # between two messages on /clock
+ASK_AGAIN = 5.0  # seconds without an answer: the node that was asked may have been killed
 
 log = logging.getLogger(__name__)
 
@@ -38,11 +39,13 @@ class Player:
             except (ImportError, AttributeError):
                 log.warning("%s is left out, as its type %s is not installed", topic, type_name)
                 continue
-            quality = names.LATCHED if sent_once(topic, type_name) else 100 if type_name in messages.IMAGES else 1000
+            once = type_name == messages.CAMERA_INFO or topic.endswith("tf_static")
+            quality = names.LATCHED if once else 100 if type_name in messages.IMAGES else 1000
             self._publishers[topic] = node.create_publisher(kind, topic, quality)
         self._clock = node.create_publisher(Clock, "/clock", 10) if clock else None
         self._catch_up = node.create_client(Trigger, names.CATCH_UP)
         self._asked: Any = None
+        self._asked_at = 0.0
 
     @property
     def topics(self) -> list[str]:
@@ -87,20 +90,20 @@ class Player:
         """Returns once the subscribers have all that was published."""
         for publisher in self._publishers.values():
             publisher.wait_for_all_acked(Duration(seconds=5))
-        self._yield_to_perception()
-        self._yield_to_perception()
+        for _ in range(2):  # the first answer is to a question from before the last messages
+            self._yield_to_perception()
+        self._asked = None
 
     def _yield_to_perception(self) -> float:
         """Waits for the answer to the last question and asks the next, so that playing and perceiving overlap."""
         started_at = time.monotonic()
         while self._catch_up.service_is_ready():
-            if self._asked is None or self._asked.done():
-                ready = self._asked is None or self._asked.result().success
-                self._asked = self._catch_up.call_async(Trigger.Request())
-                if ready:
-                    return time.monotonic() - started_at
+            ready = self._asked is None or (self._asked.done() and self._asked.result().success)
+            if ready or time.monotonic() - self._asked_at > (0.2 if self._asked.done() else ASK_AGAIN):
+                self._asked, self._asked_at = self._catch_up.call_async(Trigger.Request()), time.monotonic()
+            if ready:
+                break
             time.sleep(0.005)
-        self._asked = None
         return time.monotonic() - started_at
 
 

@@ -17,7 +17,7 @@ from egomem_ros.nodes.parameters import Flags
 from egomem_ros.nodes.ros import ros, spinning
 from egomem_ros.nodes.stage import Stage
 
-RETRY_GAP = 5.0  # seconds between attempts to configure a node
+MAX_RETRY_GAP = 60  # seconds between attempts to configure a node
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
 
@@ -25,8 +25,9 @@ def main(kind: type[Stage]) -> int:
     """Runs one node. If a model or the memory cannot be opened, it stays up, says why, and keeps trying."""
     try:
         with hosted([kind], {}, sys.argv) as (stage,):
+            gap = 1
             while stage.settings.nodes.autostart and not stage.start():
-                time.sleep(RETRY_GAP)
+                time.sleep(gap := min(2 * gap, MAX_RETRY_GAP))
             threading.Event().wait()
     except EgomemError as error:
         get_logger(kind.NAME).error(str(error))
@@ -50,11 +51,11 @@ def hosted(kinds: Sequence[type[Stage]], flags: Flags, arguments: Sequence[str])
     logging.getLogger("egomem_ros").addHandler(_RosLog())
     logging.getLogger("egomem_ros").propagate = False
     stages: list[Stage] = []
-    with suppress(KeyboardInterrupt), ros(arguments), ExitStack() as stack:
+    with suppress(KeyboardInterrupt), ros(arguments) as context, ExitStack() as stack:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _interrupt_once)
         for kind in reversed(kinds):  # so that the first stage is the first to stop
-            stages.insert(0, stage := kind(flags))
+            stages.insert(0, stage := kind(context, flags))
             stack.callback(stage.destroy_node)
             stack.enter_context(spinning(stage, stage.complain))
             stack.callback(stage.drain)

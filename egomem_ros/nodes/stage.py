@@ -1,5 +1,6 @@
 """What the three nodes share: a lifecycle, settings, diagnostics, and one worker thread for all slow work."""
 
+import re
 import time
 import traceback
 from collections import deque
@@ -11,6 +12,7 @@ from typing import Any, ClassVar, TypeVar
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.clock import Clock, ClockType
+from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.task import Future
 
@@ -60,8 +62,8 @@ class Stage(LifecycleNode):
     GROUPS: ClassVar[tuple[str, ...]]  # of the settings that it uses
     PATIENCE: ClassVar[float]  # seconds that it waits to be drained; more for each later stage
 
-    def __init__(self, flags: Flags) -> None:
-        super().__init__(self.NAME)
+    def __init__(self, context: Context, flags: Flags) -> None:
+        super().__init__(self.NAME, context=context)
         self.settings = read_settings(self, flags)
         declare_settings(self, self.settings, ("nodes", *self.GROUPS))
         self.worker = ThreadPoolExecutor(1, self.NAME)
@@ -109,7 +111,7 @@ class Stage(LifecycleNode):
         expected = isinstance(error, EgomemError | OSError)
         line, now = str(error) if expected else f"internal error: {error!r}", time.monotonic()
         recent = {text: at for text, at in self._errors.items() if now - at < SHOWN_FOR}
-        if line not in recent:
+        if line not in recent and line != self.failure:
             self.get_logger().error(line if expected else "".join(traceback.format_exception(error)))
         self._errors = recent | {line: now}
         return line
@@ -178,8 +180,9 @@ class Stage(LifecycleNode):
         self._diagnostics.publish(report)
 
     def _log_lasting(self, warnings: Sequence[str], now: float) -> None:
-        self._warned = {text: self._warned.get(text, now) for text in warnings}
-        for text, since in self._warned.items():
+        texts = {re.sub(r"\d+", "", text): text for text in warnings}  # a warning is the same while its figures change
+        self._warned = {key: self._warned.get(key, now) for key in texts}
+        for key, since in self._warned.items():
             if now - since >= GRACE:
-                self.get_logger().warning(text)
-                self._warned[text] = float("inf")
+                self.get_logger().warning(texts[key])
+                self._warned[key] = float("inf")

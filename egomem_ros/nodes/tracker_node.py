@@ -3,6 +3,7 @@
 import time
 from typing import Any
 
+from rclpy.context import Context
 from std_msgs.msg import UInt64
 
 from egomem_ros import msg
@@ -23,8 +24,8 @@ DISOWNED = 5  # receipts in a row without this run: the memory is not the one th
 class TrackerNode(Stage):
     NAME, GROUPS, PATIENCE = "tracker_node", ("tracker",), 4.0
 
-    def __init__(self, flags: Flags) -> None:
-        super().__init__(flags)
+    def __init__(self, context: Context, flags: Flags) -> None:
+        super().__init__(context, flags)
         self._tracker: Tracker | None = None
         self._meter = Meter()
         self._outputs = TrackOutputs(self)

@@ -19,13 +19,10 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def ros():
+def loopback():
     from egomem_ros.nodes.local import keep_to_this_machine
-    from egomem_ros.nodes.ros import ros
 
     keep_to_this_machine()
-    with ros():
-        yield
 
 
 @pytest.fixture
@@ -41,3 +38,12 @@ def scene():
     from nodes.scene import Scene
 
     return Scene()
+
+
+@pytest.fixture(scope="session")
+def expected(scene, tmp_path_factory):
+    """The objects that a replay of the whole scene gives."""
+    from nodes.rig import DETECTED, replayed
+
+    folder = tmp_path_factory.mktemp("replay")
+    return replayed(scene.write(folder / "bag", scene.records), folder, **DETECTED)

@@ -1,16 +1,21 @@
 """Starts nodes, plays to them and asks them. Every wait is for a condition, so a busy machine only makes it slower."""
 
 import secrets
+from collections import Counter
 from contextlib import ExitStack
 
 import numpy as np
 from lifecycle_msgs.srv import ChangeState, GetState
+from nodes.scene import TRUTH
 
+from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes.client import Client
 from egomem_ros.nodes.local import Processes, executable, settle
 from egomem_ros.nodes.monitor import Monitor
 from egomem_ros.nodes.player import Player
 from egomem_ros.nodes.ros import own_node, spinning
+from egomem_ros.replay import replay
+from egomem_ros.settings import load_settings
 
 DETECTED = {"discoverer": "topic", "detections_topic": "/detections", "drop_frames": False}
 
@@ -69,6 +74,18 @@ class Rig(ExitStack):
         return self.client.call(GetState, f"{node}/get_state", GetState.Request()).current_state.label
 
 
+def replayed(bag, folder, **values):
+    """Returns the objects that `egomem replay` remembers of a bag."""
+    settings = load_settings(memory=folder / "replayed.db", **values)
+    replay(bag, settings)
+    return remembered(settings.memory.path)
+
+
+def remembered(file):
+    with Finder(load_settings(memory=file)) as finder:
+        return finder.objects()
+
+
 def assert_same_objects(found, expected):
     """The same ids, with the same status, within 3 cm."""
     found, expected = ({match.object_id: match for match in matches} for matches in (found, expected))
@@ -80,3 +97,10 @@ def assert_same_objects(found, expected):
             assert found[object_id].position is None
         else:
             assert np.linalg.norm(found[object_id].position - match.position) < 0.03
+
+
+def assert_each_object_once(matches):
+    still = {name: place for name, place in TRUTH["objects"].items() if name != TRUTH["query"]}
+    counts = Counter(match.label for match in matches)
+    assert {name: counts[name] for name in still} == dict.fromkeys(still, 1)
+    assert all(np.linalg.norm(match.position - still[match.label]) < 0.12 for match in matches if match.label in still)

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 from rclpy.serialization import serialize_message
+from rosbags.rosbag2 import Writer
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
 from egomem_ros.geometry import invert, transform
 from egomem_ros.nodes import fields
 from egomem_ros.sensors import messages
-from egomem_ros.sensors.bags import Bag, Record
+from egomem_ros.sensors.bags import Bag, Record, typestore
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.topics import choose_inputs
@@ -43,6 +44,14 @@ class Scene:
                 record.topic == "/tf_static" or start - 0.05 <= (record.received_ns - self.start_ns) / 1e9 < end - 0.05
             )
         ]
+
+    def write(self, path, records):
+        with Writer(path, version=8) as writer:
+            types = {record.topic: record.type for record in records}
+            channels = {name: writer.add_connection(name, kind, typestore=typestore()) for name, kind in types.items()}
+            for record in records:
+                writer.write(channels[record.topic], record.received_ns, record.data)
+        return path
 
 
 def centres(stamp_ns):

@@ -1,0 +1,182 @@
+"""What live graphs look like. The inputs run in this process, as the perception node runs them."""
+
+import dataclasses
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from nodes.scene import DEMO
+from rclpy.node import Node
+from rclpy.qos import qos_profile_sensor_data
+
+from egomem_ros.nodes import names
+from egomem_ros.nodes.graph import message_class
+from egomem_ros.nodes.inputs import LiveInputs
+from egomem_ros.nodes.listener import Listener
+from egomem_ros.nodes.ros import spinning
+from egomem_ros.sensors import messages
+from egomem_ros.sensors.recording import Recording
+from egomem_ros.sensors.settings import SensorSettings
+
+SECONDS = 1.5  # of the scene; longer than an image waits for its pose
+
+
+@pytest.fixture(scope="module")
+def clean():
+    with Recording(DEMO / "bag") as frames:
+        return {frame.stamp_ns: frame for frame, _ in zip(frames, range(20))}
+
+
+class Graph:
+    def __init__(self, rig):
+        self.rig = rig
+
+    def camera(self, records, quality=1000):
+        """Advertises the records' topics, and publishes those of /tf_static at once. Returns a sender of the rest."""
+        types = {record.topic: record.type for record in records}
+        publishers = {
+            topic: self.rig.node.create_publisher(
+                message_class(kind), topic, names.LATCHED if "static" in topic else quality
+            )
+            for topic, kind in types.items()
+        }
+        for record in records:
+            if "static" in record.topic:
+                publishers[record.topic].publish(record.data)
+
+        def send():
+            for record in records:
+                if "static" not in record.topic:
+                    publishers[record.topic].publish(record.data)
+
+        return send
+
+    def inputs(self, rules=(), **values):
+        arguments = ["--ros-args", *(word for rule in rules for word in ("-r", rule))]
+        node = Node("inputs", namespace=self.rig.namespace, cli_args=arguments, context=self.rig.node.context)
+        self.rig.callback(node.destroy_node)
+        self.live, self.said = LiveInputs(node, SensorSettings(**values), 100), []
+        node.create_timer(0.1, lambda: (self.live.refresh(True), self.said.append("; ".join(self.live.warnings()))))
+        self.rig.enter_context(spinning(node))
+
+    def says(self, *phrases, send=lambda: None):
+        def said():
+            send()
+            return self.said and all(phrase in self.said[-1] for phrase in phrases)
+
+        self.rig.wait_until(said, f"the words {phrases}", 60)
+
+    def frame(self, send):
+        """Sends the records again and again, as a looped bag, until a whole frame comes of them."""
+
+        def whole():
+            send()
+            frame = self.live.assembler and self.live.assembler.next_frame(1, timeout=0.5)
+            return frame and frame.depth is not None and frame.pose is not None and frame
+
+        return self.rig.wait_until(whole, "a frame", 60)
+
+
+@pytest.fixture
+def graph(rig):
+    return Graph(rig)
+
+
+def assert_clean(frame, clean):
+    expected = clean[frame.stamp_ns]
+    assert np.array_equal(frame.colour, expected.colour)
+    assert np.array_equal(frame.depth, expected.depth)
+    assert np.allclose(frame.pose, expected.pose)
+
+
+@pytest.mark.parametrize("quality", [1000, qos_profile_sensor_data], ids=["reliable", "best effort"])
+def test_it_connects_to_any_publisher_and_gets_a_tf_static_from_long_before(graph, scene, clean, quality):
+    send = graph.camera(scene.cut(0, SECONDS), quality)
+    graph.inputs()
+    assert_clean(graph.frame(send), clean)
+
+
+def test_a_camera_info_that_was_sent_once_is_enough(graph, scene, clean):
+    records = scene.cut(0, SECONDS)
+    for topic, record in {r.topic: r for r in reversed(records) if r.type == messages.CAMERA_INFO}.items():
+        graph.rig.node.create_publisher(message_class(record.type), topic, names.LATCHED).publish(record.data)
+    send = graph.camera([record for record in records if record.type != messages.CAMERA_INFO])
+    graph.inputs()
+    assert_clean(graph.frame(send), clean)
+
+
+def test_a_missing_tf_static_is_named_and_taken_up_when_it_comes(graph, scene, clean):
+    send = graph.camera(scene.cut(0, SECONDS, without=["/tf_static"]))
+    graph.inputs()
+    graph.says("camera_color_optical_frame", "/tf_static", send=send)
+    graph.camera(scene.cut(0, 0))
+    assert_clean(graph.frame(send), clean)
+
+
+def test_a_silent_topic_is_named_beside_those_that_are_heard(graph, scene):
+    graph.camera(scene.cut(0, SECONDS))
+    send = graph.camera(scene.cut(0, SECONDS, without=[scene.inputs.colour]))
+    graph.inputs()
+    graph.says(
+        f"nothing has arrived on {scene.inputs.colour}", f"have arrived on: {scene.inputs.colour_info}", send=send
+    )
+
+
+def test_an_absent_topic_is_named_beside_those_that_exist(graph, scene):
+    graph.camera(scene.cut(0, SECONDS))
+    graph.inputs(colour_topic="/typo")
+    graph.says("/typo", scene.inputs.colour)
+
+
+def test_several_cameras_are_listed_and_none_is_picked(graph, scene):
+    for prefix in ("/left", "/right"):
+        graph.camera(scene.cut(0, SECONDS, prefix))
+    graph.inputs()
+    graph.says("set colour_topic", "/left/camera", "/right/camera")
+    assert graph.live.assembler is None
+
+
+def test_remapping_picks_a_camera_and_a_tf_tree(graph, scene, clean):
+    graph.camera(scene.cut(0, SECONDS, "/left", without=["/tf", "/tf_static"]))
+    records = scene.cut(0, SECONDS, "/right")
+    send = graph.camera([dataclasses.replace(r, topic=r.topic.replace("/tf", "/tree")) for r in records])
+    graph.inputs([f"colour:=/right{scene.inputs.colour}", "/tf:=/tree", "/tf_static:=/tree_static"])
+    assert_clean(graph.frame(send), clean)
+
+
+def test_the_camera_in_the_nodes_own_namespace_is_taken(graph, scene, clean):
+    graph.camera(scene.cut(0, SECONDS, "/other"))
+    send = graph.camera(scene.cut(0, SECONDS, graph.rig.namespace))
+    graph.inputs()
+    assert_clean(graph.frame(send), clean)
+
+
+def test_with_no_pose_it_waits_and_names_fixed_camera(graph, scene):
+    send = graph.camera(scene.cut(0, SECONDS, without=["/tf", "/tf_static"]))
+    graph.inputs()
+    graph.says("fixed_camera", send=send)
+    assert graph.live.assembler.next_frame() is None
+    graph.inputs(fixed_camera=True)
+    frame = graph.frame(send)
+    assert frame.world_frame == frame.camera
+    assert np.allclose(frame.pose, np.eye(4))
+
+
+def test_depth_that_starts_late_is_taken_up(graph, scene, clean):
+    send = graph.camera(scene.cut(0, SECONDS, without=[scene.inputs.depth]))
+    graph.inputs()
+    graph.rig.wait_until(lambda: graph.live.assembler, "a first choice")
+    send_depth = graph.camera([record for record in scene.cut(0, SECONDS) if record.topic == scene.inputs.depth])
+    assert_clean(graph.frame(lambda: (send_depth(), send())), clean)
+
+
+def test_the_listener_gives_probe_the_topics_their_quality_and_messages(graph, scene):
+    graph.camera(scene.cut(0, SECONDS), qos_profile_sensor_data)
+    with ExitStack() as stack:
+        listener = stack.enter_context(Listener())
+        topics = graph.rig.wait_until(lambda: scene.inputs.colour in (found := listener.topics()) and found, "topics")
+        assert topics[scene.inputs.colour] == (messages.COMPRESSED_IMAGE, "best effort")
+        assert topics["/tf_static"] == (messages.TF, "reliable, transient local")
+        heard = listener.listen(["/tf_static"], 60)
+        assert next(heard)[1].transforms
+        heard.close()

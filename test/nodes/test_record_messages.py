@@ -1,0 +1,147 @@
+"""Records come out of a real serialization as they went in."""
+
+import dataclasses
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rclpy.serialization import deserialize_message, serialize_message
+
+from egomem_ros import msg, records
+from egomem_ros.geometry import Intrinsics
+from egomem_ros.nodes import record_messages as codec
+
+seeds = st.integers(0, 2**32)
+
+
+def sent(message):
+    return deserialize_message(serialize_message(message), type(message))
+
+
+def same(a, b):
+    if dataclasses.is_dataclass(a):
+        return all(same(getattr(a, item.name), getattr(b, item.name)) for item in dataclasses.fields(a))
+    if isinstance(a, tuple):
+        return len(a) == len(b) and all(map(same, a, b))
+    if isinstance(a, np.ndarray):
+        return isinstance(b, np.ndarray) and a.dtype == b.dtype and np.array_equal(a, b)
+    return a == b
+
+
+def whole(kind, /, **values):
+    """Fails when a record gains a field that these tests, and so perhaps the messages, lack."""
+    assert values.keys() == {item.name for item in dataclasses.fields(kind)}
+    return kind(**values)
+
+
+class Maker:
+    def __init__(self, seed):
+        self.rng = np.random.default_rng(seed)
+
+    def maybe(self, value):
+        return value if self.rng.random() < 0.6 else None
+
+    def some(self, make, most=5):
+        return tuple(make() for _ in range(self.rng.integers(most + 1)))
+
+    def flag(self):
+        return self.rng.random() < 0.5
+
+    def place(self):
+        return self.maybe(self.rng.normal(size=3).round(4))
+
+    def descriptor(self):
+        return whole(records.Descriptor, feature=self.rng.random(16, "f"), colour=self.rng.random(9, "f"))
+
+    def correction(self):
+        stamps = 1_700_000_000_123_456_789 + np.arange(3)
+        return self.maybe(whole(records.Correction, stamps_ns=stamps, transforms=self.rng.random((3, 4, 4))))
+
+    def observation(self):
+        files = {name: self.rng.bytes(self.rng.integers(40)) for name in ("crop", "mask")}
+        return whole(
+            records.Observation,
+            run=self.rng.integers(1 << 40),
+            box=tuple(self.rng.random(4, "f") * 640),
+            score=self.rng.random(dtype="f"),
+            pixels=self.rng.integers(9999),
+            position=self.place(),
+            extent=self.place(),
+            whole=np.bool_(self.flag()),
+            discovered=self.flag(),
+            view=self.maybe(whole(records.View, descriptor=self.descriptor(), sharpness=self.rng.random(), **files)),
+            label=str(self.rng.choice(["", "mug", "Tässchen"])),
+            surface=self.maybe(self.rng.random((self.rng.integers(4), 3))),
+        )
+
+    def percept(self):
+        pictures = {
+            "colour": self.rng.integers(0, 255, (3, 4, 3), "B"),
+            "depth": self.maybe(self.rng.random((3, 4), "f")),
+        }
+        return whole(
+            records.Percept,
+            stamp_ns=1_700_000_000_123_456_789,
+            camera="optical",
+            session=self.rng.integers(1 << 31),
+            image_size=(1920, 1440),
+            pose=self.maybe(self.rng.random((4, 4))),
+            world_frame="map",
+            observations=self.some(self.observation),
+            searched=self.flag(),
+            glance=self.maybe(whole(records.Glance, intrinsics=Intrinsics(4, 3, 1.5, 2.5, 3.5, 4.5), **pictures)),
+            picture=self.maybe(b"\xff\xd8"),
+            epoch=2,
+            correction=self.correction(),
+        )
+
+    def sighting(self):
+        place = {"position": self.place(), "extent": self.place()}
+        return whole(records.Sighting, object_id=self.rng.integers(1, 99), observation=self.observation(), **place)
+
+    def event(self):
+        kind = list(records.EventKind)[self.rng.integers(len(records.EventKind))]
+        return whole(records.Event, kind=kind, stamp_ns=10**18 + 1, object_id=3, position=self.place(), merged_id=7)
+
+    def track(self):
+        return whole(
+            records.RememberedTrack,
+            object_id=self.rng.integers(1, 9999),
+            position=self.place(),
+            extent=self.place(),
+            status=list(records.Status)[self.rng.integers(len(records.Status))],
+            last_seen_ns=10**18 + 1,
+            descriptors=self.some(self.descriptor, 2),
+        )
+
+
+@given(seeds)
+def test_a_percept_arrives_unchanged(seed):
+    percept = Maker(seed).percept()
+    assert same(percept, codec.read_percept(sent(codec.percept_message(percept))))
+
+
+@given(seeds)
+def test_an_update_arrives_with_all_that_the_memory_reads(seed):
+    make = Maker(seed)
+    percept = dataclasses.replace(make.percept(), observations=(), glance=None)
+    update = whole(
+        records.TrackUpdate,
+        percept=percept,
+        sightings=make.some(make.sighting),
+        events=make.some(make.event),
+        correction=percept.correction if make.flag() else make.correction(),
+    )
+    arrived = codec.read_update(sent(codec.update_message(update, msg.Envelope())))
+    assert same(update, arrived)
+    assert (arrived.correction is arrived.percept.correction) == (update.correction is percept.correction)
+
+
+@settings(max_examples=10)
+@given(seeds, st.sampled_from([0, 1, codec.PAGE, 2 * codec.PAGE + 1]))
+def test_a_recollection_arrives_whole_in_pages(seed, count):
+    make = Maker(seed)
+    tracks = tuple(make.track() for _ in range(count))
+    known = whole(records.Recollection, tracks=tracks, aliases={4: 2}, next_id=77, world_frame="map", map_id="home")
+    pages = [sent(codec.recall_page(known, page)) for page in range(codec.recall_page(known, 0).pages)]
+    assert same(known, codec.read_recollection(pages))

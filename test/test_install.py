@@ -1,0 +1,66 @@
+"""The package installed away from the checkout, from a wheel and from a git URL."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PIP = sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"
+ALONE = "--no-deps", "--no-build-isolation", "--no-index"  # the libraries are those of this environment
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def files(folder):
+    names = (str(file.relative_to(folder)) for file in folder.rglob("*") if file.is_file())
+    return {name for name in names if "__pycache__" not in name}
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """A repository of the files as they are now, so that building leaves nothing in the checkout."""
+    folder = tmp_path_factory.mktemp("source")
+    for name in ("egomem_ros", "config"):
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.py", "pyproject.toml", "package.xml", "LICENSE", ".gitignore"):
+        shutil.copy(ROOT / name, folder)
+    git = "git", "-C", folder, "-c", "user.name=test", "-c", "user.email=test@example.org", "-c", "commit.gpgsign=false"
+    for words in (["init"], ["add", "."], ["commit", "-m", "Test"]):
+        run(*git, *words)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def from_wheel(source, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(*PIP, "wheel", *ALONE, "--wheel-dir", folder, source)
+    run(*PIP, "install", *ALONE, "--target", folder / "site", *folder.glob("*.whl"))
+    return folder / "site"
+
+
+def test_a_wheel_and_a_git_url_both_install_every_file(source, from_wheel, tmp_path):
+    run(*PIP, "install", *ALONE, "--target", tmp_path, f"git+{source.as_uri()}")
+    wanted = files(source / "egomem_ros") | {f"config/{name}" for name in files(source / "config")}
+    assert files(from_wheel / "egomem_ros") == wanted
+    assert files(tmp_path / "egomem_ros") == wanted
+
+
+def test_the_installed_command_replays_and_finds_with_no_network(from_wheel, tmp_path):
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(from_wheel), "HF_HUB_OFFLINE": "1"}}
+    assert str(from_wheel) in run(sys.executable, "-c", "import egomem_ros; print(egomem_ros.__file__)", **options)
+    egomem = ROOT / "tools" / "offline", from_wheel / "bin" / "egomem"
+    run(*egomem, "replay", ROOT / "demo" / "bag", "--memory", "m.db", **options)
+    photo = ROOT / "demo" / "query.jpg"
+    answer = run(*egomem, "find", "--memory", "m.db", "--config", "realsense", "--json", "--image", photo, **options)
+    truth = json.loads((ROOT / "demo" / "truth.json").read_text())
+    assert np.linalg.norm(np.subtract(json.loads(answer)["matches"][0]["position"], truth["position"])) < 0.15
