@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from egomem_ros.errors import EgomemError
 from egomem_ros.pipeline import Pipeline
 from egomem_ros.records import SECOND_NS, Sighting
 from egomem_ros.sensors.recording import Recording
@@ -35,6 +36,7 @@ def replay(
 ) -> Summary:
     """Adds a bag or a video file to the memory. `tracks` gets a JSON line for each object in each frame."""
     start = time.perf_counter()
+    _spare_inputs([tracks, video], path, settings.memory.path)
     with ExitStack() as stack:
         recording = stack.enter_context(Recording(path, settings.sensors))
         frames = iter(recording)
@@ -55,6 +57,13 @@ def replay(
             bar.update()
         objects = len(pipeline.memory.recall().tracks)
     return Summary(count, recorded_ns / SECOND_NS, time.perf_counter() - start, objects)
+
+
+def _spare_inputs(outputs: list[Path | None], *inputs: Path) -> None:
+    for output, kept in itertools.product(filter(None, outputs), inputs):
+        is_bag_file = output.suffix in (".mcap", ".db3", ".yaml") and output.resolve().parent == kept.resolve()
+        if is_bag_file or output.resolve() == kept.resolve():
+            raise EgomemError(f"writing {output} would destroy {kept}")
 
 
 def _line(stamp_ns: int, sighting: Sighting) -> str:

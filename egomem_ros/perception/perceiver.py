@@ -45,7 +45,7 @@ class Perceiver:
         self.session = secrets.randbits(31)
         self._worker = ThreadPoolExecutor(1, "discovery", _yield_to_following if live else None)
         # The networks' threads take on the priority of the thread that starts them.
-        self._surveyor = self._worker.submit(Surveyor, settings, source).result()
+        self.surveyor = self._worker.submit(Surveyor, settings, source).result()
         self._scene = Scene()
         self._count = self._undetected = 0
         self._reset()
@@ -96,7 +96,7 @@ class Perceiver:
         self._fixes = follow(self._scene.patches, shot)
         self._key_frames.watch(shot)
         if self._job is None and self._can_search(shot.frame) and self._key_frames.choose(shot, in_doubt(self._fixes)):
-            self._job = _Job(shot, self._worker.submit(self._surveyor.survey, shot, freeze(self._fixes), self._earlier))
+            self._job = _Job(shot, self._worker.submit(self.surveyor.survey, shot, freeze(self._fixes), self._earlier))
             self._guessed_poses |= shot.to_world is None
         return tuple(self._scene.observe(self._fixes, discovered, shot)), searched
 
@@ -113,9 +113,9 @@ class Perceiver:
 
     def _describe_all(self, shot: Shot) -> tuple[tuple[Observation, ...], bool]:
         """The papers' way: every frame stands alone, and every observation is a run of its own."""
-        shot, instances = self._surveyor.look(shot, self._earlier)
+        shot, instances = self.surveyor.look(shot, self._earlier)
         frame, camera = shot.frame, shot.frame.intrinsics
-        views = self._surveyor.describer.views([crop_of(instance, frame) for instance in instances], shot.sharpness)
+        views = self.surveyor.describer.views([crop_of(instance, frame) for instance in instances], shot.sharpness)
         observations = tuple(
             Observation(
                 self._count + n,

@@ -1,0 +1,55 @@
+"""Times questions to a memory of a given size: as commands from a cold start, and from Python once warm."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from egomem_ros.errors import EgomemError
+from egomem_ros.lab.retrieval.filling import fill
+from egomem_ros.memory.finder import Finder
+from egomem_ros.queries import Query
+from egomem_ros.settings import Settings
+
+
+def time_questions(objects: int, photo: Path, recording: Path, settings: Settings) -> dict[str, float]:
+    with tempfile.TemporaryDirectory() as folder:
+        memory = ["--memory", f"{folder}/memory.db"]
+        settings = replace(settings, memory=replace(settings.memory, memory=memory[1]))
+        fill(settings, objects)
+        queries = {"photo": Query(image=photo.read_bytes()), "id": Query(object_id=1), "near": Query(near=np.zeros(3))}
+        with Finder(settings) as finder:
+            finder.warm_up()
+            warm = {f"Finder.find, {by} ms": 1e3 * _median(partial(finder.find, q), 11) for by, q in queries.items()}
+        commands = {
+            "--help": [],
+            "probe": [str(recording)],
+            "find --image": [str(photo), *memory],
+            "find --id": ["1", *memory],
+            "history": ["1", *memory],
+            "list": memory,
+            "report": [f"{folder}/report.html", *memory],
+        }
+        return warm | {f"egomem {name} s": _median(partial(_run, name, rest), 3) for name, rest in commands.items()}
+
+
+def _run(name: str, arguments: list[str]) -> None:
+    command = [sys.executable, "-m", "egomem_ros", *name.split(), *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode and done.stderr:  # "not seen" is an answer too, and is printed to standard output
+        raise EgomemError(f"egomem {name} failed: {done.stderr.splitlines()[-1]}")
+
+
+def _median(call: Callable[[], object], times: int) -> float:
+    spent = []
+    for _ in range(times):
+        started = time.perf_counter()
+        call()
+        spent.append(time.perf_counter() - started)
+    return float(np.median(spent))

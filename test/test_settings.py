@@ -1,0 +1,54 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from egomem_ros.settings import PRESETS, SettingsError, declared, load_settings
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_names_are_unique_and_defaults_obey_their_rules():
+    items = list(declared())
+    assert len({item.name for item in items}) == len(items)
+    assert [item.parse(item.default) for item in items] == [item.default for item in items]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_value_overrides_a_file_which_overrides_the_preset(tmp_path, preset):
+    file = tmp_path / "robot.yaml"
+    file.write_text("/**:\n  ros__parameters:\n    use_sim_time: true\n    crop_size: 168\n    map_id: attic\n")
+    settings = load_settings([file], preset=preset, map_id="cellar")
+    assert (settings.perception.crop_size, settings.tracker.map_id) == (168, "cellar")
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"crop_sise": 112}, "did you mean crop_size"),
+        ({"crop_size": 9}, "from 56 to 518"),
+        ({"crop_size": "112.5"}, "a whole number"),
+        ({"key_frame_gap": "nan"}, "from 0 to 10"),
+        ({"fixed_camera": "maybe"}, "true or false"),
+        ({"device": "tpu"}, "one of auto, cpu, cuda"),
+    ],
+)
+def test_a_wrong_setting_is_named(values, message):
+    with pytest.raises(SettingsError, match=message):
+        load_settings(**values)
+
+
+@given(st.sampled_from(list(declared())), st.text() | st.floats() | st.integers() | st.booleans())
+def test_any_value_is_taken_in_the_declared_type_or_refused(item, value):
+    try:
+        assert type(item.parse(value)) is type(item.default)
+    except SettingsError as error:
+        assert item.name in str(error)
+
+
+def test_the_reference_page_is_current():
+    page = subprocess.run([sys.executable, ROOT / "tools/settings_page.py"], capture_output=True, text=True, check=True)
+    assert page.stdout == (ROOT / "docs/settings.md").read_text()
