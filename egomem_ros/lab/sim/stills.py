@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from egomem_ros.geometry import Array, Intrinsics, transform
-from egomem_ros.lab.sim import figures, things
+from egomem_ros.lab.sim import figures, oddities, things
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.chance import Rng, log_uniform, pick, weighted
 from egomem_ros.lab.sim.furniture import Support
@@ -59,9 +59,13 @@ def stills(
     height: int = 480,
     heaped: bool = False,
     scan_share: float = 0.4,
+    odd: bool = False,
 ) -> Iterator[Still]:
-    """Yields views of rooms. When `heaped`, they are near views in which most things touch another."""
-    return _batches(lambda p: _room_shots(p, width, height, heaped, scan_share), assets, seed, count)
+    """Yields views of rooms. When `heaped`, they are near views in which most things touch another.
+
+    When `odd`, they hold `oddities` too.
+    """
+    return _batches(lambda p: _room_shots(p, width, height, heaped, scan_share, odd), assets, seed, count)
 
 
 def close_ups(
@@ -98,14 +102,20 @@ def close_up(model: Model, p: Palette, width: int, height: int, harshness: float
     return Shot([Placed(stage, np.eye(4)), subject], any_lighting(rng, harshness), pose, intrinsics)
 
 
-def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: float) -> Iterator[Shot]:
+def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: float, odd: bool) -> Iterator[Shot]:
     rng = p.rng
     stock = [things.any_thing(p, scan_share) for _ in range(180)]
     arms = [pick(rng, [figures.arm, figures.arm, figures.robot_arm])(p) for _ in range(12)]
+    plants = [oddities.floor_plant(p) for _ in range(4 * odd)]
+    stock += [shape(p) for shape in [oddities.assembly] * 24 + [oddities.wirework] * 12 if odd]
     for number in counting():
         if number % ARRANGEMENTS == 0:
             room = any_room(p, middle_table=rng.random() < 0.7)
         scene, busy = _arrange(room, stock, p, heaped)
+        for plant in plants:
+            spot = rng.uniform(-1, 1, 3) * [*room.half, 0]
+            if room.is_free(spot, 0.25):
+                scene.append(Placed(plant, pose_of(spot)))
         for _ in range(VIEWS):
             support, target = pick(rng, busy)
             pose = _viewpoint(room, support, target, rng, near=heaped)
