@@ -37,7 +37,6 @@ class Look:
 
     view: View
     shape: Shape
-    seconds: float
 
 
 @dataclass(eq=False)

@@ -75,29 +75,21 @@ class Network:
 
     def __init__(self, recipe: Recipe, settings: PerceptionSettings, threads: int = 0) -> None:
         self.device = choose_device(settings)
+        self._run: Runner
         if self.device == "cpu" and settings.runtime == "auto":
             self._run = _onnx_runner(recipe, threads)
         else:
-            self._run = _torch_runner(recipe, self.device, self.device == "cuda" and settings.precision == "auto")
+            from egomem_ros.perception.torch_runner import TorchRunner
+
+            self._run = TorchRunner(
+                recipe.build(), self.device, tuned=self.device == "cuda" and settings.precision == "auto"
+            )
 
     def __call__(self, *inputs: Array) -> list[Array]:
         return self._run(inputs)
 
 
 Runner = Callable[[tuple[Array, ...]], list[Array]]
-
-
-def _torch_runner(recipe: Recipe, device: str, half: bool) -> Runner:
-    import torch
-
-    module = recipe.build().to(device)
-
-    def run(inputs: tuple[Array, ...]) -> list[Array]:
-        with torch.inference_mode(), torch.autocast(device, torch.float16, enabled=half):
-            outputs = module(*(torch.from_numpy(values).to(device) for values in inputs))
-            return [(output.float() if output.is_floating_point() else output).cpu().numpy() for output in outputs]
-
-    return run
 
 
 def _usable_cores() -> int:

@@ -36,7 +36,7 @@ class Scene:
                 self.patches.append(patch)
             elif patch is None:
                 continue
-            elif finding.shape is not None:
+            elif finding.shape is not None and not finding.poorer:
                 _reshape(patch, finding, key)
             patch.belief = finding.belief
             if finding.look is not None:
@@ -45,7 +45,7 @@ class Scene:
                 patch.run = self._inherited_run(finding.displaces, displaced)
             if patch.run is not None:
                 displaced.update(finding.displaces)
-            if finding.shape is not None or finding.offset is not None:
+            if finding.shape is not None:
                 discovered.add(patch)
         kept = [patch for patch in self.patches if patch not in displaced and _lives(patch, now)]
         self.patches = sorted(kept, key=lambda patch: -patch.seen_at)[:MOST_PATCHES]

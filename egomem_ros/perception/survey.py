@@ -3,39 +3,39 @@
 It runs beside following, on copies of the patches, and changes nothing itself.
 """
 
-import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from egomem_ros.geometry import Array, cosines, invert, transform
+from egomem_ros.geometry import Array, box_areas, box_intersections, cosines, invert, transform
 from egomem_ros.perception.descriptors import Describer, crop_of
 from egomem_ros.perception.following import Fix
-from egomem_ros.perception.lifting import solid_mask
 from egomem_ros.perception.monocular import MonocularDepth
 from egomem_ros.perception.motion import Shot
-from egomem_ros.perception.patches import INNER, Look, Patch, Shape, shape_of
+from egomem_ros.perception.overlaps import pair
+from egomem_ros.perception.patches import Look, Patch, Shape, shape_of
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
 from egomem_ros.records import Frame, Instance
 
 REAL, MOST_BELIEF = 1.0, 3.0  # the belief from which a patch is reported, and its ceiling
 MISS = 0.6  # what a patch loses when a key frame shows its place and not it
-SAME_IOU, INSIDE = 0.35, 0.6
-NEW_ANGLE, NEW_SCALE = np.radians(25), 1.6  # the changes of viewpoint that are worth another descriptor
+INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
 PORTABLE_SIDE, TRUSTED_RANGE = (0.5, 0.9), (3.0, 7.0)  # metres, over which evidence fades to nothing
-MOST_VIEWS = 12  # on one key frame; the other objects get theirs on the next
+NEW_ANGLE, NEW_SCALE = np.radians(25), 1.6  # the changes of viewpoint that are worth another descriptor
+MOST_VIEWS = {"cpu": 12, "cuda": 128}  # on one key frame; the other objects get theirs on the next
 
 
-@dataclass(frozen=True)
+@dataclass
 class Finding:
     """What a key frame says of one patch, old or new."""
 
     patch: Patch | None
     belief: float
-    shape: Shape | None = None  # None when it was missed, or the old shape is the better one
+    shape: Shape | None = None  # None when it was missed
     offset: Array | None = None  # the patch's own, at the key frame
+    poorer: bool = False  # the patch's old shape is the better one
     look: Look | None = None
     changed: bool = False  # something else stands where the patch was
     displaces: tuple[Patch, ...] = ()  # its parts, or the pair that it was part of
@@ -43,17 +43,14 @@ class Finding:
 
 def freeze(fixes: Sequence[Fix]) -> list[tuple[Patch, Fix]]:
     """Pairs each patch with a fix on a copy of it, which following will not change."""
-    return [(fix.patch, replace(fix, patch=copy.deepcopy(fix.patch, _shared(fix.patch)))) for fix in fixes]
-
-
-def _shared(patch: Patch) -> dict[int, object]:
-    return {id(part): part for part in (patch.shape, patch.look)}
+    return [(fix.patch, replace(fix, patch=replace(fix.patch, rays=replace(fix.patch.rays)))) for fix in fixes]
 
 
 class Surveyor:
     def __init__(self, settings: PerceptionSettings, source: Source | None = None) -> None:
         self.source, self.describer = source or Source(settings), Describer(settings)
         self._monocular = MonocularDepth(settings) if settings.depth_model else None
+        self._surveyed_at = -np.inf
 
     def look(self, shot: Shot, earlier: Sequence[Frame]) -> tuple[Shot, list[Instance]]:
         """Returns the shot with its depth completed, if there is a model for that, and its instances."""
@@ -63,50 +60,54 @@ class Surveyor:
         return shot, instances
 
     def survey(self, shot: Shot, known: list[tuple[Patch, Fix]], earlier: Sequence[Frame]) -> list[Finding]:
+        weight, self._surveyed_at = min(abs(shot.seconds - self._surveyed_at) / INDEPENDENT, 1), shot.seconds
         shot, instances = self.look(shot, earlier)
-        fixes = [fix for _, fix in known]
-        of_patch, of_instance = _overlaps(instances, fixes, shot)
-        partners = _pair(of_patch, of_instance, fixes)
-        beliefs = [_after_miss(fix, shot) for fix in fixes]
-        shapes, own_beliefs = [], []
-        for n, instance in enumerate(instances):
-            fix = fixes[partners[n]] if n in partners else None
-            shapes.append(shape_of(instance, shot, _known_range(fix, shot)))
-            own_beliefs.append(min((fix.patch.belief if fix else 0) + self._evidence(shapes[n]), MOST_BELIEF))
-            if fix:
-                beliefs[partners[n]] = own_beliefs[n]
+        partners, rivals = pair(instances, [fix for _, fix in known])
+        misses = [Finding(patch, fix.patch.belief - weight * _miss(fix, shot)) for patch, fix in known]
         findings, due = [], []
-        for n, (shape, belief) in enumerate(zip(shapes, own_beliefs)):
+        for n, (instance, nested) in enumerate(zip(instances, _nested(instances))):
             patch, fix = known[partners[n]] if n in partners else (None, None)
-            overlapping = np.flatnonzero(np.maximum(of_patch[n], of_instance[n]) > INSIDE)
-            rivals = [m for m in overlapping if m not in partners.values() and _stands(fixes[m])]
+            shape = shape_of(instance, shot, _known_range(fix, shot))
+            evidence = self._evidence(shape, nested)
+            finding = Finding(None, evidence, shape) if fix is None else _again(patch, fix, shape, weight * evidence)
             # A part or a merged pair stays a candidate until it has been seen more often than what it contradicts.
-            real = (fix is not None and fix.patch.run is not None) or belief >= max(
-                [REAL, *(beliefs[m] for m in rivals)]
-            )
-            if real and _look_is_due(fix, shape, shot):
-                due.append(n)
-            finding = Finding(patch, belief, shape, displaces=tuple(known[m][0] for m in rivals) if real else ())
-            if fix:
-                keep_old = fix.found and not fix.patch.moving and _is_poorer(shape, fix.patch.shape)
-                finding = replace(finding, shape=None if keep_old else shape, offset=fix.patch.offset)
+            needed = max([REAL, *(misses[m].belief for m in rivals[n])])
+            if finding.belief >= needed or (fix and fix.patch.run is not None):
+                finding.displaces = tuple(known[m][0] for m in rivals[n])
+                if _look_is_due(fix, shape, shot):
+                    due.append((finding, instance, fix))
             findings.append(finding)
-        due = sorted(due, key=lambda n: (n in partners and fixes[partners[n]].patch.look is not None, -shapes[n].score))
-        due = due[: None if self.describer.network.device == "cuda" else MOST_VIEWS]
-        views = self.describer.views([crop_of(instances[n], shot.frame) for n in due], shot.sharpness)
-        for n, view in zip(due, views):
-            look = Look(view, shapes[n], shot.seconds)
-            changed = n in partners and _has_changed(fixes[partners[n]], look)
-            findings[n] = replace(
-                findings[n], look=look, changed=changed, shape=shapes[n] if changed else findings[n].shape
-            )
-        missed = [m for m in range(len(fixes)) if m not in partners.values()]
-        return findings + [Finding(known[m][0], beliefs[m]) for m in missed]
+        self._describe(due, shot)
+        return findings + [miss for m, miss in enumerate(misses) if m not in partners.values()]
 
-    def _evidence(self, shape: Shape) -> float:
+    def _evidence(self, shape: Shape, nested: bool) -> float:
         """One sure and whole mask is enough, once following has found it in a second frame; doubtful ones add up."""
         sureness = (shape.score - self.source.least_score) / (self.source.sure_score - self.source.least_score)
-        return float(np.clip(sureness, 0.05, 1.2)) * (1.0 if shape.whole else 0.6) * _plausibility(shape)
+        discount = (1.0 if shape.whole else 0.6) * (0.5 if nested else 1.0) * _plausibility(shape)
+        return float(np.clip(sureness, 0.05, 1.2)) * discount
+
+    def _describe(self, due: list[tuple[Finding, Instance, Fix | None]], shot: Shot) -> None:
+        due.sort(key=lambda each: (each[2] is not None and each[2].patch.look is not None, -each[1].score))
+        due = due[: MOST_VIEWS[self.describer.network.device]]
+        views = self.describer.views([crop_of(instance, shot.frame) for _, instance, _ in due], shot.sharpness)
+        for (finding, _, fix), view in zip(due, views):
+            assert finding.shape is not None
+            finding.look = Look(view, finding.shape)
+            finding.changed = fix is not None and _has_changed(fix, finding.look)
+
+
+def _again(patch: Patch | None, fix: Fix, shape: Shape, evidence: float) -> Finding:
+    old = fix.patch
+    loses = (old.shape.whole and not shape.whole) or (old.shape.measured and not shape.measured)
+    belief = min(old.belief + evidence, MOST_BELIEF)
+    return Finding(patch, belief, shape, old.offset, poorer=loses and fix.found and not old.moving)
+
+
+def _nested(instances: Sequence[Instance]) -> list[bool]:
+    """Tells which boxes lie within much larger ones: as often as not, those are labels, lids and handles."""
+    boxes = np.array([instance.box for instance in instances]).reshape(-1, 4)
+    areas = box_areas(boxes)[:, None]
+    return list(((box_intersections(boxes, boxes) > 0.9 * areas) & (areas.T > 2 * areas)).any(axis=1))
 
 
 def _plausibility(shape: Shape) -> float:
@@ -117,47 +118,9 @@ def _plausibility(shape: Shape) -> float:
     return float(np.interp(np.sqrt(shape.area), PORTABLE_SIDE, [1, 0]) * np.interp(distance, TRUSTED_RANGE, [1, 0]))
 
 
-def _overlaps(instances: Sequence[Instance], fixes: Sequence[Fix], shot: Shot) -> tuple[Array, Array]:
-    """Returns what each instance and patch share, as a share of the patch and as a share of the instance."""
-    of_patch, of_instance = np.zeros((2, len(instances), len(fixes)))
-    if not fixes:
-        return of_patch, of_instance
-    pixels = np.stack([fix.pixels[:INNER] for fix in fixes]).round().astype(int)
-    visible, areas = np.stack([fix.visible for fix in fixes]), np.array([fix.area for fix in fixes])
-    for n, instance in enumerate(instances):
-        mask, (x, y) = solid_mask(instance), np.moveaxis(pixels - instance.box[:2], -1, 0)
-        hits = visible & (x >= 0) & (y >= 0) & (x < mask.shape[1]) & (y < mask.shape[0])
-        hits[hits] = mask[y[hits], x[hits]]
-        of_patch[n] = hits.sum(axis=1) / visible.sum(axis=1)
-        of_instance[n] = np.minimum(of_patch[n] * areas / mask.sum(), 1)
-    return of_patch, of_instance
-
-
-def _pair(of_patch: Array, of_instance: Array, fixes: Sequence[Fix]) -> dict[int, int]:
-    """Returns the patch of each instance that has one, taking the best overlaps first."""
-    ious = of_patch * of_instance / np.maximum(of_patch + of_instance - of_patch * of_instance, 1e-6)
-    stands = np.array([_stands(fix) for fix in fixes], bool)
-    # A patch that was cut by the image's border is rightly much smaller than its object.
-    cut = np.array([not fix.patch.shape.whole for fix in fixes], bool)
-    fits = np.where(cut & (of_patch > INSIDE), np.maximum(ious, SAME_IOU), ious)
-    merges = ((of_patch > INSIDE) & stands & ~cut).sum(axis=1) > 1
-    splits = (of_instance > INSIDE).sum(axis=0) > 1
-    fits[(merges[:, None] | splits) & (ious < 0.7)] = 0
-    partners: dict[int, int] = {}
-    for flat in np.argsort(-(fits + 0.1 * stands), axis=None, kind="stable"):
-        n, m = divmod(int(flat), len(fixes))
-        if fits[n, m] >= SAME_IOU and n not in partners and m not in partners.values():
-            partners[n] = m
-    return partners
-
-
-def _stands(fix: Fix) -> bool:
-    return fix.found and fix.patch.run is not None
-
-
-def _after_miss(fix: Fix, shot: Shot) -> float:
+def _miss(fix: Fix, shot: Shot) -> float:
     plain = float(fix.visible.mean()) ** 2 * shot.sharpness * min(fix.area / 400, 1)
-    return fix.patch.belief - MISS * plain * (1 if fix.found and not fix.patch.moving else 3)
+    return MISS * plain * (1 if fix.found and not fix.patch.moving else 3)
 
 
 def _known_range(fix: Fix | None, shot: Shot) -> float | None:
@@ -166,10 +129,6 @@ def _known_range(fix: Fix | None, shot: Shot) -> float | None:
     point = None if fix.patch.shape.measured else fix.patch.rays.meeting_point()
     distance = 0.0 if point is None else float(transform(invert(shot.pose), point)[2])
     return distance if distance > 0.2 else fix.distance
-
-
-def _is_poorer(new: Shape, old: Shape) -> bool:
-    return (old.whole and not new.whole) or (old.measured and not new.measured)
 
 
 def _look_is_due(fix: Fix | None, shape: Shape, shot: Shot) -> bool:
