@@ -5,7 +5,7 @@ from pathlib import Path
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, settle
+from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, private_namespace, settle
 from egomem_ros.nodes.monitor import Monitor
 from egomem_ros.queries import Query
 from egomem_ros.views.picture import save_answers
@@ -17,7 +17,7 @@ DEMO = Path(__file__).parents[1] / "demo"
 def main() -> int:
     keep_to_this_machine()
     picture = DEMO / "out" / "answer.png"
-    with tempfile.TemporaryDirectory() as folder, Client(f"/{Path(folder).name}") as client, Processes() as processes:
+    with tempfile.TemporaryDirectory() as folder, Client(private_namespace()) as client, Processes() as processes:
         monitor, namespace = Monitor(client.node), client.node.get_namespace()
         print("Starting perception_node, tracker_node and memory_node.", flush=True)
         processes.launch(namespace=namespace, memory=Path(folder) / "memory.db", drop_frames=False)

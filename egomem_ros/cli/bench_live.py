@@ -18,7 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", type=Path, help="a recording; its images are sent raw, speeded up to --hz")
     parser.add_argument("--hz", type=float, default=30, help="frames a second (default: 30)")
     parser.add_argument("--frames", type=int, default=600, help="the most frames to take from the bag (default: 600)")
-    parser.add_argument("--seconds", type=float, default=0, help="loop the frames for this long")
     parser.add_argument("--objects", type=int, default=0, help="made-up objects in the memory beforehand")
     parser.add_argument("--photo", type=Path, help="ask for this photo, while frames come in and afterwards")
     parser.add_argument("--text", help="ask for this text too")
@@ -33,15 +32,12 @@ def run(args: argparse.Namespace) -> None:
         raise EgomemError("--hz must be more than 0")
     settings = {name: value for path in args.config for name, value in read_config(path).items()} | given_settings(args)
     feed, photo = camera_feed(args.bag, args.hz, args.frames), args.photo and args.photo.read_bytes()
-    figures = measure_live(feed, args.seconds, args.objects, photo, args.text, args.one_process, **settings)
+    figures = measure_live(feed, args.objects, photo, args.text, args.one_process, **settings)
 
-    rows = [["frames", "sent", "tracked", "in view", "p50 ms", "p95 ms", "within 100 ms", "RAM MB"]]
-    stretches = zip(("all", "1st quarter", "2nd", "3rd", "4th"), (figures.following, *figures.quarters))
-    for (name, part), ram in zip(stretches, (figures.peak_ram_mb, *figures.ram_mb)):
-        quick = sum(latency <= 0.1 for latency in part.latencies) / max(len(part.latencies), 1)
-        counts = str(part.sent), f"{part.tracked_share:.1%}", f"{part.mean_in_view:.1f}"
-        rows.append([name, *counts, *_percentiles(part.latencies), f"{quick:.1%}", f"{ram:.0f}"])
-    print(table(rows))
+    quick = sum(latency <= 0.1 for latency in figures.latencies) / max(len(figures.latencies), 1)
+    counts = str(figures.sent), f"{figures.tracked_share:.1%}", f"{figures.mean_in_view:.1f}"
+    heads = ["frames", "tracked", "in view", "p50 ms", "p95 ms", "within 100 ms", "peak RAM MB"]
+    print(table([heads, [*counts, *_percentiles(figures.latencies), f"{quick:.1%}", f"{figures.peak_ram_mb:.0f}"]]))
     queries = [
         [f"{kind}, {state}", str(len(took)), *_percentiles(took)]
         for state, kinds in (("frames coming in", figures.busy), ("idle", figures.idle))

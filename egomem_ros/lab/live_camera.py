@@ -23,7 +23,6 @@ _AWAITED = ("colour", "depth", "tf", "pose")
 class Feed:
     records: list[Record]
     completes: dict[int, list[int]]  # a record's index -> the stamps of the frames whose last input it is
-    seconds: float
 
 
 def camera_feed(path: Path, rate_hz: float = 30, frames: int = 600) -> Feed:
@@ -36,7 +35,7 @@ def camera_feed(path: Path, rate_hz: float = 30, frames: int = 600) -> Feed:
         read, stamps = [], []
         for record in bag.records(roles):
             if message := record.message():
-                stamps += [stamp_of(message)] * (roles[record.topic] == "colour")
+                stamps += [stamp_of(message)] if roles[record.topic] == "colour" else []
                 if len(stamps) > frames:
                     break
                 read.append((record, message))
@@ -59,7 +58,7 @@ def camera_feed(path: Path, rate_hz: float = 30, frames: int = 600) -> Feed:
             topic, kind, message = topic.rpartition("/compressed")[0] or topic, messages.IMAGE, _raw(message, role)
         data = bytes(typestore().serialize_cdr(message, kind))
         records.append(Record(topic, kind, retimed(record.received_ns), data, ros1=False))
-    return Feed(records, _completions(sent), (records[-1].received_ns - records[0].received_ns) / SECOND_NS)
+    return Feed(records, _completions(sent))
 
 
 def _raw(compressed: Message, role: str) -> Message:

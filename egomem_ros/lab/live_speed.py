@@ -1,19 +1,16 @@
 """Times the nodes from outside, over DDS: from a frame's last input to its tracks, and from a request to its answer."""
 
-import bisect
 import contextlib
 import itertools
 import re
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-
-import numpy as np
 
 from egomem_ros import msg, srv
 from egomem_ros.errors import EgomemError
@@ -21,7 +18,7 @@ from egomem_ros.lab.live_camera import Feed
 from egomem_ros.lab.retrieval.filling import fill
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, settle
+from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, private_namespace, settle
 from egomem_ros.nodes.monitor import Monitor
 from egomem_ros.nodes.player import Player
 from egomem_ros.sensors.bags import Record
@@ -32,68 +29,48 @@ IDLE_QUERIES = 40
 
 
 @dataclass(frozen=True)
-class Following:
-    """A stretch of frames."""
-
-    sent: int
+class LiveFigures:
+    sent: int  # frames
     latencies: tuple[float, ...]  # seconds, for each frame that got tracks
     mean_in_view: float
+    peak_ram_mb: float  # of the nodes together; the text model has processes of its own
+    busy: dict[str, list[float]]  # seconds for each kind of query, while frames come in
+    idle: dict[str, list[float]]
 
     @property
     def tracked_share(self) -> float:
         return len(self.latencies) / self.sent
 
 
-@dataclass(frozen=True)
-class LiveFigures:
-    following: Following
-    quarters: tuple[Following, ...]
-    ram_mb: tuple[float, ...]  # of all the nodes together, at the end of each quarter
-    peak_ram_mb: float
-    busy: dict[str, tuple[float, ...]]  # seconds for each kind of query, while frames come in
-    idle: dict[str, tuple[float, ...]]
-
-
 def measure_live(
     feed: Feed,
-    seconds: float = 0,
     objects: int = 0,
     photo: bytes | None = None,
     text: str | None = None,
     one_process: bool = False,
     **settings: object,
 ) -> LiveFigures:
-    """Plays the feed once, or in a loop for `seconds`, to a memory that holds `objects` made-up ones beforehand.
+    """Plays the feed to a memory that holds `objects` made-up ones beforehand, and asks for a photo and a text.
 
-    The nodes start as the launch file starts them, or as `egomem run`. A photo and a text are asked for all along.
+    The nodes start as the launch file starts them, or as `egomem run`.
     """
     keep_to_this_machine()
-    with tempfile.TemporaryDirectory() as folder, Client(f"/{Path(folder).name}") as client, Processes() as processes:
+    with tempfile.TemporaryDirectory() as folder, Client(private_namespace()) as client, Processes() as processes:
         settings["memory"] = Path(folder) / "memory.db"
         if objects:
             fill(load_settings((), **settings), objects)
         _start(processes, client.node.get_namespace(), one_process, settings)
-        watch = _Watch(client, feed)
+        watch, monitor = _Watch(client, feed), Monitor(client.node)
         player = Player(client.node, {record.topic: record.type for record in feed.records})
-        settle(processes, Monitor(client.node))
+        settle(processes, monitor)
         questions = _warm_questions(client, processes, photo, text)
         player.wait_for_subscriber()
-
-        laps, ram = max(round(seconds / feed.seconds), 1), []
         with _asking(questions) as busy:
-            for _ in range(laps):
-                player.play(watch.timed(lambda: ram.append(_ram_mb(processes, "VmRSS"))), rate=1)
-        time.sleep(2)  # the last frames' tracks are on their way
-        idle = {kind: tuple(_timed(ask) for _ in range(IDLE_QUERIES)) for kind, ask in questions.items()}
-        quarters = np.array_split(np.arange(len(watch.frames)), 4)
-        return LiveFigures(
-            watch.following(range(len(watch.frames))),
-            tuple(watch.following(quarter.tolist()) for quarter in quarters),
-            tuple(ram[len(ram) * quarter // 4 - 1] for quarter in (1, 2, 3, 4)),
-            _ram_mb(processes, "VmHWM"),
-            {kind: tuple(took) for kind, took in busy.items()},
-            idle,
-        )
+            player.play(watch.timed_records(), rate=1)
+        settle(processes, monitor)
+        idle = {kind: [_timed(ask) for _ in range(IDLE_QUERIES)] for kind, ask in questions.items()}
+        in_view = sum(watch.in_view) / max(len(watch.in_view), 1)
+        return LiveFigures(len(watch.sent_at), watch.latencies(), in_view, _peak_ram_mb(processes), busy, idle)
 
 
 def _start(processes: Processes, namespace: str, one_process: bool, settings: dict[str, object]) -> None:
@@ -109,31 +86,22 @@ class _Watch:
 
     def __init__(self, client: Client, feed: Feed) -> None:
         self._feed = feed
-        self.frames: list[tuple[int, float]] = []
-        self._heard: dict[int, list[tuple[float, int]]] = {}  # stamp -> when, and how many tracks
+        self.sent_at: dict[int, float] = {}  # by stamp
+        self._heard_at: dict[int, float] = {}
+        self.in_view: list[int] = []
         client.node.create_subscription(msg.Tracks, names.TRACKS, self._hear, 100)
 
-    def timed(self, now_and_then: Callable[[], None]) -> Iterator[Record]:
-        count = len(self._feed.records)
+    def timed_records(self) -> Iterator[Record]:
         for index, record in enumerate(self._feed.records):
-            self.frames += [(stamp_ns, time.monotonic()) for stamp_ns in self._feed.completes.get(index, ())]
-            yield record
-            if (index + 1) * 4 // count > index * 4 // count:
-                now_and_then()
+            yield record  # the player asks for the next as soon as it has published this one
+            self.sent_at |= dict.fromkeys(self._feed.completes.get(index, ()), time.monotonic())
 
-    def following(self, indices: Sequence[int]) -> Following:
-        tracked = []
-        for stamp_ns, sent_at in (self.frames[index] for index in indices):
-            heard = self._heard.get(stamp_ns, [])  # once for each lap
-            first = bisect.bisect(heard, (sent_at - self._feed.seconds / 4, 0))
-            if first < len(heard) and heard[first][0] - sent_at < self._feed.seconds * 3 / 4:
-                tracked.append((max(heard[first][0] - sent_at, 0), heard[first][1]))
-        in_view = sum(count for _, count in tracked) / max(len(tracked), 1)
-        return Following(len(indices), tuple(latency for latency, _ in tracked), in_view)
+    def latencies(self) -> tuple[float, ...]:
+        return tuple(max(heard_at - self.sent_at[stamp_ns], 0) for stamp_ns, heard_at in self._heard_at.copy().items())
 
     def _hear(self, message: fields.Message) -> None:
-        arrival = time.monotonic(), len(message.tracks)
-        self._heard.setdefault(fields.read_time(message.header.stamp), []).append(arrival)
+        self._heard_at[fields.read_time(message.header.stamp)] = time.monotonic()
+        self.in_view.append(len(message.tracks))
 
 
 Question = Callable[[], fields.Message]
@@ -185,7 +153,6 @@ def _timed(ask: Question) -> float:
     return time.monotonic() - started_at
 
 
-def _ram_mb(processes: Processes, kind: str) -> float:
-    """Counts the nodes' own processes, and so not the text model, which has one of its own."""
-    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes.running.values())
-    return sum(int(kilobytes) for status in statuses for kilobytes in re.findall(rf"{kind}:\s+(\d+)", status)) / 1000
+def _peak_ram_mb(processes: Processes) -> float:
+    statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in processes.running.values())
+    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses))) / 1000

@@ -1,8 +1,8 @@
 """Asks the running memory, as `Finder` and `Memory` do a file."""
 
-import threading
+import queue
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 from egomem_ros import srv
@@ -23,6 +23,7 @@ class Client:
     def __init__(self, namespace: str | None = None, patience: float = 5.0, timeout: float = 120.0) -> None:
         self._patience, self._timeout = patience, timeout
         self._clients: dict[str, Any] = {}
+        self._proven: set[str] = set()  # the services that have answered
         with ExitStack() as stack:
             self.node = stack.enter_context(own_node("egomem_client", namespace))
             stack.enter_context(spinning(self.node))
@@ -73,14 +74,19 @@ class Client:
             if time.monotonic() > deadline:
                 raise NodeError(self._absent(service))
             time.sleep(0.01)
-        done, deadline = threading.Event(), time.monotonic() + self._timeout
-        future = client.call_async(request)
-        future.add_done_callback(lambda _: done.set())
-        while not done.wait(1):
-            if time.monotonic() > deadline or not client.service_is_ready():
-                client.remove_pending_request(future)
-                raise NodeError(f"{self.node.resolve_service_name(service)} did not answer")
-        return future.result()
+        answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        client.call_async(request).add_done_callback(answers.put)
+        for second in range(1, round(self._timeout) + 1):
+            with suppress(queue.Empty):
+                response = answers.get(timeout=1).result()
+                self._proven.add(service)
+                return response
+            if not client.service_is_ready():
+                break
+            # A server that has not yet discovered a new client drops its answer.
+            if service not in self._proven and second in (3, 10, 30):
+                client.call_async(request).add_done_callback(answers.put)
+        raise NodeError(f"{self.node.resolve_service_name(service)} did not answer")
 
     def _ask(self, kind: Message, service: str, /, **values: object) -> Message:
         response = self.call(kind, service, kind.Request(**values))

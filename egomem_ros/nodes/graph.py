@@ -10,6 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.names import is_ours
 from egomem_ros.sensors.messages import CAMERA_INFO, IMAGES, PATH, TF
 from egomem_ros.sensors.topics import Topic
 
@@ -43,7 +44,9 @@ def offers(node: Node) -> dict[str, Offer]:
 
 
 def topics(offered: dict[str, Offer]) -> list[Topic]:
-    return [Topic(name, offer.type) for name, offer in offered.items()]
+    """Leaves out what no input can be, so that a list of the topics shows the user's own."""
+    chatter = ("rcl_interfaces/", "lifecycle_msgs/", "diagnostic_msgs/")
+    return [Topic(n, offer.type) for n, offer in offered.items() if not (is_ours(n) or offer.type.startswith(chatter))]
 
 
 def message_class(type_name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import signal
 import subprocess
 import tempfile
@@ -30,6 +31,10 @@ def keep_to_this_machine() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     else:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
+
+
+def private_namespace() -> str:
+    return f"/local_{secrets.token_hex(4)}"
 
 
 def executable(name: str) -> str:

@@ -93,12 +93,12 @@ class MemoryNode(Stage):
 
     def _recall(self, services: Services, request: Message) -> Message:
         """Any earlier tracker is shut out from here on: its ids would collide with those of the new one."""
-        if request.page == 0:
+        if self._recalled is None or self._recalled[0] != request.run_id:
+            if request.page:
+                raise QueryError("begin again with page 0")
             if request.run_id not in self._inbox.cursors:
                 self._inbox.open({request.run_id: 0})
             self._recalled = request.run_id, services.memory.recall()
-        if self._recalled is None or self._recalled[0] != request.run_id:
-            raise QueryError("begin again with page 0")
         response = recall_page(self._recalled[1], request.page)
         response.percepts = receipt(0, self._cameras)
         if request.page + 1 >= response.pages:

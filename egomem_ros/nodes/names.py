@@ -23,3 +23,7 @@ FORGET = "forget_object"
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # late subscribers get it too
 ANY_PUBLISHER = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
+
+
+def is_ours(topic: str) -> bool:
+    return topic.rpartition("/")[0].endswith(("/egomem", f"/{PERCEPTS}", f"/{UPDATES}"))

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from rclpy.duration import Duration
+from rclpy.exceptions import InvalidTopicNameException
 from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
@@ -19,7 +20,7 @@ from egomem_ros.sensors.bags import Bag, Record
 from egomem_ros.sensors.errors import DamagedMessageError
 
 PACE_NS = SECOND_NS // 4  # of the recording, between two looks at whether perception keeps up
-TICK_NS = SECOND_NS // 100  # between two messages on /clock
+TICK_NS = SECOND_NS // 40  # between two messages on /clock
 ASK_AGAIN = 5.0  # seconds without an answer: the node that was asked may have been killed
 
 log = logging.getLogger(__name__)
@@ -32,16 +33,16 @@ class Player:
         self._types = types
         self._publishers: dict[str, Any] = {}
         for topic, type_name in types.items():
-            if clock and topic == "/clock":
-                continue
-            try:
-                kind = message_class(type_name)
-            except (ImportError, AttributeError):
-                log.warning("%s is left out, as its type %s is not installed", topic, type_name)
-                continue
+            if names.is_ours(topic) or (clock and topic == "/clock"):
+                continue  # a recording of the nodes' own talk would be taken for the running ones'
             once = type_name == messages.CAMERA_INFO or topic.endswith("tf_static")
             quality = names.LATCHED if once else 100 if type_name in messages.IMAGES else 1000
-            self._publishers[topic] = node.create_publisher(kind, topic, quality)
+            try:
+                self._publishers[topic] = node.create_publisher(message_class(type_name), topic, quality)
+            except (ImportError, AttributeError):
+                log.warning("%s is left out, as its type %s is not installed", topic, type_name)
+            except InvalidTopicNameException:
+                log.warning("%s is left out, as ROS 2 does not allow that name", topic)
         self._clock = node.create_publisher(Clock, "/clock", 10) if clock else None
         self._catch_up = node.create_client(Trigger, names.CATCH_UP)
         self._asked: Any = None
@@ -68,6 +69,7 @@ class Player:
     def play(self, records: Iterable[Record], rate: float) -> None:
         origin: tuple[float, int] | None = None  # a moment, on the wall's clock and on the recording's
         ticked_ns = paced_ns = 0
+        damaged: set[str] = set()
         for record in records:
             origin = origin or (time.monotonic(), record.received_ns)
             if abs(record.received_ns - paced_ns) >= PACE_NS:
@@ -84,7 +86,9 @@ class Player:
             try:
                 self._publishers[record.topic].publish(bytes(record.cdr()))
             except DamagedMessageError as error:
-                log.warning("%s", error)
+                if record.topic not in damaged:
+                    damaged.add(record.topic)
+                    log.warning("%s", error)
 
     def finish(self) -> None:
         """Returns once the subscribers have all that was published."""

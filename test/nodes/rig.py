@@ -10,7 +10,7 @@ from nodes.scene import TRUTH
 
 from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.local import Processes, executable, settle
+from egomem_ros.nodes.local import Processes, executable, private_namespace, settle
 from egomem_ros.nodes.monitor import Monitor
 from egomem_ros.nodes.player import Player
 from egomem_ros.nodes.ros import own_node, spinning
@@ -23,7 +23,7 @@ DETECTED = {"discoverer": "topic", "detections_topic": "/detections", "drop_fram
 class Rig(ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.namespace, self.memory = f"/test_{secrets.token_hex(4)}", folder / "memory.db"
+        self.namespace, self.memory = private_namespace(), folder / "memory.db"
         self.client = self.enter_context(Client(self.namespace, patience=120))
         self.node, self.monitor = self.client.node, Monitor(self.client.node)
         self.processes = self.enter_context(Processes())

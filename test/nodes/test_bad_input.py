@@ -52,7 +52,7 @@ def test_a_file_that_is_not_a_memory_is_left_alone_and_the_node_recovers(rig):
     rig.memory.write_bytes(NOT_A_MEMORY)
     rig.launch(nodes="memory")
     rig.says("memory_node", str(rig.memory))
-    with pytest.raises(NodeError, match="memory.db"):
+    with pytest.raises(NodeError, match=rig.memory.name):
         rig.client.objects()
     assert rig.memory.read_bytes() == NOT_A_MEMORY
     assert_one_line(rig.processes.output("memory_node"), str(rig.memory))

@@ -15,7 +15,7 @@ from tf2_msgs.msg import TFMessage
 from egomem_ros.nodes import fields
 from egomem_ros.nodes.local import executable
 
-# No shared memory, which would reach across the namespaces; and a short lease, so that the hosts really lose each other.
+# No shared memory, which would reach across the namespaces; and a short lease, so that the hosts do lose each other.
 PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
 <transport_descriptors><transport_descriptor>
   <transport_id>udp</transport_id><type>UDPv4</type><receiveBufferSize>4194304</receiveBufferSize>

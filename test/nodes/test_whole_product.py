@@ -29,11 +29,11 @@ def test_the_kitchen_over_dds_finds_the_mug_and_equals_its_replay(rig, data, tmp
     rig.command("play", "play", kitchen / "bag", "--rate", 10, "--clock")
     assert rig.finish("play") == (0, "")
     rig.settle()
+    assert_same_objects(rig.client.objects(), replayed(kitchen / "bag", tmp_path))
 
     place = json.loads((kitchen / "truth.json").read_text())["places"]["flowered_mug.jpg"]
     answer = rig.client.find(Query(image=(kitchen / "queries" / "flowered_mug.jpg").read_bytes()))
     assert np.linalg.norm(answer.matches[0].position - place["position"]) < place["radius"]
-    assert_same_objects(rig.client.objects(), replayed(kitchen / "bag", tmp_path))
 
 
 def test_the_benchmark_reports_frames_and_queries(rig):
@@ -42,8 +42,7 @@ def test_the_benchmark_reports_frames_and_queries(rig):
     status, output = rig.finish("bench")
     assert status == 0, output
     rows = {line.split()[0]: line.split()[1:] for line in output.splitlines() if line}
-    assert rows["all"][0] == "30"
-    assert float(rows["all"][1].rstrip("%")) > 0
+    assert float(rows["30"][0].rstrip("%")) > 0
     assert rows["photo,"][:2] == ["idle", "40"]
 
 
