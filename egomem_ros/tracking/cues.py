@@ -17,10 +17,13 @@ from egomem_ros.tracking.tracks import Tracks
 LOOKS = 4  # how many of a run's latest views are compared
 TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
 NEIGHBOURHOOD = 0.7  # metres
-APPEARANCE_CUES = ("feature", "latest_feature", "mean_feature", "colour", "latest_colour", "mean_colour")
+APPEARANCE_CUES = (
+    *(f"{kind}_{cue}" for cue in ("feature", "colour") for kind in ("usual", "best", "latest", "mean")),
+    "lead",
+)
 PLACE_CUES = ("located", "gap", "relative_gap", "covers", "is_covered", "sized", "length", "width", "height", "size")
 HISTORY_CUES = ("unseen", "interleaved", "held", "box_covers", "box_is_covered", "emptiness", "unfound", "intact")
-TRACK_CUES = ("missing", "has_heir", "track_views")
+TRACK_CUES = ("missing", "has_heir", "track_views", "track_measurements")
 OWN_CUES = ("is_track", "views", "whole", "pixels", "sharpness", "score", "has_depth", "has_place", "explored")
 CUES = (*APPEARANCE_CUES, *PLACE_CUES, *HISTORY_CUES, *TRACK_CUES, *OWN_CUES)
 
@@ -40,7 +43,7 @@ class Question:
     own_cues: tuple[float, ...]
 
     @classmethod
-    def of_run(cls, run: Run) -> "Question":
+    def of_run(cls, run: Run, tracks: Tracks) -> "Question":
         features, colours = (
             np.array([look.feature for look in run.looks]),
             np.array([look.colour for look in run.looks]),
@@ -50,9 +53,10 @@ class Question:
         assert shown and shown.view
         quality = (shown.whole, math.log(max(shown.pixels, 1) / 2000) / 2, shown.view.sharpness, shown.score)
         place = run.first_place if run.first_place.weight else run.place
-        own_cues = (0, math.log1p(weights.sum()), *quality, run.has_depth, min(place.weight, 1))
+        own_cues = (0, math.log1p(weights.sum()), *quality, tracks.has_depth, min(place.weight, 1))
         means = normalised(weights @ features), normalised(weights @ colours)
-        return cls(run, run.row if run.founder else NEW, features, colours, *means, place, run.started, own_cues)
+        row = run.row if run.founder else NEW
+        return cls(run, row, features[-LOOKS:], colours[-LOOKS:], *means, place, run.started, own_cues)
 
     @classmethod
     def of_track(cls, row: int, tracks: Tracks, looks: Appearances) -> "Question":
@@ -91,12 +95,14 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
         *_nearest_looks([question.features for question in questions], looks.features, rows),
         features[listed],
         *_nearest_looks([question.colours for question in questions], looks.colours, rows),
-        np.sqrt(np.maximum(2 - 2 * colours[listed], 0)),
+        colours[listed],
+        _leads((features + colours)[listed], allowed[listed]),
         *_place_cues(positions[:, None], extents[:, None], gaps[listed], tracks, rows),
         *_history_cues(questions, started, tracks, rows, holders),
         tracks.missing[rows],
         tracks.heir[rows] >= 0,
         np.log1p(looks.views[rows]) / 2,
+        np.minimum(tracks.weight[rows], 3) / 3,
     ]
     table = np.empty((*rows.shape, len(CUES)), np.float32)
     table[..., : len(cues)] = np.array(cues, np.float32).transpose(1, 2, 0)
@@ -139,12 +145,20 @@ def _may_show_one_thing(a: Run, b: Run) -> bool:
     return a.camera != b.camera or box_intersections(np.array([a.observation.box]), np.array([b.observation.box])) > 0
 
 
-def _nearest_looks(looks: Sequence[Array], bank: Bank, rows: Array) -> tuple[Array, Array]:
-    """Returns the distance to each track's nearest cluster: the mean over a question's looks, and for its latest."""
+def _nearest_looks(looks: Sequence[Array], bank: Bank, rows: Array) -> list[Array]:
+    """Returns how near each track's nearest cluster is: over a question's looks, for its best and for its latest."""
     listed, counts = np.unique(rows), np.array([len(each) for each in looks])
-    apart, ends = np.sqrt(bank.nearest(np.concatenate(looks), listed)), counts.cumsum()
+    cosines, ends = 1 - bank.nearest(np.concatenate(looks), listed) / 2, counts.cumsum()
     each = np.arange(len(rows))[:, None], listed.searchsorted(rows)
-    return np.add.reduceat(apart, ends - counts)[each] / counts[:, None], apart[ends - 1][each]
+    usual, best = np.add.reduceat(cosines, ends - counts), np.maximum.reduceat(cosines, ends - counts)
+    return [usual[each] / counts[:, None], best[each], cosines[ends - 1][each]]
+
+
+def _leads(likeness: Array, allowed: Array) -> Array:
+    """Returns by how much each candidate looks more like the object than any other does."""
+    ranked = np.sort(np.column_stack([np.zeros((len(likeness), 2)), likeness * allowed]))
+    leads: Array = likeness - np.where(likeness >= ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
+    return leads
 
 
 def _place_cues(position: Array, extent: Array, gaps: Array, tracks: Tracks, rows: Array) -> list[Array]:

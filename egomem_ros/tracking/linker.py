@@ -11,15 +11,17 @@ from egomem_ros.records import Descriptor, EventKind, Observation, View
 from egomem_ros.tracking.appearances import Appearances
 from egomem_ros.tracking.arrays import softmax
 from egomem_ros.tracking.choices import NEW, RESOLVERS
-from egomem_ros.tracking.cues import LOOKS, Question, Tokens, tokens
+from egomem_ros.tracking.cues import Question, Tokens, tokens
 from egomem_ros.tracking.runs import Look, Place, Run
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.tracks import NO_ROW, Tracks
 from egomem_ros.tracking.transformer import Transformer
 from egomem_ros.tracking.weights import Projection
 
+PENDING_LOOKS = 12
 SURE = 0.9  # a run is asked about again after each search until its answer is this likely
 INERTIA = 0.25  # how much likelier another answer must be to replace one that has been reported
+MOVE_CONFIDENCE = 0.6  # a new id can be merged later, but a stolen one harms two objects
 MERGE_CONFIDENCE = 0.8  # two ids cannot be parted again
 TWIN_MARGIN = 0.2  # metres beyond the same place, from which a look-alike could be a twin rather than pose error
 OTHER_OBJECT = 0.5  # a view whose feature and colour cosines with its own run sum to less shows something else
@@ -36,7 +38,7 @@ class Linker:
             if run.observation.view and not self._resume(run, run.observation.view):
                 self._add_look(run, self._look(run.observation.view.descriptor, run.observation))
         asking = [run for run in runs if run.looks and self._in_doubt(run)]
-        for run, (row, confidence) in zip(asking, self._answers([Question.of_run(run) for run in asking])):
+        for run, (row, confidence) in zip(asking, self._answers([Question.of_run(run, self.tracks) for run in asking])):
             self._link_run(run, row, confidence)
 
     def ready(self, run: Run) -> bool:
@@ -44,14 +46,9 @@ class Linker:
         return bool(waited or (run.confidence >= SURE and run.observation.whole))
 
     def close(self, run: Run) -> None:
-        tracks, row = self.tracks, run.row
-        if row == NEW:
-            return
-        views = self.looks.views[row]
         self._commit(run)
-        # Each doubling of what is known of a track is a reason to ask whether it is an older one after all.
-        if not run.founder and int(views).bit_length() < int(self.looks.views[row]).bit_length():
-            tracks.young.add(row)
+        if run.row != NEW and run.looks and not run.founder:
+            self.tracks.young.add(run.row)  # with more known of it, it may turn out to be an older track
 
     def repair(self, rows: Sequence[int]) -> None:
         tracks, looks = self.tracks, self.looks
@@ -108,17 +105,16 @@ class Linker:
         if run.looks or run.row != NEW:
             return False
         for row in np.flatnonzero((tracks.mark == run.mark) & (tracks.ids > 0) & (tracks.origin == 0)).tolist():
-            if (
-                row not in tracks.held(run.camera)
-                and not tracks.missing[row]
-                and not run.place.apart(tracks.place(row))
-            ):
+            free = row not in tracks.held(run.camera) and not tracks.missing[row]
+            if free and not run.place.apart(tracks.place(row)):
                 run.row, run.stale = row, True
                 return True
         return False
 
     def _add_look(self, run: Run, look: Look) -> None:
         """A run's latest looks stay out of the track that it joined, so that they cannot vouch for themselves."""
+        if not run.looks and run.confidence < SURE:
+            run.row = NEW  # it had its track on trust, and another run may have the better claim
         likeness = [look.feature @ each.feature + look.colour @ each.colour for each in run.looks]
         if likeness and max(likeness) < OTHER_OBJECT and look.weight == run.looks[-1].weight == 1:
             self._commit(run)
@@ -126,7 +122,7 @@ class Linker:
         run.looks.append(look)
         if run.founder:
             self.looks.learn(run.row, look, self.tracks.now)
-        if len(run.looks) > LOOKS:
+        if len(run.looks) > PENDING_LOOKS:
             oldest = run.looks.pop(0)
             if run.row != NEW and not run.founder:
                 self.looks.learn(run.row, oldest, self.tracks.now)
@@ -176,6 +172,8 @@ class Linker:
             return
         place = run.first_place if run.first_place.weight else run.place
         elsewhere = row != NEW and place.weight and (tracks.origin[row] or _far(place, tracks.place(row)))
+        if elsewhere and confidence < MOVE_CONFIDENCE:
+            row, elsewhere = NEW, False
         if row == run.row != NEW and not elsewhere:
             return
         if row != run.row and row in tracks.held(run.camera):

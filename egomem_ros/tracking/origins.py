@@ -21,6 +21,7 @@ class Origins:
         self._tracks = tracks
         self._applied: deque[tuple[float, int, Array, set[str]]] = deque(maxlen=16)  # time, stamp, transform, cameras
         self._doubts = 0
+        self._tried: dict[int, bytes] = {}  # a fit takes some time, and is worth repeating only with other objects
 
     def correct(self, percept: Percept) -> Correction | None:
         """Re-anchors everything by the percept's correction, and returns it, unless another camera has brought it."""
@@ -62,17 +63,24 @@ class Origins:
     def realign(self) -> tuple[Array, Correction | None]:
         """Verifies the rows of an earlier origin once enough of its objects have been seen again. Returns them."""
         tracks = self._tracks
-        seen_again = np.flatnonzero((tracks.origin != 0) & (tracks.heir >= 0))
-        for origin in np.unique(tracks.origin[seen_again]):
-            pairs = seen_again[tracks.origin[seen_again] == origin]
-            pose = align(tracks.position[pairs], tracks.position[tracks.heir[pairs]], origin > 0)
+        linked = np.flatnonzero((tracks.origin != 0) & (tracks.heir >= 0))
+        pairs = [
+            *tracks.reseen,
+            *zip(tracks.origin[linked], tracks.position[linked], tracks.position[tracks.heir[linked]]),
+        ]
+        for origin in sorted({each for each, _, _ in pairs if each in tracks.origin}):
+            old, new = np.array([positions for each, *positions in pairs if each == origin]).swapaxes(0, 1)
+            if self._tried.get(origin) == (evidence := old.tobytes()):
+                continue
+            self._tried[origin] = evidence
+            pose = align(old, new, origin > 0)
             if pose is not None:
                 rows = np.flatnonzero(tracks.origin == origin)
                 self._verify(rows, pose)
                 # The memory would move every unverified object, so with others left the events alone must tell it.
                 whole = not tracks.unverified[tracks.ids > 0].any() and not np.allclose(pose, np.eye(4))
                 return rows, Correction(np.array([tracks.now_ns]), pose[None]) if whole else None
-        return seen_again[:0], None
+        return linked[:0], None
 
     def _verify(self, rows: Array, pose: Array) -> None:
         tracks, moved = self._tracks, not np.allclose(pose, np.eye(4))

@@ -1,7 +1,7 @@
 """Tells from a glance whether objects that are not in sight should have been.
 
-A track keeps a few points of its surface, with their colours. Its place is empty when the camera sees past those points,
-or sees bare support where they were, however the pose may be off. What is hidden, dark or without depth says nothing.
+A track keeps a few points of its surface, with their colours. Its place is empty when the camera sees past them,
+or sees bare support there, however the pose may be off. What is hidden, dark or without depth says nothing.
 """
 
 import math
@@ -106,14 +106,26 @@ class Presence:
         tracks = self._tracks
         if glance.depth is None:
             return Verdict.UNKNOWN
-        points, colours = tracks.surface[row], tracks.surface_colours[row]
-        if math.isnan(points[0, 0]):  # as after a restart: only the volume is known
-            points = tracks.position[row] + _LATTICE * tracks.extent[row]
-            if math.isnan(points[0, 0]):
-                return Verdict.UNKNOWN
-            colours = np.full(points.shape, np.nan, np.float32)
         covered = any(math.dist(run.measured.position, tracks.position[row]) < run.measured.radius / 2 for run in runs)
-        return examine(transform(to_camera, points), colours, glance, error, covered)
+        if not math.isnan(tracks.surface[row, 0, 0]):
+            return examine(
+                transform(to_camera, tracks.surface[row]), tracks.surface_colours[row], glance, error, covered
+            )
+        # Only the volume is known, as after a restart.
+        points = transform(to_camera, tracks.position[row] + _LATTICE * tracks.extent[row])
+        if math.isnan(points[0, 0]):
+            return Verdict.UNKNOWN
+        if tracks.extent[row].min() > 1.5 * error:
+            return examine(points, np.full(points.shape, np.nan, np.float32), glance, error, covered)
+        points = transform(to_camera, tracks.position[row] + 2 * _LATTICE * (tracks.extent[row] + [error, error, 0]))
+        columns, rows, inside = _pixels(glance.intrinsics, points)
+        plain = (
+            inside & (glance.depth[rows, columns] > points[:, 2] - error) & (glance.colour[rows, columns].max(1) > DARK)
+        )
+        overlooked = tracks.unfound[row] >= UNFOUND_SEARCHES and not covered
+        return (
+            Verdict.EMPTY if overlooked and plain.all() and _looks_bare(glance, columns, rows, 1) else Verdict.UNKNOWN
+        )
 
 
 def examine(points: Array, colours: Array, glance: Glance, error: float, covered: bool) -> Verdict:
@@ -160,11 +172,11 @@ def _alike(seen: Array, colours: Array) -> Array:
     return alike
 
 
-def _looks_bare(glance: Glance, columns: Array, rows: Array) -> bool:
+def _looks_bare(glance: Glance, columns: Array, rows: Array, share: float = 0.75) -> bool:
     """The pixels look like much of what is around them. Unlike their old colours, that holds in any light."""
     camera, inner = glance.intrinsics, glance.colour[rows, columns].astype(np.float32)
     middle = np.array([columns.mean(), rows.mean()])
     ring = (middle + _RING * (np.array([np.ptp(columns), np.ptp(rows)]) * 0.85 + 3)).astype(int)
     outer = glance.colour[ring[:, 1].clip(0, camera.height - 1), ring[:, 0].clip(0, camera.width - 1)]
     alike = lengths(inner[:, None] - outer) < 30
-    return bool((alike.sum(axis=1) >= 3).mean() >= 0.75)
+    return bool((alike.sum(axis=1) >= 3).mean() >= share)

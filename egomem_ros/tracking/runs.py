@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from egomem_ros.geometry import Array, transform
-from egomem_ros.records import Observation, View
+from egomem_ros.records import Descriptor, Observation, View
 from egomem_ros.tracking.choices import NEW
 
 NOWHERE = np.full(3, np.nan)
@@ -76,7 +76,8 @@ class Run:
     started: float  # times are on the tracker's clock
     seen: float = 0.0
     stamp_ns: int = 0
-    has_depth: bool = True
+    forgotten: bool = False
+    descriptor: Descriptor | None = None  # of the latest view
     row: int = NEW
     founder: bool = False  # it started its row, rather than joined it
     predecessor: int = NEW  # the row whose id a founder took
@@ -97,7 +98,8 @@ class Run:
 
     def see(self, observation: Observation, stamp_ns: int, now: float) -> None:
         self.observation, self.stamp_ns, self.seen = observation, stamp_ns, now
-        self.unreported_view = observation.view or self.unreported_view
+        if observation.view:
+            self.unreported_view, self.descriptor = observation.view, observation.view.descriptor
         self.discovered |= observation.discovered
         if observation.position is None or not math.isfinite(sum(observation.position)):
             self.measured = Place()

@@ -12,6 +12,7 @@ from egomem_ros.tracking.arrays import normalised
 from egomem_ros.tracking.assigner import Assigner, PublishedAssigner
 from egomem_ros.tracking.banks import MovingAverage, Window
 from egomem_ros.tracking.choices import NEW
+from egomem_ros.tracking.continuity import Continuity
 from egomem_ros.tracking.cues import CUES
 from egomem_ros.tracking.denstream import DenStream
 from egomem_ros.tracking.linker import Linker
@@ -24,8 +25,7 @@ from egomem_ros.tracking.tracks import NO_ROW, Tracks
 from egomem_ros.tracking.transformer import Transformer
 from egomem_ros.tracking.weights import SHIPPED, Projection, load_weights, weights_file
 
-LAG_SECONDS = 2.0  # a camera that is silent for longer has lost its runs; one that lags more has a clock of its own
-PAUSE_SECONDS = 0.35  # a run may skip frames for this long
+LAG_SECONDS = 2.0  # a camera whose stamps lag more behind another's has a clock of its own
 LINGER_SECONDS = 3600.0  # a row without an id is dropped when unseen for this long
 LOCATION_WINDOW = 10  # Whareformer's second of video, at the rate that its discovery can keep on a GPU
 LMK_CONSTANTS = 0.68, 2.96, 0.66  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
@@ -64,7 +64,7 @@ class Tracker:
         self._presence, self._origins = Presence(self._tracks), Origins(self._tracks)
         self._sources: dict[str, _Source] = {}
         self._world_frame, self._map_id = recollection.world_frame, recollection.map_id
-        self._forgotten: set[Run] = set()
+        self._continuity = Continuity(self._tracks, self._assigner)
         self._swept = -math.inf
         self._recall(recollection)
 
@@ -75,7 +75,7 @@ class Tracker:
         if correction:
             assigner.relocate(np.flatnonzero(tracks.live))
         trusted = _unlocated(percept) if self._origins.outdated(percept) else percept
-        runs = self._follow(trusted)
+        runs = self._continuity.follow(trusted)
         assigner.assign(runs)
         assigner.repair(self._presence.update(trusted, runs))
         sightings = self._report(runs)
@@ -90,7 +90,7 @@ class Tracker:
         """Erases an object. If it is in sight, it stays unreported until it has left."""
         tracks, row = self._tracks, self._tracks.resolve(object_id)
         if row != NO_ROW:
-            self._forgotten.update(run for run in tracks.runs.values() if row in (run.row, run.part_of))
+            self._continuity.forget(row)
             for each in (*np.flatnonzero(tracks.heir == row).tolist(), row):
                 self._assigner.forget(each)
 
@@ -117,7 +117,7 @@ class Tracker:
         tracks, source = self._tracks, self._sources.get(percept.camera)
         restarted = source is None or source.session != percept.session
         if source is None or restarted or source.epoch != percept.epoch:
-            self._end_runs(lambda run: run.camera == percept.camera)
+            self._continuity.restart(percept.camera)
             self._sources.pop(percept.camera, None)
             source = _Source(percept.session, percept.epoch)
         time = (percept.stamp_ns + source.offset_ns) / SECOND_NS
@@ -135,40 +135,10 @@ class Tracker:
         tracks, map_id, world_frame = self._tracks, self._settings.map_id, percept.world_frame
         renamed = world_frame and self._world_frame not in ("", world_frame) and not percept.correction
         if renamed or (restarted and not (map_id and map_id == self._map_id)):
-            self._end_runs(lambda run: True)
+            self._continuity.end(lambda key, run: True)
             other_map = bool(map_id and self._map_id and map_id != self._map_id)
             self._origins.doubt(np.flatnonzero(tracks.live & (tracks.origin == 0)), not other_map)
         self._world_frame, self._map_id = world_frame or self._world_frame, map_id
-
-    def _follow(self, percept: Percept) -> list[Run]:
-        """Returns the runs of the percept's observations, having ended those that are over."""
-        tracks, runs = self._tracks, []
-        for observation in percept.observations:
-            run = tracks.runs.get(key := (percept.camera, observation.run))
-            if run is None:
-                run = tracks.runs[key] = Run(percept.camera, observation, tracks.now)
-            run.see(observation, percept.stamp_ns, tracks.now)
-            run.has_depth = tracks.has_depth
-            runs.append(run)
-        if len(runs) < len(tracks.runs):
-            # A new run may be a paused one's successor, and needs its track to be free.
-            pause = 0 if any(run.row == run.part_of == NEW and run.observation.view for run in runs) else PAUSE_SECONDS
-            self._end_runs(
-                lambda run: (
-                    run not in runs
-                    and tracks.now - run.seen >= (pause if run.camera == percept.camera else LAG_SECONDS)
-                )
-            )
-        return [run for run in runs if run not in self._forgotten]
-
-    def _end_runs(self, over: Callable[[Run], bool]) -> None:
-        tracks = self._tracks
-        for key, run in list(tracks.runs.items()):
-            if over(run):
-                self._assigner.close(run)
-                if run.row != NEW and tracks.ids[run.row] and not tracks.missing[run.row]:
-                    tracks.publish(run.row, run.estimate)
-                self._forgotten.discard(tracks.runs.pop(key))
 
     def _report(self, runs: list[Run]) -> tuple[Sighting, ...]:
         tracks, sightings = self._tracks, []

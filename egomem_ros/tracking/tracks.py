@@ -5,6 +5,7 @@ old row lingers without an id until its place is seen empty, since what turned u
 """
 
 import math
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from egomem_ros.tracking.runs import LEAST_MOVE, Place, Run
 
 SURFACE_POINTS = 24
 NO_ROW = -1
+NEIGHBOURS = 0.6  # metres; objects further apart are told apart by when they were seen
 
 _BLANK: dict[str, Any] = {
     "live": False,
@@ -73,6 +75,7 @@ class Tracks:
         self.now, self.now_ns = 0.0, 0
         self.events: list[Event] = []
         self.has_depth = True
+        self.reseen: deque[tuple[int, Array, Array]] = deque(maxlen=12)  # an origin, and a position in it and today's
         self.together: dict[int, set[int]] = {}  # neighbours that were seen at once, and so are not one object
         self.young: set[int] = set()  # rows that may turn out to continue an older one
         self._free: list[int] = []
@@ -112,10 +115,10 @@ class Tracks:
 
     def note_neighbours(self, run: Run) -> None:
         for other in self.runs.values():
-            if other.camera == run.camera and other.row not in (run.row, NO_ROW):
-                if not math.dist(run.measured.position, other.measured.position) > 0.6:
-                    self.together.setdefault(run.row, set()).add(other.row)
-                    self.together.setdefault(other.row, set()).add(run.row)
+            at_once = other.camera == run.camera and other.seen == run.seen and other.row not in (run.row, NO_ROW)
+            if at_once and not math.dist(run.measured.position, other.measured.position) > NEIGHBOURS:
+                self.together.setdefault(run.row, set()).add(other.row)
+                self.together.setdefault(other.row, set()).add(run.row)
 
     def place(self, row: int) -> Place:
         return Place(self.position[row].copy(), self.extent[row].copy(), float(self.weight[row]))
@@ -143,6 +146,8 @@ class Tracks:
         """Writes what the run has measured into its row."""
         row, place = run.row, self.estimate(run)
         if place.weight:
+            if self.origin[row]:
+                self.reseen.append((self.origin[row], self.position[row].copy(), place.position))
             self.put(row, place)
             self.origin[row] = 0
         if run.signature:

@@ -27,7 +27,7 @@ from egomem_ros.tracking.transformer import Transformer
 DESIGN = Design(cues=len(CUES), width=48, heads=4, dropout=0.0)
 SCHEDULE = Schedule(epochs=12, rate=3e-3, weight_decay=0.05, smoothing=0.002, dagger_period=0.34)
 FEATURE_SIZE, COLOUR_SIZE = 128, 64
-ROUTINE_SHARE = 0.1  # of the decisions about what was seen a moment ago, which are nearly all on tapes of true masks
+ROUTINE_SHARE = 0.15  # kept of the decisions that follow up an earlier one, on tapes with a view in every frame
 
 
 class _KnownAppearances(Appearances):
@@ -116,8 +116,9 @@ def decisions(tape: Tape, projections: Weights, network: Weights | None, rng: np
         truth.update(zip(map(id, percept.observations), tape.identity[span].tolist()))
         tracker.update(percept)
     samples = Samples.joined(pupils[0].decisions)
-    just_seen = samples.cues[..., CUES.index("box_is_covered")] > 0
-    routine = (samples.right[:, 1:] & just_seen).any(axis=1) & (tape.view >= 0).all()
+    just_seen = (samples.cues[..., CUES.index("is_covered")] > 0.4) & (samples.cues[..., CUES.index("unseen")] < 0.25)
+    long_run = samples.cues[:, 0, CUES.index("views")] > np.log1p(3)
+    routine = (long_run | (just_seen & samples.allowed).any(axis=1)) & (tape.view >= 0).all()
     chosen = samples.allowed.any(axis=1) & (~routine | (rng.random(len(routine)) < ROUTINE_SHARE))
     return Samples(samples.cues[chosen], samples.allowed[chosen], samples.right[chosen])
 
