@@ -97,7 +97,9 @@ class Finder:
 
     def _find_by_photo(self, query: Query, photo: Array) -> Answer:
         photos = self._photo_search()
-        looks = photos.describe(photo)
+        with self._database.transaction() as db:
+            masked = photos.has_masks(db)
+        looks = photos.describe(photo, masked)
         with self._database.transaction() as db:
             ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
             return _answer(db, query, ranked, self.settings.memory.match_threshold)

@@ -8,7 +8,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.memory.errors import StoreError
-from egomem_ros.memory.relevance import relevance
+from egomem_ros.memory.matcher import linear, load_matcher, relevance_cues, sigmoid
 from egomem_ros.memory.schema import pack_vector, unpack_vectors
 from egomem_ros.memory.settings import MemorySettings
 from egomem_ros.records import Observation
@@ -24,23 +24,34 @@ class Gallery:
     appearances: Array
     features: Array
     colours: Array
-    pixels: Array
     relevance: Array
+
+    @property
+    def descriptors(self) -> Array:
+        return np.hstack([self.features, self.colours])
 
 
 def read(db: sqlite3.Connection, object_id: int) -> Gallery | None:
     rows = db.execute(
-        "SELECT id, appearance_ns, feature, colour, pixels, relevance FROM views WHERE object_id = ? ORDER BY id",
+        "SELECT id, appearance_ns, feature, colour, relevance FROM views WHERE object_id = ? ORDER BY id",
         (object_id,),
     ).fetchall()
     if not rows:
         return None
-    ids, appearances, features, colours, pixels, relevances = map(list, zip(*rows))
+    ids, appearances, features, colours, relevances = map(list, zip(*rows))
     vectors = unpack_vectors(features), unpack_vectors(colours)
-    return Gallery(np.array(ids), np.array(appearances), *vectors, np.array(pixels), np.array(relevances))
+    return Gallery(np.array(ids), np.array(appearances), *vectors, np.array(relevances))
 
 
-def add(db: sqlite3.Connection, object_id: int, observation: Observation, stamp_ns: int, appearance_ns: int) -> None:
+def add(
+    db: sqlite3.Connection,
+    object_id: int,
+    observation: Observation,
+    stamp_ns: int,
+    appearance_ns: int,
+    settings: MemorySettings,
+) -> None:
+    """Stores the view of an observation, if the policy keeps it."""
     view = observation.view
     assert view
     feature, colour = pack_vector(view.descriptor.feature), pack_vector(view.descriptor.colour)
@@ -52,9 +63,31 @@ def add(db: sqlite3.Connection, object_id: int, observation: Observation, stamp_
     quality = int(observation.pixels), bool(observation.whole), float(view.sharpness)
     added = db.execute(
         "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (object_id, stamp_ns, appearance_ns, *quality, relevance(view.descriptor, *quality), feature, colour),
+        (
+            object_id,
+            stamp_ns,
+            appearance_ns,
+            *quality,
+            relevance(view.descriptor.feature, observation.pixels, observation.whole, settings),
+            feature,
+            colour,
+        ),
     )
     db.execute("INSERT INTO crops VALUES (?, ?, ?)", (added.lastrowid, view.crop, view.mask))
+    curate(db, object_id, settings)
+
+
+def relevance(feature: Array, pixels: int, whole: bool, settings: MemorySettings) -> float:
+    """ESOM's classifier: would a photo of the object match this view? For an unknown model, size alone decides."""
+    if not (matcher := load_matcher(settings.retrieval_weights, len(feature))):
+        return float(pixels / (pixels + 600) * (1.0 if whole else 0.5))
+    cues = relevance_cues(np.array([pixels]), np.array([whole]), feature[None])
+    return float(sigmoid(linear(cues, matcher.relevance))[0])
+
+
+def summarise(descriptors: Array, weights: Array) -> Array:
+    summary: Array = np.average(descriptors, 0, weights + 0.01)
+    return summary
 
 
 def curate(db: sqlite3.Connection, object_id: int, settings: MemorySettings) -> None:
@@ -66,7 +99,7 @@ def curate(db: sqlite3.Connection, object_id: int, settings: MemorySettings) -> 
     else:
         kept = paper_views(gallery, settings.view_policy)
     db.executemany("DELETE FROM views WHERE id = ?", [(int(view),) for view in np.delete(gallery.ids, kept)])
-    summary = np.average(np.hstack([gallery.features, gallery.colours])[kept], 0, gallery.relevance[kept] + 0.01)
+    summary = summarise(gallery.descriptors[kept], gallery.relevance[kept])
     db.execute("INSERT OR REPLACE INTO summaries VALUES (NULL, ?, ?)", (object_id, pack_vector(summary)))
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.descriptors import fit
+from egomem_ros.perception.descriptors import Crop, fit
 from egomem_ros.perception.discovery import OpenWorldDiscoverer
 from egomem_ros.perception.settings import PerceptionSettings
 
@@ -18,13 +18,6 @@ SMALL = 0.3  # of the photo's side: a smaller subject is looked at again, closer
 SURE = 0.7  # below this score, a plain oval is tried as well
 RIVAL = 0.15  # of the best claim to be the subject
 SAME = 0.85  # a second guess must differ from the first: it is dropped above this ratio of areas
-
-
-@dataclass(frozen=True)
-class Cutout:
-    crop: Array
-    mask: Array | None
-    trust: float  # from 0 to 1, that it is the subject and all of it
 
 
 @dataclass(frozen=True)
@@ -50,7 +43,7 @@ class Isolator:
     def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
         self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE), threads)
 
-    def cut_out(self, photo: Array) -> list[Cutout]:
+    def cut_out(self, photo: Array) -> list[Crop]:
         """Returns the likeliest subject, and a second guess if there is doubt."""
         picture, regions = self._look(photo)
         for _ in range(2):
@@ -87,18 +80,18 @@ def _closer_window(photo: Array, regions: list[_Region]) -> tuple[slice, slice] 
     return np.s_[y0:y1, x0:x1] if size.max() > WORKING_SIDE else None
 
 
-def _guesses(regions: list[_Region], shape: tuple[int, ...]) -> list[_Region]:
+def _guesses(regions: list[_Region], shape: tuple[int, ...]) -> list[Array]:
     """The discoverer may have found only a part of the subject, something beside it, or nothing."""
     rows, columns = (np.abs((np.arange(side) + 0.5) * 2 / side - 1) ** 3 for side in shape)
-    oval = _Region(rows[:, None] + columns < 0.75, 0.0)
+    oval = rows[:, None] + columns < 0.75
     if not regions:
         return [oval]
     best, whole = regions[0], _with_parts(regions)
     if best.mask.sum() < SAME * whole.sum():
-        return [best, _Region(whole, best.score)]
+        return [best.mask, whole]
     if len(regions) > 1 and not regions[1].is_backdrop and regions[1].claim > 2 * RIVAL * best.claim:
-        return [best, _Region(regions[1].mask, regions[1].score * regions[1].claim / best.claim)]
-    return [best] if best.score >= SURE and not best.is_backdrop else [best, oval]
+        return [best.mask, regions[1].mask]
+    return [best.mask] if best.score >= SURE and not best.is_backdrop else [best.mask, oval]
 
 
 def _with_parts(regions: list[_Region]) -> Array:
@@ -115,6 +108,6 @@ def _with_parts(regions: list[_Region]) -> Array:
     return filled
 
 
-def _cut(picture: Array, region: _Region) -> Cutout:
-    x, y, width, height = cv2.boundingRect(region.mask.view(np.uint8))
-    return Cutout(picture[y : y + height, x : x + width], region.mask[y : y + height, x : x + width], region.score)
+def _cut(picture: Array, mask: Array) -> Crop:
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return picture[y : y + height, x : x + width], mask[y : y + height, x : x + width]

@@ -79,8 +79,7 @@ def _write_sightings(db: sqlite3.Connection, entries: Iterable[Entry], settings:
             start_ns = appearances.write(db, object_id, stretch)
             for entry in stretch:
                 if entry.sighting.observation.view:
-                    gallery.add(db, object_id, entry.sighting.observation, entry.percept.stamp_ns, start_ns)
-                    gallery.curate(db, object_id, settings)
+                    gallery.add(db, object_id, entry.sighting.observation, entry.percept.stamp_ns, start_ns, settings)
         seen = [entry.sighting.observation for entry in group]
         db.execute(
             """UPDATE objects SET evidence = evidence + :evidence, label = coalesce(:label, label),

@@ -22,6 +22,7 @@ class MemorySettings:
         "How photos are matched: by our calibrated score, or by ESOM's mean cosine or Siamese head.",
         choices=("calibrated", "cosine", "siamese"),
     )
+    retrieval_weights: str = setting("", "A file from `egomem train retrieval`, in place of the shipped weights.")
     match_threshold: float = setting(0.5, "The least score of a match; below it, a thing is not seen.", low=0, high=1)
     text_model: str = setting("google/siglip2-base-patch16-224", "The SigLIP model for text queries.")
     reembed: bool = setting(False, "Describe stored crops anew when the descriptor has changed, rather than refuse.")

@@ -35,7 +35,7 @@ def made_up_view(rng: np.random.Generator, base: Array | None = None) -> View:
     descriptor = Descriptor(
         (feature / np.linalg.norm(feature)).astype(np.float32), colour_histogram(crop[::8, ::8], None)
     )
-    mask = cv2.imencode(".png", np.full(crop.shape[:2], 255, np.uint8))[1].tobytes()
+    mask = cv2.imencode(".png", np.pad(np.full((30, 30), 255, np.uint8), 1))[1].tobytes()
     return View(descriptor, encode_jpeg(crop, 85), mask, 1.0)
 
 

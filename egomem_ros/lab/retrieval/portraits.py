@@ -27,16 +27,6 @@ class Portrait:
     mask: Array
 
 
-@dataclass(frozen=True)
-class Glimpse:
-    """What perception would cut out of a frame."""
-
-    crop: Array
-    mask: Array
-    whole: bool
-    sharpness: float
-
-
 def portraits(assets: Assets, seed: int, count: int, sides: int) -> Iterator[Portrait]:
     """Pictures every scan once, and then altered scans and generated shapes, up to `count` things."""
     for start in range(0, count, BATCH):
@@ -55,8 +45,8 @@ def portraits(assets: Assets, seed: int, count: int, sides: int) -> Iterator[Por
                 yield Portrait(start + n // sides, models[n // sides].name, still.colour, mask)
 
 
-def as_view(portrait: Portrait, rng: Rng) -> Glimpse:
-    """Small, blurred, with a rough mask, and sometimes partly hidden."""
+def as_view(portrait: Portrait, rng: Rng) -> tuple[Array, Array, bool]:
+    """Returns a small, blurred crop with a rough mask, as perception cuts them, and whether it is whole."""
     side = log_uniform(rng, 36, 170)
     colour, mask = _framed(portrait, 0.15, side * 1.3)
     smear = rng.normal(0, pick(rng, [0, 1, 2, 4]), 2)
@@ -72,16 +62,16 @@ def as_view(portrait: Portrait, rng: Rng) -> Glimpse:
     rough = rough if rough.sum() > 20 else mask
     x, y, width, height = cv2.boundingRect(rough.astype(np.uint8))
     box = np.s_[y : y + height, x : x + width]
-    return Glimpse(colour[box], rough[box], whole, float(1 / (1 + np.linalg.norm(smear) / 4)))
+    return colour[box], rough[box], whole
 
 
-def as_photo(portrait: Portrait, rng: Rng) -> tuple[Array, Array]:
-    """Returns a photo and its true mask: mostly a loose, sharp one, and sometimes a tight crop of a video frame."""
+def as_photo(portrait: Portrait, rng: Rng) -> Array:
+    """Returns mostly a loose, sharp photo, and sometimes a tight crop of a video frame."""
     if rng.random() < 0.25:
-        colour, mask = _framed(portrait, rng.uniform(0, 0.08), log_uniform(rng, 50, 200))
-        return _exposed(colour, rng.normal(0, 2, 2), rng), mask
-    colour, mask = _framed(portrait, log_uniform(rng, 0.03, 0.5), None)
-    return _exposed(colour, np.zeros(2), rng), mask
+        colour, _ = _framed(portrait, rng.uniform(0, 0.08), log_uniform(rng, 50, 200))
+        return _exposed(colour, rng.normal(0, 2, 2), rng)
+    colour, _ = _framed(portrait, log_uniform(rng, 0.03, 0.5), None)
+    return _exposed(colour, np.zeros(2), rng)
 
 
 def _framed(portrait: Portrait, margin: float, side: float | None) -> tuple[Array, Array]:

@@ -1,0 +1,52 @@
+"""Descriptors of simulated things, as views and as query photos."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from egomem_ros.geometry import Array
+from egomem_ros.lab.retrieval.portraits import as_photo, as_view, portraits
+from egomem_ros.lab.sim.assets import Assets
+from egomem_ros.memory.isolation import Isolator
+from egomem_ros.perception.descriptors import Describer
+from egomem_ros.perception.settings import PerceptionSettings
+
+SIDES = 5  # of each thing: one photo, and the rest views
+FOLDS = 3
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Descriptors are rows of a feature and then a colour histogram."""
+
+    feature_size: int
+    folds: Array  # for each thing; things of one kind share a fold, so that a fit is judged on kinds new to it
+    view_things: Array
+    views: Array
+    pixels: Array
+    whole: Array
+    photos: dict[int, Array]  # thing -> a descriptor for each cut-out of its photo
+
+
+def fold_of(name: str) -> int:
+    return zlib.crc32(name.removesuffix(" (altered)").split("_", 2)[-1].encode()) % FOLDS
+
+
+def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int) -> Examples:
+    describer, isolator, rng = Describer(settings), Isolator(settings), np.random.default_rng(seed)
+    folds, sides, views, photos = np.zeros(things, int), Counter[int](), [], {}
+    for portrait in tqdm(portraits(assets, seed, things, SIDES), "pictures", things * SIDES, disable=None):
+        folds[portrait.thing] = fold_of(portrait.name)
+        sides[portrait.thing] += 1
+        if sides[portrait.thing] == 2:
+            described = describer.describe(isolator.cut_out(as_photo(portrait, rng)))
+            photos[portrait.thing] = np.array([np.r_[each.feature, each.colour] for each in described])
+        else:
+            crop, mask, whole = as_view(portrait, rng)
+            (view,) = describer.describe([(crop, mask)])
+            views.append((portrait.thing, np.r_[view.feature, view.colour], mask.sum(), whole))
+    owners, descriptors, pixels, wholes = map(np.array, zip(*views))
+    return Examples(len(view.feature), folds, owners, descriptors, pixels, wholes, photos)

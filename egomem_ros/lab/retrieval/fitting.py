@@ -1,0 +1,113 @@
+"""Fits the matcher. Whatever is fitted on top of the projection sees only kinds of things that the projection has not."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from egomem_ros.geometry import Array
+from egomem_ros.lab.retrieval.examples import FOLDS, Examples
+from egomem_ros.memory.gallery import summarise
+from egomem_ros.memory.matcher import Matcher, Projection, linear, pair_cues, relevance_cues, search_cues, sigmoid
+
+SHAPE_SIZE, COLOUR_SIZE = 96, 48
+SHRINKAGE = 0.3
+MEMORY_SIZES = 8, 40, 40, 200, 1000
+CANDIDATES = 5
+REFUSED = 0.85  # of photos of unseen things, at a score of 0.5
+SIAMESE_STRANGERS = 20  # for each pair of the same thing
+RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
+
+
+@dataclass(frozen=True)
+class Search:
+    """One photo against one made-up memory."""
+
+    size: int
+    present: bool
+    cues: Array  # a row for each candidate and cut-out
+    right: Array
+
+
+def fit(examples: Examples, seed: int) -> tuple[Matcher, dict[int, dict[str, float]]]:
+    """Returns the matcher, and its cross-validated figures for each size of memory."""
+    rng = np.random.default_rng(seed)
+    project = _projection(examples, np.ones(len(examples.folds), bool))
+    siamese, scores = _siamese(examples, project, rng)
+    labelled = (scores >= RELEVANT) | (scores <= IRRELEVANT)
+    cues = relevance_cues(examples.pixels, examples.whole, examples.views[:, : examples.feature_size])
+    relevance = logistic(cues[labelled], scores[labelled] >= RELEVANT, ridge=1.0)
+    searches = list(_searches(examples, sigmoid(linear(cues, relevance)), rng))
+    pair = logistic(np.vstack([each.cues for each in searches]), np.hstack([each.right for each in searches]))
+    pair[-1] -= np.quantile([linear(each.cues, pair).max() for each in searches if not each.present], REFUSED)
+    sizes = sorted({each.size for each in searches})
+    figures = {size: _figures([each for each in searches if each.size == size], pair) for size in sizes}
+    return Matcher(project, pair, siamese, relevance), figures
+
+
+def logistic(cues: Array, labels: Array, ridge: float = 0.01) -> Array:
+    """Returns the weights and bias of a logistic regression, by Newton's method."""
+    cues = np.column_stack([cues, np.ones(len(cues))])
+    weights = np.zeros(cues.shape[1])
+    for _ in range(12):
+        p = sigmoid(cues @ weights)
+        curvature = (cues.T * (p * (1 - p))) @ cues + ridge * np.eye(len(weights))
+        weights -= np.linalg.solve(curvature, cues.T @ (p - labels) + ridge * weights)
+    return weights
+
+
+def _projection(examples: Examples, used: Array) -> Projection:
+    things = np.r_[examples.view_things, list(examples.photos)]
+    rows = np.vstack([examples.views, *(cutouts[:1] for cutouts in examples.photos.values())])[used[things]]
+    features, colours = np.split(rows.astype(float), [examples.feature_size], axis=1)
+    owners = np.unique(things[used[things]], return_inverse=True)[1]
+    return Projection(*_discriminant(features, owners, SHAPE_SIZE), *_discriminant(colours, owners, COLOUR_SIZE))
+
+
+def _discriminant(rows: Array, owners: Array, size: int) -> tuple[Array, Array]:
+    """Returns the mean, and the axes of a linear discriminant analysis with shrinkage."""
+    centres = np.array([rows[owners == n].mean(axis=0) for n in range(owners.max() + 1)])
+    spreads, axes = np.linalg.eigh(np.cov((rows - centres[owners]).T))
+    whiten = axes / np.sqrt(spreads + SHRINKAGE * spreads.mean())
+    return rows.mean(axis=0), whiten @ np.linalg.eigh(np.cov((centres @ whiten).T))[1][:, : -size - 1 : -1]
+
+
+def _siamese(examples: Examples, project: Projection, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Returns the head, and each view's score against its own photo (0.5 if it has none)."""
+    asked = np.flatnonzero(np.isin(examples.view_things, list(examples.photos)))
+    things, views = examples.view_things[asked], project(examples.views[asked])[:, :SHAPE_SIZE]
+    photos = project(np.array([examples.photos[thing][0] for thing in things]))[:, :SHAPE_SIZE]
+    partners = np.hstack([np.arange(len(asked)), *(rng.permutation(len(asked)) for _ in range(SIAMESE_STRANGERS))])
+    own = np.arange(len(partners)) % len(asked)
+    head = logistic(views[own] * photos[partners], things[own] == things[partners])
+    scores = np.full(len(examples.views), 0.5)
+    scores[asked] = sigmoid(linear(views * photos, head))
+    return head, scores
+
+
+def _searches(examples: Examples, relevance: Array, rng: np.random.Generator) -> Iterator[Search]:
+    """Asks each photo of memories of several sizes, with its thing and without."""
+    things = np.unique(examples.view_things)
+    kept = [rng.permutation(np.flatnonzero(examples.view_things == n))[: rng.integers(1, 7)] for n in things]
+    summaries = np.array([summarise(examples.views[rows], relevance[rows]) for rows in kept])
+    for fold in range(FOLDS):
+        project = _projection(examples, examples.folds != fold)
+        views, centres = project(examples.views), project(summaries)
+        for target in np.flatnonzero((examples.folds[things] == fold) & np.isin(things, list(examples.photos))):
+            cutouts = project(examples.photos[things[target]])
+            similarities = (centres @ cutouts.T).max(axis=1)
+            for size in MEMORY_SIZES:
+                strangers = rng.permutation(np.delete(np.arange(len(things)), target))[:size]
+                for held in (strangers, np.r_[target, strangers[1:]]):
+                    held = held[np.argsort(-similarities[held])]
+                    context, best = search_cues(similarities[held]), held[:CANDIDATES]
+                    pairs = [pair_cues(cutouts, views[kept[n]], centres[n], SHAPE_SIZE, context) for n in best]
+                    yield Search(len(held), target in held, np.vstack(pairs), (best == target).repeat(len(cutouts)))
+
+
+def _figures(searches: list[Search], pair: Array) -> dict[str, float]:
+    logits = [linear(each.cues, pair) for each in searches]
+    first = np.array([each.right[values.argmax()] for each, values in zip(searches, logits)])
+    answered, present = np.array([values.max() >= 0 for values in logits]), np.array([s.present for s in searches])
+    shares = {"first": first[present], "found": (first & answered)[present], "refused": ~answered[~present]}
+    return {name: float(values.mean()) for name, values in shares.items()}

@@ -1,0 +1,102 @@
+"""All that retrieval has learned: a projection, a calibrated score, and ESOM's Siamese head and relevance classifier."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from egomem_ros.geometry import Array
+from egomem_ros.memory.errors import StoreError
+
+SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
+COLOUR_SHARE = 0.31  # of the similarity between two embeddings
+CROWD = slice(3, 12)  # ranks that show how well a photo matches things that it is not; the first may be its twins
+
+
+def sigmoid(logits: Array) -> Array:
+    probabilities: Array = 0.5 + 0.5 * np.tanh(logits / 2)
+    return probabilities
+
+
+def linear(cues: Array, weights: Array) -> Array:
+    """The last weight is the bias."""
+    logits: Array = cues @ weights[:-1] + weights[-1]
+    return logits
+
+
+def unit(vectors: Array) -> Array:
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
+@dataclass(frozen=True)
+class Projection:
+    """Shrinks the directions in which views of one thing differ, and keeps those in which things do."""
+
+    feature_mean: Array
+    feature_axes: Array
+    colour_mean: Array
+    colour_axes: Array
+
+    def __call__(self, descriptors: Array) -> Array:
+        """Takes rows of a feature and then a colour histogram, and returns rows of unit length."""
+        features, colours = np.split(descriptors, [len(self.feature_mean)], axis=1)
+        shape = unit((features - self.feature_mean) @ self.feature_axes) * (1 - COLOUR_SHARE) ** 0.5
+        return np.hstack([shape, unit((colours - self.colour_mean) @ self.colour_axes) * COLOUR_SHARE**0.5])
+
+    @property
+    def shape_size(self) -> int:
+        return int(self.feature_axes.shape[1])
+
+
+@dataclass(frozen=True)
+class Matcher:
+    project: Projection
+    pair: Array  # weights of `pair_cues`
+    siamese: Array  # the diagonal of a bilinear form on the projected features
+    relevance: Array  # weights of `relevance_cues`
+
+    def tensors(self) -> dict[str, Array]:
+        parts = {**vars(self.project), "pair": self.pair, "siamese": self.siamese, "relevance": self.relevance}
+        return {name: np.ascontiguousarray(values, np.float32) for name, values in parts.items()}
+
+    def siamese_scores(self, photo: Array, views: Array) -> Array:
+        """Takes embeddings."""
+        return sigmoid(linear((photo * views)[..., : self.project.shape_size], self.siamese))
+
+
+@cache
+def load_matcher(file: str, feature_size: int) -> Matcher | None:
+    """Returns None if the shipped weights were made for another descriptor model."""
+    try:
+        tensors = load_file(Path(file).expanduser() if file else SHIPPED)
+        heads = [tensors.pop(name) for name in ("pair", "siamese", "relevance")]
+        matcher = Matcher(Projection(**tensors), *heads)
+    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        raise StoreError(f"retrieval_weights: {file} is no file from `egomem train retrieval` ({error})") from None
+    if len(matcher.project.feature_mean) == feature_size:
+        return matcher
+    if file:
+        raise StoreError(f"retrieval_weights: {file} was trained for another descriptor model")
+    return None
+
+
+def relevance_cues(pixels: Array, whole: Array, features: Array) -> Array:
+    """Size counts for no more than in the largest views of the training set."""
+    return np.column_stack([np.log(np.clip(pixels, 50, 16_000) / 2000), whole, features])
+
+
+def search_cues(similarities: Array) -> Array:
+    """Takes the photo's similarity to every object, best first. Among more objects, more match by chance."""
+    crowd = np.concatenate([similarities[: CROWD.stop], np.zeros(CROWD.stop)])[CROWD]
+    return np.array([np.log(len(similarities) + 5), crowd.mean()])
+
+
+def pair_cues(photo: Array, views: Array, centre: Array, shape_size: int, context: Array) -> Array:
+    """Returns a row for each cut-out: how its shape and colour match the nearest view and the views' mean."""
+    nearest = views[(photo @ views.T).argmax(axis=1)]
+    likeness = [np.add.reduceat(photo * other, [0, shape_size], axis=1) for other in (nearest, centre)]
+    return np.hstack([*likeness, np.tile(context, (len(photo), 1))])
