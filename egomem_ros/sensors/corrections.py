@@ -85,13 +85,20 @@ class Reviser:
         if path is None or stamp_ns < max(stamp_of(path), self._compared_ns + _PATH_GAP_NS):
             return None
         self._path, self._compared_ns = None, stamp_ns
-        if frame_of(path) != world.removesuffix(Z_UP_SUFFIX) or 0 < stamp_of(path) < self._jumped_ns:
+        if frame_of(path) != world.removesuffix(Z_UP_SUFFIX):
             return None
         stamps, poses = _thinned(path.poses)
         rigid = [at for at in range(len(route) + 1) if all(link.static for link, _ in route[at:])]
         mounts = [pose_along(route[at:], stamp_ns) for at in rigid]
         poses = self._tree.lookup(world, frame_of(path)) @ poses
-        return self._trajectory.revision(stamps, poses, mounts, self._min_jump)
+        revision = self._trajectory.revision(stamps, poses, mounts, self._min_jump)
+        # A path that was overtaken by a jump would take that jump back.
+        overtaken = (
+            revision
+            and stamp_of(path) < self._jumped_ns
+            and shifts(revision.transforms[-1], poses[-1]) >= self._min_jump
+        )
+        return None if overtaken else revision
 
 
 def _thinned(path: Sequence[Message]) -> tuple[Array, Array]:

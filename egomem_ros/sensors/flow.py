@@ -16,12 +16,28 @@ _ASSUMED_DEPTH = 2.0  # metres, where none is measured
 
 @dataclass(frozen=True)
 class Shot:
-    """An undistorted image with its depth, and the pose of its TF frame."""
+    """An undistorted image with its depth, and its pose."""
 
     colour: Array
     depth: Array | None
     intrinsics: Intrinsics
     pose: Array
+
+    @property
+    def small(self) -> Intrinsics:
+        """The camera of the image in which corners are sought."""
+        return self.intrinsics.resized(*fitted((self.intrinsics.width, self.intrinsics.height), _SIDE))
+
+    def grey(self) -> Array:
+        return cv2.cvtColor(resize(self.colour, (self.small.width, self.small.height)), cv2.COLOR_RGB2GRAY)
+
+    def depth_at(self, pixels: Array) -> Array:
+        """Takes (N, 2) pixels of the small image."""
+        if self.depth is None:
+            return np.full(len(pixels), _ASSUMED_DEPTH)
+        columns, rows = ((pixels + 0.5) * (self.intrinsics.width, self.intrinsics.height)).T
+        depth: Array = self.depth[(rows / self.small.height).astype(int), (columns / self.small.width).astype(int)]
+        return depth
 
 
 @dataclass(frozen=True)
@@ -39,9 +55,12 @@ class Flow:
     def motion(self) -> Array | None:
         """Returns the transform from the earlier optical frame to the later that explains most points."""
         camera = self.intrinsics.matrix
-        found, rotation, offset, _ = cv2.solvePnPRansac(
-            self.points, self.pixels, camera, None, reprojectionError=_TOLERANCE, flags=cv2.SOLVEPNP_SQPNP
-        )
+        try:
+            found, rotation, offset, _ = cv2.solvePnPRansac(
+                self.points, self.pixels, camera, None, reprojectionError=_TOLERANCE, flags=cv2.SOLVEPNP_SQPNP
+            )
+        except cv2.error:  # the points that agree lie on one spot
+            return None
         if not found:
             return None
         motion = np.eye(4)
@@ -53,8 +72,7 @@ def flow_between(earlier: Shot, later: Shot) -> Flow | None:
     """Returns None if too few corners can be followed there and back."""
     if earlier.intrinsics != later.intrinsics:
         return None
-    size = fitted((later.intrinsics.width, later.intrinsics.height), _SIDE)
-    before, after = (cv2.cvtColor(resize(shot.colour, size), cv2.COLOR_RGB2GRAY) for shot in (earlier, later))
+    before, after = earlier.grey(), later.grey()
     corners = cv2.goodFeaturesToTrack(before, 120, 0.01, 8)
     if corners is None:
         return None
@@ -62,13 +80,9 @@ def flow_between(earlier: Shot, later: Shot) -> Flow | None:
     back, _, _ = cv2.calcOpticalFlowPyrLK(after, before, there, there.copy(), winSize=(15, 15))
     corners, there, back = (np.reshape(points, (-1, 2)).astype(np.float64) for points in (corners, there, back))
     kept = (found.ravel() == 1) & (np.linalg.norm(back - corners, axis=1) < 1)
-    z = np.full(len(corners), _ASSUMED_DEPTH)
-    if earlier.depth is not None:
-        columns, rows = corners.astype(int).T
-        z = cv2.resize(earlier.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)[rows, columns]
+    z = earlier.depth_at(corners)
     kept &= z > 0
     if kept.sum() < _MIN_POINTS:
         return None
-    intrinsics = later.intrinsics.resized(*size)
-    points = intrinsics.unproject(corners[kept, 0], corners[kept, 1], z[kept])
-    return Flow(points, there[kept], intrinsics, earlier.depth is not None)
+    points = earlier.small.unproject(corners[kept, 0], corners[kept, 1], z[kept])
+    return Flow(points, there[kept], later.small, earlier.depth is not None)

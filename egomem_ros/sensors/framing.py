@@ -14,6 +14,7 @@ from egomem_ros.sensors.messages import Message, encoding_of, frame_of
 from egomem_ros.sensors.mounting import Level, Mount
 from egomem_ros.sensors.poses import AXES, is_optical
 from egomem_ros.sensors.registration import range_to_z, register
+from egomem_ros.sensors.revisits import Revisits
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.topics import Inputs, is_rectified
@@ -27,6 +28,7 @@ class Framer:
         self._settings, self._inputs, self._ledger = settings, inputs, ledger
         self._units_checked = False
         self._mount, self._level = Mount(settings, ledger), Level(settings, ledger)
+        self._era, self._revisits = (0, ""), Revisits(settings.min_jump)
         self._last: Shot | None = None
         self._last_counts = (0, 0)  # of leaps and of epochs
 
@@ -37,6 +39,8 @@ class Framer:
         colour = undistort(original, camera)
         depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
         pose, correction = self._locate(capture, colour, depth, camera)
+        if pose is not None and not self._inputs.path:  # a corrected path says it better
+            correction = self._revisit(capture, Shot(colour, depth, camera.pinhole, pose), correction)
         canvas = Canvas(camera, size, self._level.turns(pose))
         return Frame(
             stamp_ns=capture.stamp_ns,
@@ -69,6 +73,11 @@ class Framer:
             return pose, capture.correction
         jump = self._jump(last, shot, pose)
         return pose, None if jump is None else whole_map(capture.stamp_ns, jump)
+
+    def _revisit(self, capture: Capture, shot: Shot, jump: Correction | None) -> Correction | None:
+        if (capture.epoch, capture.world_frame) != self._era:
+            self._era, self._revisits = (capture.epoch, capture.world_frame), Revisits(self._settings.min_jump)
+        return self._revisits.update(capture.stamp_ns, shot, jump) or jump
 
     def _jump(self, before: Shot, after: Shot, pose: Array) -> Array | None:
         """SLAM without an odom frame jumps in the pose itself. Only the images can tell that from a real leap."""

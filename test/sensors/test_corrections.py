@@ -82,13 +82,36 @@ def drift(ms):
     return rigid((0.15 * ms / 1000, 0, 0), z=2 * ms / 1000)
 
 
+def test_a_closure_without_a_path_leaves_what_was_seen_before_the_drift():
+    def drifting(ms):
+        error = drift(1.5 * min(ms, 2500))
+        return tf(
+            ms, ("map", "odom", invert(error) if ms > 2500 else np.eye(4)), ("odom", "base_link", error @ base_at(ms))
+        )
+
+    frames = both_ways(clean(3.2).but("/tf", drifting))
+    jump, undoing = (frame.correction for frame in frames if frame.correction)
+    for frame in frames[:25]:
+        moved = chain(jump, undoing).at(frame.stamp_ns)
+        for ball, place in rig.ball_positions(frame).items():
+            assert np.linalg.norm(transform(moved, place) - clean_positions()[ball]) < (0.12 if ms_of(frame) else 0.03)
+    assert undoing.at(frames[-1].stamp_ns) == pytest.approx(np.eye(4))
+
+
+def test_a_path_from_before_a_jump_does_not_take_it_back():
+    frames = replayed(closing(1500, 2.5).but("/path", [path(1400, base_at)], delay=500).arrivals())
+    assert corrected_at(frames) == [1600]
+
+
 def path(ms, pose_at, stamp_at=lambda ms: ms):
     poses = [rig.pose_message(stamp_at(at), pose_at(at)) for at in range(0, ms + 1, 50)]
     return rig.make("nav_msgs/Path", rig.header(ms, "map"), poses)
 
 
 @pytest.mark.parametrize("pose_at", [base_at, rig.eye_at], ids=["of the base", "of the camera"])
-@pytest.mark.parametrize("jump_ms", [1750, 2150, None], ids=["after the jump", "before the jump", "alone"])
+@pytest.mark.parametrize(
+    "jump_ms", [1750, 1900, 2150, None], ids=["after the jump", "with the jump", "before the jump", "alone"]
+)
 def test_a_corrected_trajectory_undoes_drift_pose_by_pose(pose_at, jump_ms):
     def drifting(ms):
         error = drift(min(ms, 1700))
