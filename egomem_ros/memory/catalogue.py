@@ -12,6 +12,7 @@ from egomem_ros.queries import Match
 from egomem_ros.records import Event, EventKind, Status
 
 END_OF_TIME = 2**63 - 1
+BEST_VIEW = "ORDER BY relevance * pixels * (1 + 2 * whole) * (0.5 + sharpness) DESC, id LIMIT 1"
 
 
 def resolve(db: sqlite3.Connection, object_id: int) -> int | None:
@@ -157,10 +158,9 @@ def level_goal(pose: Array, position: Array | None) -> Array:
 
 
 def best_crop(db: sqlite3.Connection, object_id: int) -> sqlite3.Row | None:
-    """Returns `view_id`, `jpeg` and `mask` of the object's most relevant view."""
+    """Returns `view_id`, `jpeg` and `mask` of the object's largest and clearest view."""
     row: sqlite3.Row | None = db.execute(
-        """SELECT * FROM crops WHERE view_id =
-        (SELECT id FROM views WHERE object_id = ? ORDER BY relevance DESC, id LIMIT 1)""",
+        f"SELECT * FROM crops WHERE view_id = (SELECT id FROM views WHERE object_id = ? {BEST_VIEW})",
         (object_id,),
     ).fetchone()
     return row

@@ -107,7 +107,9 @@ class Finder:
     def _find_by_description(self, query: Query, text: str) -> Answer:
         texts = self._text_search()
         if not texts.loaded:
-            return Answer(Code.STILL_INDEXING, "still indexing: the text model is loading (1.5 GB to download once)")
+            return Answer(
+                Code.STILL_INDEXING, "still indexing: the text model is loading; the first time, it is downloaded"
+            )
         meaning = texts.embed(text)
         with self._database.transaction() as db:
             ranked = texts.rank(db, meaning, _candidates(db, query), self.settings.memory.match_threshold)

@@ -1,4 +1,4 @@
-"""All that retrieval has learned: a projection, a calibrated score, and ESOM's Siamese head and relevance classifier."""
+"""What retrieval has learned: a projection, a calibrated score, and ESOM's Siamese head and relevance classifier."""
 
 from dataclasses import dataclass
 from functools import cache

@@ -1,6 +1,7 @@
 """Embeds texts and crops with SigLIP, so that they can be compared."""
 
 import json
+import re
 
 import numpy as np
 from safetensors import safe_open
@@ -20,19 +21,19 @@ _TOWERS = "egomem_ros.memory.text_networks"
 class TextEncoder:
     def __init__(self, settings: Settings) -> None:
         model = settings.memory.text_model
-        _picture_side(model)
+        recipe = recipes(model)[0]
         folder = model_folder(model)
         self._weights = safe_open(folder / "model.safetensors", "np")
         self._positions = self._weights.get_tensor("text_model.embeddings.position_embedding.weight")
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(len(self._positions))
-        recipe = Recipe(f"{_TOWERS}:TextTower", (model,), ((1, *self._positions.shape),))
         self._network = Network(recipe, settings.perception)
 
     def __call__(self, text: str) -> Array:
         """The model was trained on lower-case captions, padded to their full length."""
         words = self._weights.get_slice("text_model.embeddings.token_embedding.weight")
-        ids = self._tokenizer.encode(f"a photo of a {text.lower()}.").ids
+        subject = re.sub(r"^(my|the|an?) ", "", " ".join(text.lower().split()))
+        ids = self._tokenizer.encode(f"a photo of a {subject}.").ids
         tokens = np.concatenate([words[n : n + 1] for n in ids]) + self._positions
         embedding: Array = self._network(tokens[None].astype(np.float32))[0][0]
         return embedding
@@ -40,9 +41,8 @@ class TextEncoder:
 
 class CropEncoder:
     def __init__(self, settings: Settings) -> None:
-        model = settings.memory.text_model
-        self._side = _picture_side(model)
-        recipe = Recipe(f"{_TOWERS}:PictureTower", (model,), ((1, 3, self._side, self._side),))
+        recipe = recipes(settings.memory.text_model)[1]
+        self._side = recipe.shapes[0][-1]
         self._network = Network(recipe, settings.perception)
 
     def __call__(self, jpeg: bytes) -> Array:
@@ -51,7 +51,8 @@ class CropEncoder:
         return embedding
 
 
-def _picture_side(model: str) -> int:
+def recipes(model: str) -> tuple[Recipe, Recipe]:
+    """Returns the text tower and the picture tower. Sizes that a model does not state are transformers' defaults."""
     folder = model_folder(model)
     needed = [folder / name for name in ("config.json", "model.safetensors", "tokenizer.json")]
     if (
@@ -59,4 +60,6 @@ def _picture_side(model: str) -> int:
         or (config := json.loads(needed[0].read_text()))["model_type"] != "siglip"
     ):
         raise ModelError(f"{model} is not a SigLIP 2 model of fixed resolution in one safetensors file")
-    return int(config["vision_config"].get("image_size", 224))
+    text, side = config["text_config"], config["vision_config"].get("image_size", 224)
+    shapes = (1, text.get("max_position_embeddings", 64), text.get("hidden_size", 768)), (1, 3, side, side)
+    return Recipe(f"{_TOWERS}:TextTower", (model,), shapes[:1]), Recipe(f"{_TOWERS}:PictureTower", (model,), shapes[1:])

@@ -4,16 +4,21 @@ import sqlite3
 import threading
 from collections.abc import Collection
 
+import numpy as np
+
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array
 from egomem_ros.memory import catalogue
 from egomem_ros.memory.database import Database
 from egomem_ros.memory.index import Index
+from egomem_ros.memory.matcher import sigmoid
 from egomem_ros.memory.schema import pack_vector
-from egomem_ros.memory.scoring import text_scores
 from egomem_ros.memory.worker import Worker
 from egomem_ros.settings import Settings
 
+# From a logistic regression on simulated views of named things. A vague crop resembles every text, so a share of its
+# likeness to "object" is taken off.
+VAGUENESS, EVEN_ODDS, STEEPNESS = 0.6, 0.065, 90
 POLL_SECONDS = 0.5
 BATCH = 8  # objects indexed before the newest are looked for again
 
@@ -27,6 +32,7 @@ class TextSearch:
         self._closing = threading.Event()
         self._texts, self._crops = Worker("TextEncoder", 0), Worker("CropEncoder", 10)
         self._crops_loaded = False
+        self._any_object: Array = np.zeros(0)
         self.loaded = False
         self._thread = threading.Thread(target=self._run, name="text-index", daemon=True)
         self._thread.start()
@@ -39,7 +45,7 @@ class TextSearch:
 
     def embed(self, text: str) -> Array:
         try:
-            return self._texts(text)
+            return np.asarray(self._texts(text) - VAGUENESS * self._any_object)
         except EgomemError as error:
             self.failure = error
             raise
@@ -48,8 +54,8 @@ class TextSearch:
         self, db: sqlite3.Connection, text: Array, among: Collection[int] | None, threshold: float
     ) -> list[tuple[int, float]]:
         self._index.refresh(db)
-        ids, cosines = self._index.search(text[None], among)
-        scores = text_scores(cosines)
+        ids, likeness = self._index.search(text[None], among)
+        scores = sigmoid(STEEPNESS * (likeness - EVEN_ODDS))
         return list(zip(ids[scores >= threshold].tolist(), scores[scores >= threshold].tolist()))
 
     @staticmethod
@@ -64,6 +70,7 @@ class TextSearch:
             database = Database(self._settings.memory.path)
             try:
                 self._texts.load(self._settings)
+                self._any_object = self._texts("object")
                 self._adopt_model(database)
                 self._index_all(database)
             finally:
@@ -127,9 +134,9 @@ def _unindexed(db: sqlite3.Connection) -> list[int]:
 def _outdated(db: sqlite3.Connection, revision: int) -> tuple[list[int], int]:
     """Returns some objects that have got a better view since a revision of the summaries, and how far it looked."""
     rows = db.execute(
-        """SELECT summaries.revision, object_id FROM summaries JOIN meanings USING (object_id)
+        f"""SELECT summaries.revision, object_id FROM summaries JOIN meanings USING (object_id)
         WHERE summaries.revision > ? AND view_id !=
-        (SELECT id FROM views WHERE object_id = summaries.object_id ORDER BY relevance DESC, id LIMIT 1)
+        (SELECT id FROM views WHERE object_id = summaries.object_id {catalogue.BEST_VIEW})
         ORDER BY 1 LIMIT ?""",
         (revision, BATCH),
     ).fetchall()

@@ -1,4 +1,4 @@
-"""Fits the matcher. Whatever is fitted on top of the projection sees only kinds of things that the projection has not."""
+"""Fits the matcher. The score is calibrated on kinds of things that the projection has not seen."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

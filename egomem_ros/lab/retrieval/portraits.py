@@ -47,11 +47,12 @@ def portraits(assets: Assets, seed: int, count: int, sides: int) -> Iterator[Por
 
 def as_view(portrait: Portrait, rng: Rng) -> tuple[Array, Array, bool]:
     """Returns a small, blurred crop with a rough mask, as perception cuts them, and whether it is whole."""
-    side = log_uniform(rng, 36, 170)
+    side = log_uniform(rng, 24, 130)
     colour, mask = _framed(portrait, 0.15, side * 1.3)
-    smear = rng.normal(0, pick(rng, [0, 1, 2, 4]), 2)
-    colour = _exposed(colour, smear, rng)
-    soft = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.5)
+    smear = rng.normal(0, pick(rng, [0, 1, 2, 3]), 2)
+    shade = np.exp(np.random.default_rng(portrait.thing).normal(-0.15, 0.25))  # of its place, in all its views
+    colour = _exposed(cv2.convertScaleAbs(colour, alpha=shade), smear, rng)
+    soft = cv2.GaussianBlur(mask.astype(np.float32), (0, 0), 1.2)
     rough = soft + 0.15 * ripple(rng, soft.shape, 6) * (soft > 0.02) > rng.uniform(0.25, 0.6)
     whole = rng.random() > 0.2
     if not whole:
@@ -59,7 +60,7 @@ def as_view(portrait: Portrait, rng: Rng) -> tuple[Array, Array, bool]:
         angle = rng.uniform(0, 2 * np.pi)
         along = rows * np.sin(angle) + columns * np.cos(angle)
         rough &= along <= np.quantile(along[mask], rng.uniform(0.3, 0.85))
-    rough = rough if rough.sum() > 20 else mask
+    rough = rough if rough.sum() > mask.sum() / 4 else mask
     x, y, width, height = cv2.boundingRect(rough.astype(np.uint8))
     box = np.s_[y : y + height, x : x + width]
     return colour[box], rough[box], whole
