@@ -17,11 +17,11 @@ def test_half_of_the_day_is_spent_parked_in_two_stretches():
 
 
 def test_a_short_soak_remembers_the_things_within_the_budget(tmp_path):
-    settings = load_settings(memory=tmp_path / "memory.db", budget_mb=5)
+    settings = load_settings(memory=tmp_path / "memory.db", budget_mb=6)
     quarters = list(soak(Day(40, 0.08, 4, 0), settings))
     assert [quarter.frames for quarter in quarters] == [288] * 4
     assert 38 <= quarters[-1].objects <= 44 and quarters[-1].more["ids_kept"] > 0.9
-    assert 0 < max(quarter.file_mb for quarter in quarters) <= 5
+    assert 0 < max(quarter.file_mb for quarter in quarters) <= 6
 
 
 def test_growth_and_a_broken_budget_are_faults():

@@ -99,7 +99,7 @@ class Day:
                 visits += not parked
                 bench = (visits - 1) % len(self._benches)
                 if self._rng.random() < CHANGE_SHARE:
-                    self._change(bench if parked else int(self._rng.integers(len(self._benches))))
+                    self._change(bench if parked else None)
                 yield from self._look(bench, parked, end)
 
     def _put(self, number: int, bench: int) -> None:
@@ -109,17 +109,19 @@ class Day:
         else:
             self._put_away.append(number)
 
-    def _change(self, bench: int) -> None:
-        taken, roll = np.flatnonzero(self._benches[bench] >= 0), self._rng.random()
-        if self._put_away and (roll < 0.25 or not len(taken)):
-            self._put(self._put_away.pop(0), bench)
+    def _change(self, watched: int | None) -> None:
+        """A `watched` bench is only rearranged, so that a parked camera sees as many things at the end as at first."""
+        here, there = self._rng.integers(len(self._benches), size=2).tolist() if watched is None else (watched, watched)
+        taken, roll = np.flatnonzero(self._benches[here] >= 0), self._rng.random() if watched is None else 1
+        if self._put_away and roll < 0.25:
+            self._put(self._put_away.pop(0), here)
         elif len(taken):
             slot = self._rng.choice(taken)
-            number, self._benches[bench, slot] = int(self._benches[bench, slot]), -1
+            number, self._benches[here, slot] = int(self._benches[here, slot]), -1
             if roll < 0.45:
                 self._put_away.append(number)
             else:
-                self._put(number, int(self._rng.integers(len(self._benches))))
+                self._put(number, there)
 
     def _look(self, bench: int, parked: bool, end: int) -> Iterator[Percept]:
         rng, seconds = self._rng, PARKED_LOOK if parked else LOOK
