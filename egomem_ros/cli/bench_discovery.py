@@ -2,13 +2,16 @@
 
 import argparse
 import json
+from functools import partial
 from pathlib import Path
 
-from egomem_ros.cli.options import add_settings, settings_from
-from egomem_ros.lab.discovery.benchmark import cluttered_frames, measure
-from egomem_ros.lab.discovery.errors import TrainingError
+from egomem_ros import batch
+from egomem_ros.cli.options import add_settings, add_workers, settings_from
+from egomem_ros.lab.discovery.benchmark import run_trial, summary
+from egomem_ros.lab.discovery.errors import DiscoveryError
 from egomem_ros.lab.sim.assets import SPLITS, Assets
-from egomem_ros.perception.discovery import OpenWorldDiscoverer
+
+JOB = 48  # frames
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,15 +20,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--split", choices=SPLITS, default="held-out", help="`all` for a folder that training never saw"
     )
-    parser.add_argument("--frames", type=int, default=96, help="default: %(default)s")
+    parser.add_argument("--frames", type=int, default=192, help="default: %(default)s")
     parser.add_argument("--seed", type=int, default=0)
+    add_workers(parser)
     add_settings(parser, "perception")
 
 
 def run(args: argparse.Namespace) -> None:
     if args.frames < 1 or args.seed < 0:
-        raise TrainingError("--frames must be at least 1, and --seed at least 0")
+        raise DiscoveryError("--frames must be at least 1, and --seed at least 0")
     assets = Assets.load(args.scans, args.textures, split=args.split)
-    discoverer = OpenWorldDiscoverer(settings_from(args).perception)
-    figures = measure(discoverer, list(cluttered_frames(assets, args.seed, args.frames)))
-    print(json.dumps({name: round(value, 3) for name, value in figures.items()}, indent=2))
+    settings, trials = settings_from(args).perception, []
+    jobs = {
+        f"frames from {start}": partial(
+            run_trial, assets, args.seed * 10**6 + start, min(JOB, args.frames - start), settings
+        )
+        for start in range(0, args.frames, JOB)
+    }
+    for outcome in batch.spread(jobs, args.workers, args.ray):
+        if outcome.error:
+            raise DiscoveryError(f"{outcome.name}: {outcome.error}")
+        trials.append(outcome.result)
+    print(json.dumps({name: round(value, 3) for name, value in summary(trials).items()}, indent=2))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from egomem_ros.lab.discovery import store
-from egomem_ros.lab.discovery.errors import TrainingError
+from egomem_ros.lab.discovery.errors import DiscoveryError
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.perception.runtime import choose_device
 from egomem_ros.perception.settings import PerceptionSettings
@@ -35,9 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     for name, least in {"stills": 1, "steps": 1, "batch": 1, "labelled": 0, "seed": 0}.items():
         if getattr(args, name) < least:
-            raise TrainingError(f"--{name} must be at least {least}")
+            raise DiscoveryError(f"--{name} must be at least {least}")
     if args.out.is_dir() or not args.out.parent.is_dir():
-        raise TrainingError(f"--out {args.out} must name a file in a folder that exists")
+        raise DiscoveryError(f"--out {args.out} must name a file in a folder that exists")
     assets = Assets.load(args.scans, args.textures, args.photos)
     device, workers = choose_device(PerceptionSettings(device=args.device)), len(os.sched_getaffinity(0))
     order = np.random.default_rng(args.seed).permutation(len(assets.photos))

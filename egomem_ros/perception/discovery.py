@@ -29,7 +29,11 @@ class OpenWorldDiscoverer:
         self._threshold = settings.discovery_threshold
 
     def discover(
-        self, colour: Array, depth: Array | None = None, intrinsics: Intrinsics | None = None, area: int = WIDTH * HEIGHT
+        self,
+        colour: Array,
+        depth: Array | None = None,
+        intrinsics: Intrinsics | None = None,
+        area: int = WIDTH * HEIGHT,
     ) -> list[Instance]:
         """Returns instances that share no pixel, best first. The network was trained on any lens, and reads none."""
         scores, logits = self._network(*_inputs(colour, depth, area))

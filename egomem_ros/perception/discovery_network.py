@@ -1,7 +1,7 @@
 """The discoverer's network: frozen DINOv2 layers, a thin pyramid over colour and depth, and one mask for each seed.
 
 A seed is a peak of the centre map. Its features become a box and a kernel that draws a first mask. What lies under that
-mask then corrects the kernel, and what lies under the second mask decides the score.
+mask, and what the other seeds hold, then correct the kernel, twice. What lies under the last mask decides the score.
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,8 @@ from egomem_ros.perception.descriptor_network import Normalise
 
 BACKBONE = "facebook/dinov2-small"
 TAPS = (3, 6, 9)  # the layers whose outputs the head reads
-SEEDS = 100
+SEEDS, STRONG_SEEDS = 100, 48
+BASIS = 48
 STRIDE = 4  # of the masks; the centre map has twice this
 
 
@@ -39,10 +40,10 @@ class Backbone(nn.Module):
         self.first = nn.Parameter(model.embeddings.cls_token + positions[:, :1], requires_grad=False)
         # DINOv2 resamples its positions bicubically at every call, which takes ONNX Runtime as long as two layers.
         grid = positions[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
-        self.register_buffer("positions", functional.interpolate(grid, (16, 22), mode="bicubic"))
+        self.register_buffer("positions", functional.interpolate(grid, (16, 21), mode="bicubic"))
 
     def forward(self, colour: Tensor) -> Tensor:
-        rows, columns = ((side + 3) * 11 // 256 for side in colour.shape[-2:])
+        rows, columns = ((side + 9) * 21 // 512 for side in colour.shape[-2:])
         patches = self.patches(
             self.normalise(functional.interpolate(colour, (rows * 14, columns * 14), mode="bilinear"))
         )
@@ -108,8 +109,9 @@ class Pyramid(nn.Module):
         self.down16, self.mix16 = _convolution(64, 128, 2), Residual(128)
         self.down32 = nn.Sequential(_convolution(128, 128, 2), Residual(128))
         self.up16, self.narrow16 = Residual(128), _convolution(128, 64, size=1)
-        self.up8, self.narrow8 = Residual(64), _convolution(64, 32, size=1)
-        self.basis = nn.Sequential(_convolution(32, 32), nn.Conv2d(32, 32, 1))
+        self.up8, self.narrow8 = nn.Sequential(Residual(64), Residual(64)), _convolution(64, 32, size=1)
+        self.up4 = Residual(32)
+        self.basis4, self.basis8 = nn.Conv2d(32, BASIS, 1), nn.Conv2d(64, BASIS, 1)
         last = nn.Conv2d(32, 1, 1)
         nn.init.constant_(last.get_parameter("bias"), -3.0)  # few cells are centres
         self.centres = nn.Sequential(_convolution(64, 32), last)
@@ -124,7 +126,8 @@ class Pyramid(nn.Module):
         at16 = self.mix16(at16 + meaning)
         at16 = self.up16(at16 + _resized(self.down32(at16), at16))
         at8 = self.up8(at8 + _resized(self.narrow16(at16), at8) + _resized(self.tokens8(tokens), at8))
-        basis = self.basis(at4 + _resized(self.narrow8(at8), at4))
+        at4 = self.up4(at4 + _resized(self.narrow8(at8), at4))
+        basis = self.basis4(at4) + _resized(self.basis8(at8), at4)
         return Maps(self.centres(at8), basis, at8, torch.cat([at16, meaning], dim=1))
 
 
@@ -146,7 +149,7 @@ class Painter(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.reach, self.kernel = nn.Linear(128, 4), nn.Linear(128, 33)
+        self.reach, self.kernel = nn.Linear(128, 4), nn.Linear(128, BASIS + 1)
 
     def forward(self, seeds: Tensor, places: Tensor, basis: Tensor, stride: int) -> Drawing:
         reach = 16 * self.reach(seeds).float().clamp(-4, 4).exp()
@@ -159,8 +162,8 @@ class Painter(nn.Module):
             return 6 * (functional.relu(outside / softness[..., axis, None] - 1) / 4 + 1).log()
 
         kernel = self.kernel(seeds)
-        masks = (kernel[..., :32] @ basis.flatten(2)).reshape(*seeds.shape[:2], *basis.shape[2:])
-        across, down = (kernel[..., 32:] - fading(0)).to(masks.dtype), fading(1).to(masks.dtype)
+        masks = (kernel[..., :BASIS] @ basis.flatten(2)).reshape(*seeds.shape[:2], *basis.shape[2:])
+        across, down = (kernel[..., BASIS:] - fading(0)).to(masks.dtype), fading(1).to(masks.dtype)
         return Drawing(torch.cat([low, high], dim=-1), masks + across[:, :, None] - down[..., None])
 
 
@@ -169,7 +172,7 @@ class Reader(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.update = nn.Sequential(nn.Linear(128 + 64 + 256 + 2, 256), nn.ReLU(), nn.Linear(256, 128))
+        self.update = nn.Sequential(nn.Linear(128 + 64 + 256 + 2, 176), nn.ReLU(), nn.Linear(176, 128))
         self.norm = nn.LayerNorm(128)
 
     def forward(self, seeds: Tensor, cover: Tensor, maps: Maps) -> Tensor:
@@ -183,6 +186,24 @@ class Reader(nn.Module):
         return updated
 
 
+class Council(nn.Module):
+    """Lets each seed attend to the strong seeds near it, which hold what its own mask should leave out, or take in."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.ask, self.answer, self.norm = nn.Linear(128, 3 * 128), nn.Linear(128, 128), nn.LayerNorm(128)
+
+    def forward(self, seeds: Tensor, boxes: Tensor) -> Tensor:
+        queries, keys, values = self.ask(seeds).reshape(*seeds.shape[:2], 3, 4, 32).permute(2, 0, 3, 1, 4).unbind(0)
+        middles, sizes = (boxes[..., 2:] + boxes[..., :2]) / 2, boxes[..., 2:] - boxes[..., :2]
+        apart = (middles[:, :, None] - middles[:, None, :STRONG_SEEDS]).abs()
+        distance = (apart / (sizes[:, :, None] + sizes[:, None, :STRONG_SEEDS])).sum(-1)
+        odds = queries @ keys[:, :, :STRONG_SEEDS].transpose(2, 3) / 32**0.5 - 4 * distance[:, None]
+        heard = (odds.softmax(-1) @ values[:, :, :STRONG_SEEDS]).transpose(1, 2).flatten(2)
+        updated: Tensor = self.norm(seeds + self.answer(heard))
+        return updated
+
+
 class Head(nn.Module):
     """All that is trained."""
 
@@ -190,22 +211,26 @@ class Head(nn.Module):
         super().__init__()
         self.pyramid = Pyramid()
         self.seed = nn.Sequential(nn.Linear(64 + 256, 192), nn.ReLU(), nn.Linear(192, 128), nn.LayerNorm(128))
-        self.sketch, self.correct, self.paint, self.judge = Painter(), Reader(), Painter(), Reader()
+        self.painters = nn.ModuleList(Painter() for _ in range(3))
+        self.readers = nn.ModuleList(Reader() for _ in range(3))
+        self.councils = nn.ModuleList(Council() for _ in range(2))
         self.score = nn.Linear(128, 1)
 
-    def forward(self, maps: Maps, cells: Tensor) -> tuple[Drawing, Drawing, Tensor]:
-        """Returns the first and the final masks, and the logits of the scores, of seeds at these stride-8 cells."""
+    def forward(self, maps: Maps, cells: Tensor) -> tuple[list[Drawing], Tensor]:
+        """Returns the masks of each round, and the logits of the scores, of seeds at these stride-8 cells."""
         width = maps.fine.shape[3]
         row = cells // width
         column = cells - row * width
         places = (torch.stack([column, row], dim=-1) + 0.5) * 2 * STRIDE
         picked = [_pick(maps.fine, cells), _pick(maps.coarse, row // 2 * (width // 2) + column // 2)]
         seeds = self.seed(torch.cat(picked, dim=-1))
-        first = self.sketch(seeds, places, functional.avg_pool2d(maps.basis, 2), 2 * STRIDE)
-        seeds = self.correct(seeds, first.masks.detach().sigmoid(), maps)
-        final = self.paint(seeds, places, maps.basis, STRIDE)
-        seeds = self.judge(seeds, functional.avg_pool2d(final.masks.detach(), 2).sigmoid(), maps)
-        return first, final, self.score(seeds)[..., 0].float()
+        basis, drawings = functional.avg_pool2d(maps.basis, 2), []
+        for painter, reader, council in zip(self.painters, self.readers, self.councils):
+            drawings.append(draft := painter(seeds, places, basis, 2 * STRIDE))
+            seeds = council(reader(seeds, draft.masks.detach().sigmoid(), maps), draft.boxes.detach())
+        final = self.painters[-1](seeds, places, maps.basis, STRIDE)
+        seeds = self.readers[-1](seeds, functional.avg_pool2d(final.masks.detach(), 2).sigmoid(), maps)
+        return [*drawings, final], self.score(seeds)[..., 0].float()
 
 
 def _pick(maps: Tensor, cells: Tensor) -> Tensor:
@@ -225,5 +250,5 @@ class DiscoveryNetwork(nn.Module):
         """
         colour = colour / 255
         maps = self.head.pyramid(colour, depth, self.backbone(colour))
-        _, final, scores = self.head(maps, peaks(maps.centres, SEEDS))
-        return scores.sigmoid(), final.masks
+        drawings, scores = self.head(maps, peaks(maps.centres, SEEDS))
+        return scores.sigmoid(), drawings[-1].masks

@@ -14,8 +14,9 @@ from egomem_ros.lab.discovery.examples import EXAMPLE, SUBJECTS
 from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON
 from egomem_ros.perception.discovery import HEIGHT, WIDTH
 
-PHOTO_SHARE = 0.36
-QUERY_SHARE = 0.1
+PHOTO_SHARE = 0.3
+CLOSE_SHARE = 0.05
+QUERY_SIDE = 192
 PASTED = 32  # the most instances that one tile of a mosaic gives
 
 
@@ -31,38 +32,52 @@ class Pool:
 
     def __init__(self, stills: Sequence[Path], photos: Sequence[Path], device: str, seed: int) -> None:
         shards = [np.load(file, mmap_mode="c") for file in (*stills, *photos)]
-        self.still_count, self.count = sum(map(len, shards[: len(stills)])), sum(map(len, shards))
-        self.stretch, self.subjects = (np.concatenate([s[name] for s in shards]) for name in ("stretch", "subjects"))
+        self.stretch, self.subjects, odds, query_odds = (
+            np.concatenate([shard[name] for shard in shards]) for name in ("stretch", "subjects", "odds", "query_odds")
+        )
+        self.real = np.arange(len(odds)) >= sum(map(len, shards[: len(stills)]))
+        self.odds, self.query_odds = _balanced(odds, self.real), _balanced(query_odds, self.real)
         self.rng, self.device = np.random.default_rng(seed), device
-        self.bytes = torch.empty((self.count, EXAMPLE.itemsize), dtype=torch.uint8, device=device)
+        self.bytes = torch.empty((len(self.odds), EXAMPLE.itemsize), dtype=torch.uint8, device=device)
         for place, shard in zip(self.bytes.split([len(shard) for shard in shards]), shards):
             place.copy_(torch.from_numpy(shard.view(np.uint8)).view_as(place))
 
-    def draw(self, size: int) -> Batch:
-        rng = self.rng
-        real = (rng.random(size) < PHOTO_SHARE) & (self.count > self.still_count)
-        numbers = rng.integers(real * self.still_count, np.where(real, self.count, self.still_count))
-        query = rng.random(size) < QUERY_SHARE
-        frames = np.stack([self._query_frame(n) if close else self._frame(n) for n, close in zip(numbers, query)])
-        batch = _pasted(self._framed(self._sent(numbers), self._sent(frames).float()))
-        has_depth = self._sent(~query & (rng.random(size) < np.where(real, 0.5, 0.75)))
+    def frames(self, size: int) -> Batch:
+        """Returns what a camera sees, with depth or without."""
+        numbers = self.rng.choice(len(self.odds), size, p=self.odds)
+        real, close = self.real[numbers], self.rng.random(size) < CLOSE_SHARE
+        frames = [
+            self._around_subject(n, WIDTH / HEIGHT) if near else self._anywhere(n) for n, near in zip(numbers, close)
+        ]
+        batch = _pasted(self._framed(numbers, frames))
+        has_depth = self._sent(self.rng.random(size) < np.where(real, 0.55, 0.75))
         depth = _another_sensor(batch.depth) * has_depth.view(-1, 1, 1, 1)
-        return Batch(_another_camera(batch.colour, self._sent(real).view(-1, 1, 1, 1)), depth, batch.labels)
+        return Batch(_another_camera(batch.colour, self._sent(real)), depth, batch.labels)
+
+    def queries(self, size: int) -> Batch:
+        """Returns small pictures of one object, without depth, as the memory passes in a query's photo."""
+        numbers = self.rng.choice(len(self.odds), size, p=self.query_odds)
+        batch = self._framed(numbers, [self._around_subject(n, 1) for n in numbers])
+        colour = functional.interpolate(batch.colour, QUERY_SIDE, mode="area")
+        labels = functional.interpolate(batch.labels.float(), QUERY_SIDE, mode="nearest-exact").long()
+        depth = torch.zeros_like(colour[:, :1, ::2, ::2])
+        return Batch(_another_camera(colour, self._sent(self.real[numbers])), depth, labels)
 
     def _sent(self, values: Array) -> Tensor:
         return torch.from_numpy(values).to(self.device, non_blocking=True)
 
-    def _frame(self, number: int) -> Array:
+    def _anywhere(self, number: int) -> Array:
         """Returns the affine map from the new picture to the example, both from -1 to 1."""
         rng = self.rng
         stretch = self.stretch[number] * np.exp(rng.normal(0, 0.08))
         half = np.minimum([1 / stretch, stretch], 1) * min(rng.uniform(0.65, 1.3), rng.uniform(0.98, 1.1))
         return self._turned(half, (1 - half) * rng.uniform(-1, 1, 2))
 
-    def _query_frame(self, number: int) -> Array:
+    def _around_subject(self, number: int, aspect: float) -> Array:
         low, high = self.subjects[number, self.rng.integers(SUBJECTS)].reshape(2, 2)
-        half = (high - low) / 2 * (1 + 1.5 * self.rng.random() ** 2)
-        half = np.minimum(np.maximum(half, half.max() / 1.6), 1)
+        half = (high - low) / 2 * (1 + 3.5 * self.rng.random() ** 3)
+        shape = np.array([aspect * HEIGHT / WIDTH / self.stretch[number], 1])
+        half = np.minimum(np.maximum(half, shape * (half / shape).max() / self.rng.uniform(1, 1.5)), 1)
         return self._turned(half, np.clip((low + high) / 2, half - 1, 1 - half))
 
     def _turned(self, half: Array, centre: Array) -> Array:
@@ -72,16 +87,26 @@ class Pool:
         turn = np.array([[cos, -sin * HEIGHT / WIDTH], [sin * WIDTH / HEIGHT, cos]]) * [rng.choice([-1, 1]), 1]
         return np.c_[half[:, None] * turn, centre]
 
-    def _framed(self, numbers: Tensor, frames: Tensor) -> Batch:
-        pixels = WIDTH * HEIGHT
-        colour, depth, labels = self.bytes[numbers, : pixels * 9 // 2].split([3 * pixels, pixels // 2, pixels], dim=1)
+    def _framed(self, numbers: Array, frames: list[Array]) -> Batch:
+        pixels, maps = WIDTH * HEIGHT, self._sent(np.array(frames, np.float32))
+        colour, depth, labels = self.bytes[self._sent(numbers), : pixels * 9 // 2].split(
+            [3 * pixels, pixels // 2, pixels], dim=1
+        )
 
         def sampled(planes: Tensor, step: int, mode: str) -> Tensor:
             planes = planes.reshape(len(numbers), -1, HEIGHT // step, WIDTH // step).float()
-            return functional.grid_sample(planes, _grid(frames, planes), mode, align_corners=False)
+            return functional.grid_sample(planes, _grid(maps, planes), mode, align_corners=False)
 
         metres = sampled(depth.view(torch.float16), 2, "nearest")
         return Batch(sampled(colour, 1, "bilinear") / 255, metres, sampled(labels, 1, "nearest").long())
+
+
+def _balanced(odds: Array, real: Array) -> Array:
+    """Gives the photos their share of the draws; a handful get less, or they would be learned by heart."""
+    share, odds = min(PHOTO_SHARE, 5 * real.mean()), odds.astype(float)
+    for kind, total in ((real, share), (~real, 1 - share)):
+        odds[kind] = total * odds[kind] / odds[kind].sum()
+    return odds
 
 
 def _grid(frames: Tensor, like: Tensor) -> Tensor:
@@ -142,6 +167,7 @@ def _another_sensor(depth: Tensor) -> Tensor:
 
 def _another_camera(colour: Tensor, real: Tensor) -> Tensor:
     """Photos get most of it: the stills have been through a poor camera already."""
+    real = real.view(-1, 1, 1, 1)
     blurred = _uniform(colour) < torch.where(real, 0.6, 0.2)
     colour = torch.where(blurred, _smeared(colour), colour)
     grey = colour.mean(1, keepdim=True)

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
 from egomem_ros.lab.sim.renderer import Still
 from egomem_ros.lab.sim.stills import VIEWS, stills
 from egomem_ros.perception.discovery import OpenWorldDiscoverer
+from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Instance
 
 CLEAR_PIXELS = 400
@@ -23,6 +26,9 @@ class Tally:
     objects: int
     found: int
     wrong: int  # masks that match no object, and are large enough to count
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.objects + other.objects, self.found + other.found, self.wrong + other.wrong)
 
     @property
     def recall(self) -> float:
@@ -69,21 +75,36 @@ def adjoining(labels: Array) -> int:
     return int((beside & (np.bincount(labels.ravel()) >= CLEAR_PIXELS)).sum())
 
 
-def measure(discoverer: OpenWorldDiscoverer, frames: Sequence[Still]) -> dict[str, float]:
+@dataclass(frozen=True)
+class Trial:
+    frames: int
+    adjoining: int
+    with_depth: Tally
+    without_depth: Tally
+    seconds: float  # of discovery with depth
+
+
+def run_trial(assets: Assets, seed: int, count: int, settings: PerceptionSettings) -> Trial:
+    frames, discoverer = list(cluttered_frames(assets, seed, count)), OpenWorldDiscoverer(settings)
     labels = [frame.instances for frame in frames]
-    plain = tally(labels, [discoverer.discover(frame.colour) for frame in frames])
-    wall, cpu = time.perf_counter(), time.process_time()
+    without_depth = tally(labels, [discoverer.discover(frame.colour) for frame in frames])
+    start = time.perf_counter()
     found = [discoverer.discover(frame.colour, frame.depth) for frame in frames]
-    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    full = tally(labels, found)
+    seconds = time.perf_counter() - start
+    return Trial(count, sum(map(adjoining, labels)), tally(labels, found), without_depth, seconds)
+
+
+def summary(trials: Sequence[Trial]) -> dict[str, float]:
+    frames = sum(trial.frames for trial in trials)
+    with_depth = reduce(add, (trial.with_depth for trial in trials))
+    without_depth = reduce(add, (trial.without_depth for trial in trials))
     return {
-        "frames": len(frames),
-        "objects": full.objects,
-        "share_adjoining": sum(map(adjoining, labels)) / max(full.objects, 1),
-        "recall": full.recall,
-        "precision": full.precision,
-        "recall_without_depth": plain.recall,
-        "precision_without_depth": plain.precision,
-        "ms_a_frame": 1000 * wall / len(frames),
-        "cpu_ms_a_frame": 1000 * cpu / len(frames),
+        "frames": frames,
+        "objects": with_depth.objects,
+        "share_adjoining": sum(trial.adjoining for trial in trials) / max(with_depth.objects, 1),
+        "recall": with_depth.recall,
+        "precision": with_depth.precision,
+        "recall_without_depth": without_depth.recall,
+        "precision_without_depth": without_depth.precision,
+        "ms_a_frame": 1000 * sum(trial.seconds for trial in trials) / frames,
     }

@@ -1,7 +1,7 @@
-"""Errors of training the discoverer."""
+"""Errors of training and measuring the discoverer."""
 
 from egomem_ros.errors import EgomemError
 
 
-class TrainingError(EgomemError):
-    """The training cannot start, or has gone astray."""
+class DiscoveryError(EgomemError):
+    """A training or a benchmark cannot start, or has gone astray."""

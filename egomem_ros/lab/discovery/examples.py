@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from egomem_ros.geometry import Array, Intrinsics
-from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON, SIDE, Segments, judge, label_map
+from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON, SIDE, SKIPPED, Segments, judge, label_map
 from egomem_ros.lab.discovery.vocabulary import Kind
 from egomem_ros.lab.sim.chance import Rng, log_uniform
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from egomem_ros.lab.sim.renderer import Still
 
 SUBJECTS = 4
+LEAST_SUBJECT = 1000  # pixels
 EXAMPLE = np.dtype(
     [
         ("colour", np.uint8, (3, HEIGHT, WIDTH)),
         ("depth", np.float16, (HEIGHT // 2, WIDTH // 2)),
         ("labels", np.uint8, (HEIGHT, WIDTH)),
         ("stretch", np.float32),  # the picture's own aspect ratio over the example's
+        ("odds", np.float32),  # of being drawn: a cluttered photo teaches more than a bare one
+        ("query_odds", np.float32),  # of being drawn for a query: a large subject has detail
         ("subjects", np.float32, (SUBJECTS, 4)),  # boxes to crop queries from, with the picture from -1 to 1
     ]
 )
@@ -45,7 +48,9 @@ def from_still(still: "Still", rng: Rng) -> Array:
 def from_photo(rgb: Array, segments: Segments, rng: Rng) -> Array:
     small, lens = cv2.resize(rgb, (WIDTH, HEIGHT)), Intrinsics(WIDTH, HEIGHT, WIDTH, WIDTH, WIDTH / 2, HEIGHT / 2)
     depth = degrade_depth(cv2.resize(_invented_depth(segments, rng), (WIDTH, HEIGHT)), small, lens, rng)
-    return _example(rgb, depth, label_map(segments, WIDTH, HEIGHT), rng)
+    example = _example(rgb, depth, label_map(segments, WIDTH, HEIGHT), rng)
+    example["odds"] = np.sqrt(len(segments.masks) + 1)
+    return example
 
 
 def _invented_depth(segments: Segments, rng: Rng) -> Array:
@@ -55,7 +60,7 @@ def _invented_depth(segments: Segments, rng: Rng) -> Array:
     kinds, areas = judge(segments), segments.masks.sum((1, 2))
     for number in np.argsort(-areas):
         mask, size = segments.masks[number], np.sqrt(areas[number]) / SIDE
-        if kinds[number] < 0 or not size or rng.random() < (0.5 if kinds[number] == Kind.FIXED else 0.15):
+        if kinds[number] == SKIPPED or not size or rng.random() < (0.5 if kinds[number] == Kind.FIXED else 0.15):
             continue
         slope = sum(rng.normal(0, 0.15) * (axis[mask] - axis[mask].mean()) for axis in (down, across))
         bulge = np.sqrt(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)[mask].clip(0, SIDE) / SIDE * size)
@@ -70,9 +75,13 @@ def _example(rgb: Array, depth: Array, labels: Array, rng: Rng) -> Array:
     example["colour"] = cv2.resize(rgb, (WIDTH, HEIGHT), interpolation=cv2.INTER_AREA).transpose(2, 0, 1)
     example["depth"] = cv2.resize(depth, (WIDTH // 2, HEIGHT // 2), interpolation=cv2.INTER_NEAREST_EXACT)
     example["labels"] = labels = cv2.resize(labels, (WIDTH, HEIGHT), interpolation=cv2.INTER_NEAREST_EXACT)
+    example["odds"] = 1
     example["stretch"] = rgb.shape[1] / rgb.shape[0] * HEIGHT / WIDTH
     spans = filter(None, ndimage.find_objects(labels, MOST_INSTANCES))
-    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in spans if labels[y, x].size > 1500]
-    chosen = rng.choice(boxes or [(0, 0, WIDTH, HEIGHT)], SUBJECTS)
+    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in spans]
+    areas = np.bincount(labels.ravel())[1 : MOST_INSTANCES + 1]
+    odds = areas[areas > 0] * (areas[areas > 0] > LEAST_SUBJECT)
+    chosen = rng.choice(boxes, SUBJECTS, p=odds / odds.sum()) if odds.any() else np.array([0, 0, WIDTH, HEIGHT])
     example["subjects"] = 2 * chosen / (WIDTH, HEIGHT, WIDTH, HEIGHT) - 1
+    example["query_odds"] = np.sqrt(min(odds.max(initial=1), 40 * LEAST_SUBJECT))
     return example

@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from egomem_ros.lab.discovery.segments import IGNORED, PERSON
-from egomem_ros.perception.discovery_network import STRIDE, Drawing, Head, Maps, peaks
+from egomem_ros.perception.discovery_network import STRIDE, STRONG_SEEDS, Drawing, Head, Maps, peaks
 
-OWN_SEEDS, TRUE_SEEDS = 48, 24
+TRUE_SEEDS = 24
 LEAST_CELLS = 4  # smaller instances are ignored
 CLEAR_CELLS = 20  # smaller ones count for less
 
@@ -57,8 +57,8 @@ def losses(head: Head, maps: Maps, truth: Truth) -> dict[str, Tensor]:
     """The seeds are the head's own peaks, and true centres, so that what it still misses is learned too."""
     odds = truth.centres**2 / truth.areas.gather(1, truth.owners).clamp(min=1) + 1e-12
     drawn = (odds / torch.empty_like(odds).exponential_()).topk(TRUE_SEEDS).indices
-    cells = torch.cat([peaks(maps.centres.detach(), OWN_SEEDS), drawn], dim=1)
-    first, final, scores = head(maps, cells)
+    cells = torch.cat([peaks(maps.centres.detach(), STRONG_SEEDS), drawn], dim=1)
+    (*drafts, final), scores = head(maps, cells)
 
     owners, centred = truth.owners.gather(1, cells), truth.centres.gather(1, cells)
     weights = (centred + 0.1) * (centred > 0)
@@ -66,13 +66,15 @@ def losses(head: Head, maps: Maps, truth: Truth) -> dict[str, Tensor]:
     weights = weights * (truth.areas.gather(1, owners) / CLEAR_CELLS).clamp(max=1)
     weights = weights / weights.sum().clamp(min=1)
     masks = (truth.labels[:, None] == owners[..., None, None]).float()
+    coarse_masks = functional.avg_pool2d(masks, 2)
     boxes = truth.boxes.gather(1, owners[..., None].expand(-1, -1, 4))
     return {
         "centres": _centre_loss(maps.centres.flatten(1).float(), truth),
-        "first": (weights * _mask_loss(first, functional.avg_pool2d(masks, 2))).sum(),
+        "outlines": _outline_loss(maps.basis[:, :2].float(), truth.labels),
+        "drafts": 0.6 * (weights * sum(_mask_loss(draft, coarse_masks) for draft in drafts)).sum(),
         "masks": 2 * (weights * _mask_loss(final, masks)).sum(),
-        "boxes": 0.5 * (weights * (_box_loss(first, boxes) + _box_loss(final, boxes))).sum(),
-        "scores": 3 * _score_loss(scores, final.masks.detach(), truth),
+        "boxes": 0.4 * (weights * sum(_box_loss(drawing, boxes) for drawing in (*drafts, final))).sum(),
+        "scores": 2.5 * _score_loss(scores, final.masks.detach(), truth),
     }
 
 
@@ -86,6 +88,15 @@ def _centre_loss(logits: Tensor, truth: Truth) -> Tensor:
     shares = (40 / truth.areas.gather(1, truth.owners)).clamp(max=1).sqrt()
     weights = torch.where(truth.centres > 0, shares, 0.5) * (truth.owners != IGNORED)
     return 2 * (weights * _quality_focal(logits, truth.centres, 2)).sum() / (weights * truth.centres).sum().clamp(min=1)
+
+
+def _outline_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Two maps of the basis learn where objects and their outlines are, which every cell can teach, seed or no seed."""
+    numbers = labels[:, None].float()
+    highest, lowest = functional.max_pool2d(numbers, 3, 1, 1), -functional.max_pool2d(-numbers, 3, 1, 1)
+    targets = torch.cat([numbers > 0, (numbers > 0) & (highest > lowest)], dim=1).float()
+    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return 4 * (entropy * (highest != IGNORED)).mean()
 
 
 def _mask_loss(drawing: Drawing, targets: Tensor) -> Tensor:

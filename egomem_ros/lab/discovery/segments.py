@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.discovery.vocabulary import Kind, detected_kind
+from egomem_ros.lab.discovery.vocabulary import NAMES, Kind, detected_kind
 
 SIDE = 256  # of SAM's masks, which cover the whole photo
 MOST_INSTANCES, PERSON, IGNORED = 120, 254, 255  # a label is 0 for background, an instance's number, or one of these
+SKIPPED = -1  # the kind of a segment that adds nothing
 
 
 @dataclass(frozen=True)
@@ -31,32 +32,61 @@ class Segments:
 
 
 def judge(segments: Segments) -> Array:
-    """Returns each segment's kind, or -1 for one that adds nothing: a part of a whole, or a group of wholes."""
+    """Returns each segment's kind, or SKIPPED."""
     flat = segments.masks[:, ::2, ::2].reshape(-1, SIDE * SIDE // 4).astype(np.float32)
     areas = flat.mean(1)
     within = (flat @ flat.T > 0.8 * flat.sum(1)[:, None]) & (areas[:, None] < areas)  # [part, whole]
-    odds = segments.odds.mean(1)
-    portable = odds[:, Kind.PORTABLE]
-    detected = np.array([detected_kind(name) if name else -1 for name in segments.classes], int)
+    detected = np.array([detected_kind(name) if name else SKIPPED for name in segments.classes], int)
     sure = segments.scores > 0.85
-
-    kinds = np.full(len(areas), int(Kind.UNCLEAR))
-    kinds[portable + odds[:, Kind.UNCLEAR] < 0.4] = Kind.FIXED
-    kinds[odds[:, Kind.PERSON] > 0.5] = Kind.PERSON
-    kinds[(portable > 0.7) & (areas < 0.5)] = Kind.PORTABLE
-    kinds[(detected == Kind.PORTABLE) & (kinds != Kind.PORTABLE)] = Kind.UNCLEAR
-    kinds[sure] = detected[sure]
-    kinds[(detected == Kind.PORTABLE) & (portable > 0.45)] = Kind.PORTABLE
+    kinds = _own_kinds(segments, detected, sure, areas)
     known = (kinds == Kind.PORTABLE) & (detected == Kind.PORTABLE)
 
     # What people wear, and what screens show, looks portable when it is cut out.
-    kinds[within[:, sure & (detected == Kind.PERSON)].any(1) & ~known & (portable < 0.95)] = Kind.PERSON
-    kinds[within[:, sure & (segments.classes == "tv")].any(1)] = Kind.FIXED
-    groups = (within & known[:, None]).any(0) & ~known & np.isin(kinds, (Kind.PORTABLE, Kind.UNCLEAR))
-    kinds[groups] = Kind.UNCLEAR
-    contents = known & (areas < 0.4 * (within * areas).max(1, initial=0))
-    kinds[within[:, kinds == Kind.PORTABLE].any(1) & ~(contents & sure)] = -1
+    worn = within[:, (kinds == Kind.PERSON) & sure].any(1) & ~known
+    kinds[worn] = np.where(kinds[worn] == Kind.PORTABLE, Kind.UNCLEAR, Kind.PERSON)
+    kinds[within[:, (kinds == Kind.FIXED) & (segments.classes == "tv")].any(1)] = Kind.FIXED
+    # A segment with a known object in it is a group. A table's or a fridge's may hide other objects too.
+    groups = within[known].any(0) & ~known
+    kinds[groups & (kinds == Kind.PORTABLE)] = Kind.UNCLEAR
+    kinds[groups & (kinds == Kind.FIXED)] = SKIPPED
+    # What lies within an object is a part of it, unless DETR is sure of it and it is much the smaller.
+    contents = known & sure & (areas < 0.4 * (within * areas)[:, kinds == Kind.PORTABLE].max(1, initial=0))
+    likely = (kinds == Kind.UNCLEAR) & ~groups & (segments.odds[:, :, Kind.PORTABLE].min(1) > 0.7)
+    kinds[within[:, likely | (kinds == Kind.PORTABLE)].any(1) & ~contents] = SKIPPED
     return kinds
+
+
+def _own_kinds(segments: Segments, detected: Array, sure: Array, areas: Array) -> Array:
+    """SigLIP names whatever stands out in a crop, even beside the segment, so the segment's shape must agree."""
+    alone, _ = segments.odds.transpose(1, 2, 0)
+    portable, _, person, unclear = segments.odds.mean(1).T
+    solid, ragged, cut = np.array([_shape(mask) for mask in segments.masks]).reshape(-1, 3).T
+    compact = (solid > 0.68) & (ragged < 1.4) & (cut < np.where(solid > 0.88, 0.25, 0.12))
+    backdrop = (areas > 0.02) & (cut > 0.3) & (solid < 0.85) | (areas > 0.1) & (cut > 0.45)
+    foliage = np.isin(np.array(NAMES)[segments.phrases], ("houseplant", "tree")).any(1)
+
+    kinds = np.full(len(areas), int(Kind.UNCLEAR))
+    kinds[(portable + unclear < 0.4) | backdrop] = Kind.FIXED
+    kinds[(portable > 0.7) & (alone[Kind.PORTABLE] > 0.6) & compact] = Kind.PORTABLE
+    kinds[(foliage | (segments.classes == "potted plant")) & ~compact] = Kind.FIXED
+    kinds[person > 0.5] = Kind.PERSON
+    fixed = sure & np.isin(detected, (Kind.FIXED, Kind.PERSON))
+    kinds[fixed] = np.where((portable > 0.9) & compact, Kind.UNCLEAR, detected)[fixed]
+    believed = (sure | (portable > 0.6)) & (ragged < 2) & (areas < 0.75)
+    kinds[detected == Kind.PORTABLE] = np.where(believed, Kind.PORTABLE, Kind.UNCLEAR)[detected == Kind.PORTABLE]
+    return kinds
+
+
+def _shape(mask: Array) -> tuple[float, float, float]:
+    """Returns a mask's area and outline over those of its hull, and how much of the hull is the photo's border."""
+    outlines, _ = cv2.findContours(mask.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
+        return 0, np.inf, 0
+    hull = cv2.convexHull(np.vstack(outlines))
+    girth = cv2.arcLength(hull, True) + 1
+    outline = sum(cv2.arcLength(outline, True) for outline in outlines)
+    border = mask[[1, -2]].sum() + mask[:, [1, -2]].sum()  # SAM frays the outermost pixels
+    return mask.sum() / (cv2.contourArea(hull) + girth / 2), outline / girth, border / girth
 
 
 def label_map(segments: Segments, width: int, height: int) -> Array:
@@ -65,7 +95,7 @@ def label_map(segments: Segments, width: int, height: int) -> Array:
     labels = np.full((height, width), IGNORED, np.uint8)
     count = 0
     for number in np.lexsort((-areas, kinds == Kind.PORTABLE)):
-        if kinds[number] < 0:
+        if kinds[number] == SKIPPED:
             continue
         mask = cv2.resize(segments.masks[number] * np.uint8(255), (width, height)) > 127
         if kinds[number] == Kind.PORTABLE:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 SHARD = 192  # stills in a file
 PHOTO_SHARD = 32
-SCAN_SHARE = 0.3  # scans are few, and generated shapes never repeat
+SCAN_SHARE = 0.35  # scans are few, and generated shapes never repeat
 TEACHERS_ON_GPU = 4
 
 
@@ -74,7 +74,7 @@ def _render(assets: Assets, seed: int, folder: Path, shard: tuple[int, int]) -> 
     if number % 12 == 5:
         made = close_ups(assets, own_seed, count, 640, 480, SCAN_SHARE)
     else:
-        made = stills(assets, own_seed, count, heaped=number % 3 == 1, scan_share=SCAN_SHARE)
+        made = stills(assets, own_seed, count, heaped=number % 5 in (1, 3), scan_share=SCAN_SHARE, odd=True)
     file = _file(folder, "stills.npy", assets, seed, shard)
     return _kept(file, lambda draft: np.save(draft, np.stack([examples.from_still(still, rng) for still in made])))
 

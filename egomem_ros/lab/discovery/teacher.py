@@ -9,7 +9,7 @@ from transformers import AutoTokenizer, DetrForObjectDetection, Sam2Model, Sigli
 
 from egomem_ros.geometry import Array
 from egomem_ros.lab.discovery.segments import SIDE, Segments
-from egomem_ros.lab.discovery.vocabulary import PHRASES, Kind
+from egomem_ros.lab.discovery.vocabulary import NAMES, PHRASES, Kind
 from egomem_ros.perception import hub
 from egomem_ros.perception.descriptor_network import Normalise
 
@@ -23,7 +23,7 @@ SIGLIP_SHARPNESS = 100.0
 @torch.inference_mode()
 def phrase_features() -> Array:
     """Returns a unit vector for each of the vocabulary's phrases."""
-    texts = [f"a photo of a {name.lower()}." for names in PHRASES.values() for name in names]
+    texts = [f"a photo of a {name.lower()}." for name in NAMES]
     tokens = hub.load(AutoTokenizer, SIGLIP)(texts, padding="max_length", max_length=64, return_tensors="pt")
     features = hub.load(SiglipTextModel, SIGLIP)(tokens.input_ids).pooler_output
     return functional.normalize(features, dim=-1).numpy()

@@ -9,12 +9,12 @@ from safetensors.torch import save_file
 from torch import Tensor
 
 from egomem_ros.lab.discovery.batches import Pool
-from egomem_ros.lab.discovery.errors import TrainingError
+from egomem_ros.lab.discovery.errors import DiscoveryError
 from egomem_ros.lab.discovery.losses import losses, truth_of
 from egomem_ros.perception.discovery_network import Backbone, Head
 
-LEARNING_RATE, WEIGHT_DECAY = 2.5e-3, 0.06
-REPORT_EVERY = 200
+LEARNING_RATE, WEIGHT_DECAY = 2e-3, 0.06
+QUERY_EVERY, REPORT_EVERY = 14, 200
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +58,9 @@ def train(pool: Pool, progress: Iterable[float], batch_size: int, out: Path) -> 
     rest = [weight for weight in head.parameters() if all(weight is not other for other in wide)]
     optimisers = Muon(wide), torch.optim.AdamW(rest, LEARNING_RATE, (0.9, 0.98), weight_decay=0, fused=True)
     for step, done in enumerate(progress):
-        batch = pool.draw(batch_size)
+        small = step % QUERY_EVERY == 1 and done > 0.1
+        head.train(not small)  # the batch statistics are those of whole frames
+        batch = pool.queries(batch_size) if small else pool.frames(batch_size)
         truth, colour = truth_of(batch.labels), batch.colour.contiguous(memory_format=torch.channels_last)
         with torch.autocast(pool.device, torch.bfloat16, enabled=pool.device == "cuda"):
             terms = losses(head, head.pyramid(colour, batch.depth, backbone(colour)), truth)
@@ -80,5 +82,5 @@ def _save(head: Head, out: Path) -> None:
         name: (value.half() if value.is_floating_point() else value).contiguous() for name, value in state.items()
     }
     if not all(value.isfinite().all() for value in weights.values()):
-        raise TrainingError("the training diverged; try a larger --batch or another --seed")
+        raise DiscoveryError("the training diverged; try a larger --batch or another --seed")
     save_file(weights, out)

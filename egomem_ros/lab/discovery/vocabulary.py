@@ -51,6 +51,7 @@ PHRASES = {
         towel, houseplant, flower, desk lamp, printer, pile of clutter, row of books"""
     ),
 }
+NAMES = tuple(name for names in PHRASES.values() for name in names)
 
 _DETECTED = {
     Kind.PORTABLE: _names(

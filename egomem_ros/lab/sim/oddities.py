@@ -1,5 +1,7 @@
 """What a segmenter most easily gets wrong: things of many parts, open frames, and large plants, which are no things."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from egomem_ros.lab.sim.chance import log_uniform, pick
@@ -42,7 +44,7 @@ def wirework(p: Palette) -> Model:
             model.rod(start, end, 1.5 * wire, paint)
         for x in np.linspace(-0.5, 0.5, rng.integers(3, 12)):
             rib = size * np.array([(x, -0.5, 1), (x, -0.42, 0), (x, 0.42, 0), (x, 0.5, 1)])
-            for start, end in zip(rib, rib[1:]):
+            for start, end in pairwise(rib):
                 model.rod(start, end, wire, paint)
     if rng.random() < 0.6:
         piece = size * rng.uniform((0.15, 0.15, 0.4), (0.35, 0.5, 1))
