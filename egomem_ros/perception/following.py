@@ -1,6 +1,6 @@
 """Finds patches again in each frame: by reprojection, checked against depth and colour, or by their own motion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +19,7 @@ ARMS_REACH = 1.6  # metres; what moves further off is left to discovery, as smal
 WIDEST_ANGLE = np.radians(50)  # from further round, the side that was seen says little about the object's outline
 FINE_STEP, WIDE_STEP = 4.0, 13.0  # pixels; the first allows for errors of pose and timing, the second for a hand
 SHIFT_COST = 0.002  # for each pixel: on an even surface every shift fits, and the least one is right
+_CHANNELS = np.ones(3, np.float32)
 _GRID = np.stack(np.meshgrid(*[np.arange(-2, 3, dtype=np.float32)] * 2), axis=-1).reshape(-1, 2)
 _CROSS = _GRID[np.abs(_GRID).max(axis=1) <= 1]
 
@@ -78,11 +79,10 @@ def follow(patches: Sequence[Patch], shot: Shot) -> list[Fix]:
         moving[rows[better]] = True
     found = trial.agreement >= np.where(unseen > RUN_GAP, AGREEMENT_TO_RESUME, AGREEMENT)
     found &= moving | _seen_from_this_side(patches, shot)
-    fixes = [_fix(patch, trial, row, bool(found[row]), shot) for row, patch in enumerate(patches)]
-    for row, fix in enumerate(fixes):
-        if fix is not None:
-            _advance(fix, trial.offsets[row], bool(moving[row]), shot)
-    return [fix for fix in fixes if fix is not None]
+    fixes = dict(_fixes(patches, trial, found, shot))
+    for row, fix in fixes.items():
+        _advance(fix, trial.offsets[row], bool(moving[row]), shot)
+    return list(fixes.values())
 
 
 def _near_view(patches: Sequence[Patch], shot: Shot) -> list[Patch]:
@@ -148,7 +148,11 @@ def _costs(pixels: Array, colours: Array, shifts: Array, shot: Shot) -> Array:
     """Returns how badly each patch fits at each shift, from 0 to about 1."""
     inside = _in_image(pixels, shot).astype(np.float32)
     weights = inside / np.maximum(inside.sum(axis=1, keepdims=True), 1) / (1.5 * COLOUR_TOLERANCE)
-    errors = np.abs(shot.colours_at(pixels[:, None] + shifts[:, None]) - colours[:, None]) @ np.ones(3, np.float32)
+    # Each patch is one flat row, as NumPy is slow over short last axes.
+    places = pixels.reshape(len(pixels), 1, -1) + np.tile(shifts, pixels.shape[1])
+    seen = shot.colours_at(places.reshape(len(pixels), -1, 2)).reshape(len(pixels), len(shifts), -1)
+    differences = np.abs(seen - colours.reshape(len(pixels), 1, -1))
+    errors = (differences.reshape(-1, 3) @ _CHANNELS).reshape(len(pixels), len(shifts), -1)
     misfits = (np.minimum(errors, 1.5 * COLOUR_TOLERANCE) @ weights[..., None])[..., 0]
     costs: Array = misfits + SHIFT_COST * np.linalg.norm(shifts, axis=1)
     return costs
@@ -156,26 +160,37 @@ def _costs(pixels: Array, colours: Array, shifts: Array, shot: Shot) -> Array:
 
 def _same_colours(seen: Array, expected: Array, visible: Array) -> Array:
     """Compares colours, allowing for a change of exposure."""
-    totals = [(values * visible[..., None]).sum(axis=(1, 2)) + 1.0 for values in (seen, expected)]
+    totals = [(values @ _CHANNELS * visible).sum(axis=1) + 1.0 for values in (seen, expected)]
     gain = np.clip(totals[0] / totals[1], 0.75, 1.33)
-    same: Array = np.abs(seen - expected * gain[:, None, None]).sum(axis=2) < COLOUR_TOLERANCE
+    same: Array = np.abs(seen - expected * gain[:, None, None]) @ _CHANNELS < COLOUR_TOLERANCE
     return same
 
 
-def _fix(patch: Patch, trial: _Trial, row: int, found: bool, shot: Shot) -> Fix | None:
-    camera, pixels, visible = shot.frame.intrinsics, trial.pixels[row], trial.visible[row]
-    area = patch.shape.area * camera.fx * camera.fy / max(trial.z[row], NEAREST) ** 2 * visible.mean()
-    if visible.sum() < 6 or area < LEAST_PIXELS:
-        return None
-    inside, size = _in_image(pixels, shot), [camera.width, camera.height]
-    hidden = visible.sum() < 0.65 * inside[:INNER].sum()
-    shown = pixels[:INNER][visible] if hidden else pixels[inside]
-    low, high = shown.min(axis=0), shown.max(axis=0) + 1
-    if not hidden:
-        low, high = np.where(pixels.min(axis=0) < 0, 0, low), np.where(pixels.max(axis=0) + 1 > size, size, high)
-    x0, y0, x1, y1 = np.clip([low, high], 0, size).ravel().tolist()
-    whole = patch.shape.whole and is_whole((x0, y0, x1, y1), *size)
-    return Fix(patch, pixels, visible, float(trial.z[row]), float(area), (x0, y0, x1, y1), whole, found)
+def _fixes(patches: Sequence[Patch], trial: _Trial, found: Array, shot: Shot) -> Iterator[tuple[int, Fix]]:
+    """Yields the row and the fix of each patch of which enough is visible."""
+    camera, counts = shot.frame.intrinsics, trial.visible.sum(axis=1)
+    areas = np.array([patch.shape.area for patch in patches]) * counts / INNER
+    areas *= camera.fx * camera.fy / np.maximum(trial.z, NEAREST) ** 2
+    boxes = _boxes(trial, shot).tolist()
+    for row in np.flatnonzero((counts >= 6) & (areas >= LEAST_PIXELS)).tolist():
+        patch, box = patches[row], tuple(boxes[row])
+        whole = patch.shape.whole and is_whole(box, camera.width, camera.height)
+        distance, area = float(trial.z[row]), float(areas[row])
+        yield row, Fix(patch, trial.pixels[row], trial.visible[row], distance, area, box, whole, bool(found[row]))
+
+
+def _boxes(trial: _Trial, shot: Shot) -> Array:
+    """Bounds what is in the image of each patch; of one that is much hidden, only what is visible."""
+    camera, shown = shot.frame.intrinsics, _in_image(trial.pixels, shot)
+    hidden = trial.visible.sum(axis=1, keepdims=True) < 0.65 * shown[:, :INNER].sum(axis=1, keepdims=True)
+    shown[:, :INNER] &= trial.visible | ~hidden
+    shown[:, INNER:] &= ~hidden
+    edges = []
+    for along, size in ((trial.pixels[..., 0], camera.width), (trial.pixels[..., 1], camera.height)):
+        counted = shown | (~hidden & ((along < 0) | (along > size - 1)))  # what runs past a border reaches it
+        low, high = np.where(counted, along, np.inf).min(axis=1), np.where(counted, along, -np.inf).max(axis=1) + 1
+        edges.append(np.clip([low, high], 0, size))
+    return np.stack(edges, axis=1).reshape(4, -1).T
 
 
 def _advance(fix: Fix, offset: Array, moving: bool, shot: Shot) -> None:

@@ -49,7 +49,8 @@ def spread(count: int, wanted: int) -> Array:
 
 def bounds(points: Array) -> tuple[Array, Array]:
     """Returns the centre and the extent of the box around points, less a few strays."""
-    low, high = np.percentile(points, [2, 98], axis=0)
+    strays = len(points) // 50
+    low, high = np.sort(points, axis=0)[[strays, -1 - strays]]
     return (low + high) / 2, high - low
 
 

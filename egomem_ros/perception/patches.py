@@ -64,13 +64,15 @@ def shape_of(instance: Instance, shot: Shot, known_range: float | None) -> Shape
     """`known_range` stands in when the object has no depth."""
     frame, corner = shot.frame, np.array(instance.box[:2])
     camera, mask, core = frame.intrinsics, lifting.solid_mask(instance), lifting.core_mask(instance)
-    inside = np.argwhere(core)[:, ::-1]
-    pixels = np.concatenate([inside[lifting.spread(len(inside), INNER)], _outline(mask)]) + corner
+    inside = np.flatnonzero(core)
+    rows, columns = np.divmod(inside[lifting.spread(len(inside), INNER)], core.shape[1])
+    pixels = np.concatenate([np.column_stack([columns, rows]), _outline(mask)]) + corner
     seen = None if frame.depth is None else lifting.surface(instance, core, frame.depth, camera)
     if seen is None:
         z = np.full(len(pixels), known_range or _range_around(instance, shot))
     else:
-        z = seen[np.square(pixels[:, None] - seen[:, :2]).sum(axis=2).argmin(axis=1), 2]
+        places = seen[:, :2]
+        z = seen[(np.square(places).sum(axis=1) - 2 * pixels @ places.T).argmin(axis=1), 2]  # the nearest one's
     local = camera.unproject(pixels[:, 0], pixels[:, 1], z)
     points = transform(shot.pose, local)
     return Shape(
