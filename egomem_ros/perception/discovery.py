@@ -49,6 +49,8 @@ def _inputs(colour: Array, depth: Array | None, area: int) -> tuple[Array, Array
     metres = np.zeros((height // 2, width // 2), np.float32)
     if depth is not None:
         metres[:] = cv2.resize(depth, metres.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        # Depth registered from a coarser sensor has a lattice of one-pixel holes.
+        np.copyto(metres, cv2.morphologyEx(metres, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), where=metres == 0)
     return np.ascontiguousarray(planes[None], np.float32), metres[None, None]
 
 

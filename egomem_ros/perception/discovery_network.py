@@ -92,7 +92,7 @@ class Residual(nn.Sequential):
 @dataclass(frozen=True)
 class Maps:
     centres: Tensor  # logits, at stride 8
-    basis: Tensor  # what kernels draw masks from, at stride 4
+    basis: Tensor  # what kernels draw masks from, at stride 4; the first two are logits of objects and their outlines
     fine: Tensor  # at stride 8
     coarse: Tensor  # at stride 16
 
@@ -251,4 +251,8 @@ class DiscoveryNetwork(nn.Module):
         colour = colour / 255
         maps = self.head.pyramid(colour, depth, self.backbone(colour))
         drawings, scores = self.head(maps, peaks(maps.centres, SEEDS))
-        return scores.sigmoid(), drawings[-1].masks
+        masks = drawings[-1].masks
+        # Scores are learned on seeds, which seldom fall on furniture; the map of objects is learned everywhere.
+        inside = (masks > 0).float()
+        support = (inside * maps.basis[:, :1].float().sigmoid()).sum((2, 3)) / (inside.sum((2, 3)) + 1e-3)
+        return torch.minimum(scores.sigmoid(), support), masks
