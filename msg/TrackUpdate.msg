@@ -6,6 +6,13 @@ Observations observations
 uint64[] object_ids  # this and the next two: one for each observation
 float64[] positions
 float64[] extents
-Event[] events
+
+# The events. After a restart there is one for every remembered object.
+string[] event_kinds
+int64[] event_stamps_ns
+uint64[] event_ids
+float64[] event_positions
+uint64[] event_merged_ids
+
 bool passes_correction  # the percept's correction applies
 Correction realignment  # the tracker's own correction, of unverified objects

@@ -79,7 +79,8 @@ def test_light_commands_load_no_model_library(words):
 
 def test_the_default_path_loads_no_heavy_library(tmp_path):
     memory = "--memory", tmp_path / "memory.db"
-    replayed = loaded_by("replay", ROOT / "demo" / "bag", *memory, "--device", "cpu")
+    (tmp_path / "start.mcap").write_bytes(next((ROOT / "demo" / "bag").glob("*.mcap")).read_bytes()[:1_500_000])
+    replayed = loaded_by("replay", tmp_path / "start.mcap", *memory, "--device", "cpu")
     assert "onnxruntime" in replayed
     assert replayed & (HEAVY | {"rclpy"}) == set()
     assert loaded_by("list", *memory) & (HEAVY | {"onnxruntime"}) == set()

@@ -56,7 +56,7 @@ def measure_live(
     """
     keep_to_this_machine()
     with tempfile.TemporaryDirectory() as folder, Client(private_namespace()) as client, Processes() as processes:
-        settings["memory"] = Path(folder) / "memory.db"
+        settings = {"map_id": "benchmark"} | settings | {"memory": Path(folder) / "memory.db"}
         if objects:
             fill(load_settings((), **settings), objects)
         _start(processes, client.node.get_namespace(), one_process, settings)

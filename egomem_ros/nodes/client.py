@@ -1,5 +1,6 @@
 """Asks the running memory, as `Finder` and `Memory` do a file."""
 
+import math
 import queue
 import time
 from contextlib import ExitStack, suppress
@@ -15,6 +16,12 @@ from egomem_ros.nodes.record_messages import read_event
 from egomem_ros.nodes.ros import own_node, spinning
 from egomem_ros.queries import Answer, Code, Match, Query
 from egomem_ros.records import Event
+
+_HARMLESS: dict[Message, dict[str, int]] = {
+    srv.FindObject: {},
+    srv.ListObjects: {"max_results": 1},
+    **{kind: {"object_id": 0} for kind in (srv.ObjectHistory, srv.NameObject, srv.ForgetObject)},  # ids start at 1
+}
 
 
 class Client:
@@ -74,19 +81,22 @@ class Client:
             if time.monotonic() > deadline:
                 raise NodeError(self._absent(service))
             time.sleep(0.01)
+        # A server drops its answer to a client that it has not discovered yet, so a harmless request goes first.
+        if service not in self._proven and kind in _HARMLESS:
+            self._exchange(client, kind.Request(**_HARMLESS[kind]), repeat=True)
+            self._proven.add(service)
+        return self._exchange(client, request)
+
+    def _exchange(self, client: Any, request: Message, repeat: bool = False) -> Message:
         answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        client.call_async(request).add_done_callback(answers.put)
-        for second in range(1, round(self._timeout) + 1):
+        for second in range(math.ceil(self._timeout)):
+            if repeat or not second:
+                client.call_async(request).add_done_callback(answers.put)
             with suppress(queue.Empty):
-                response = answers.get(timeout=1).result()
-                self._proven.add(service)
-                return response
+                return answers.get(timeout=1).result()
             if not client.service_is_ready():
                 break
-            # A server that has not yet discovered a new client drops its answer.
-            if service not in self._proven and second in (3, 10, 30):
-                client.call_async(request).add_done_callback(answers.put)
-        raise NodeError(f"{self.node.resolve_service_name(service)} did not answer")
+        raise NodeError(f"{self.node.resolve_service_name(client.srv_name)} did not answer")
 
     def _ask(self, kind: Message, service: str, /, **values: object) -> Message:
         response = self.call(kind, service, kind.Request(**values))

@@ -1,6 +1,7 @@
 """Runs nodes in this process until Ctrl-C, and then stops them in an order that loses nothing."""
 
 import ctypes
+import gc
 import logging
 import os
 import signal
@@ -59,6 +60,7 @@ def hosted(kinds: Sequence[type[Stage]], flags: Flags, arguments: Sequence[str])
             stack.callback(stage.destroy_node)
             stack.enter_context(spinning(stage, stage.complain))
             stack.callback(stage.drain)
+        gc.freeze()  # a full collection would walk the imported libraries, and hold up a frame for tens of ms
         yield stages
     if any(stage.opening for stage in stages):
         os._exit(0)  # a download cannot be interrupted, and Python would wait for it

@@ -76,7 +76,11 @@ def update_message(update: TrackUpdate, source: Message) -> Message:
         object_ids=flat("Q", [sighting.object_id for sighting in update.sightings]),
         positions=flat_vectors(sighting.position for sighting in update.sightings),
         extents=flat_vectors(sighting.extent for sighting in update.sightings),
-        events=[event_message(event, update.percept.world_frame) for event in update.events],
+        event_kinds=[event.kind.value for event in update.events],
+        event_stamps_ns=flat("q", [event.stamp_ns for event in update.events]),
+        event_ids=flat("Q", [event.object_id for event in update.events]),
+        event_positions=flat_vectors(event.position for event in update.events),
+        event_merged_ids=flat("Q", [event.merged_id for event in update.events]),
         passes_correction=passed,
         realignment=_correction_message(None if passed else update.correction),
     )
@@ -85,10 +89,11 @@ def update_message(update: TrackUpdate, source: Message) -> Message:
 def read_update(message: Message) -> TrackUpdate:
     percept, observations = read_percept(message.percept), _read_observations(message.observations)
     places = read_vectors(message.positions), read_vectors(message.extents)
+    happened = map(EventKind, message.event_kinds), message.event_stamps_ns, message.event_ids
     return TrackUpdate(
         percept,
         tuple(map(Sighting, message.object_ids, observations, *places)),
-        tuple(map(read_event, message.events)),
+        tuple(map(Event, *happened, read_vectors(message.event_positions), message.event_merged_ids)),
         percept.correction if message.passes_correction else _read_correction(message.realignment),
     )
 
