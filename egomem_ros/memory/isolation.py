@@ -13,7 +13,6 @@ from egomem_ros.perception.settings import PerceptionSettings
 
 AREA = 192 * 192  # at which the discoverer runs: a subject fills much of its photo, and the answer must be quick
 WORKING_SIDE = 256
-COARSE_SIDE = 44
 LEAST_SCORE = 0.05
 SMALL = 0.3  # of the photo's side: a smaller subject is looked at again, closer
 SURE = 0.7  # below this score, a plain oval is tried as well
@@ -107,14 +106,6 @@ def _with_parts(regions: list[_Region]) -> Array:
     outlines = cv2.findContours(whole, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     filled: Array = cv2.drawContours(whole, outlines, -1, (1,), cv2.FILLED) > 0
     return filled
-
-
-def coarse(crop: Array, mask: Array) -> Crop:
-    """Returns a cut-out as a camera would see it from across the room."""
-    if max(mask.shape) <= COARSE_SIDE:
-        return crop, mask
-    coverage = fit(mask.astype(np.float32), COARSE_SIDE)
-    return cv2.GaussianBlur(fit(crop, COARSE_SIDE), (0, 0), 0.8), coverage >= min(0.4, coverage.max())
 
 
 def _cut(picture: Array, mask: Array) -> Crop:

@@ -14,6 +14,7 @@ from egomem_ros.memory.errors import StoreError
 SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
 COLOUR_SHARE = 0.31  # of the similarity between two embeddings
 CROWD = slice(3, 12)  # ranks that show how well a photo matches things that it is not; the first may be its twins
+_HEADS = "cohort", "pair", "siamese", "relevance"
 
 
 def sigmoid(logits: Array) -> Array:
@@ -55,12 +56,13 @@ class Projection:
 @dataclass(frozen=True)
 class Matcher:
     project: Projection
-    pair: Array  # weights of `pair_cues`
+    cohort: Array  # embeddings of photos of simulated things
+    pair: Array  # weights of `pair_cues`, `commonness` and `search_cues`
     siamese: Array  # the diagonal of a bilinear form on the projected features
     relevance: Array  # weights of `relevance_cues`
 
     def tensors(self) -> dict[str, Array]:
-        parts = {**vars(self.project), "pair": self.pair, "siamese": self.siamese, "relevance": self.relevance}
+        parts = vars(self.project) | {name: getattr(self, name) for name in _HEADS}
         return {name: np.ascontiguousarray(values, np.float32) for name, values in parts.items()}
 
     def siamese_scores(self, photo: Array, views: Array) -> Array:
@@ -73,7 +75,7 @@ def load_matcher(file: str, feature_size: int) -> Matcher | None:
     """Returns None if the shipped weights were made for another descriptor model."""
     try:
         tensors = load_file(Path(file).expanduser() if file else SHIPPED)
-        heads = [tensors.pop(name) for name in ("pair", "siamese", "relevance")]
+        heads = [tensors.pop(name) for name in _HEADS]
         matcher = Matcher(Projection(**tensors), *heads)
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise StoreError(f"retrieval_weights: {file} is no file from `egomem train retrieval` ({error})") from None
@@ -95,8 +97,13 @@ def search_cues(similarities: Array) -> Array:
     return np.array([np.log(len(similarities) + 5), crowd.mean()])
 
 
-def pair_cues(photo: Array, views: Array, centre: Array, shape_size: int, context: Array) -> Array:
-    """Returns a row for each cut-out: how its shape and colour match the nearest view and the views' mean."""
-    nearest = views[(photo @ views.T).argmax(axis=1)]
-    likeness = [np.add.reduceat(photo * other, [0, shape_size], axis=1) for other in (nearest, centre)]
-    return np.hstack([*likeness, np.tile(context, (len(photo), 1))])
+def commonness(centres: Array, cohort: Array) -> Array:
+    """How well an object matches photos of other things. A plain white mug needs a closer match than a patterned one."""
+    nearest: Array = np.sort(centres @ cohort.T, axis=-1)[..., -max(len(cohort) // 50, 1) :].mean(axis=-1)
+    return nearest
+
+
+def pair_cues(photo: Array, views: Array, centre: Array, shape_size: int) -> Array:
+    """Returns how the photo's best-fitting row matches the nearest view and the views' mean, in shape and in colour."""
+    row = photo[(photo @ centre).argmax()]
+    return np.add.reduceat(row * [views[(views @ row).argmax()], centre], [0, shape_size], axis=1).ravel()

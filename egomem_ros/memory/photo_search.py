@@ -3,19 +3,22 @@
 import dataclasses
 import logging
 import sqlite3
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.memory import gallery
 from egomem_ros.memory.index import Index
 from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.matcher import linear, load_matcher, pair_cues, search_cues, sigmoid
-from egomem_ros.perception.descriptors import Describer, open_view
+from egomem_ros.memory.matcher import commonness, linear, load_matcher, pair_cues, search_cues, sigmoid, unit
+from egomem_ros.perception.descriptors import Crop, Describer, colour_histogram, fit, open_view
 from egomem_ros.settings import Settings
 
 SHORTLIST = 16  # beyond the number of matches asked for
+COARSE_SIDE = 44
+GAINS = 1.0, 0.75
 
 log = logging.getLogger(__name__)
 
@@ -43,9 +46,9 @@ class PhotoSearch:
         return any(not open_view(*crop)[1].all() for crop in crops)
 
     def describe(self, photo: Array, masked: bool) -> Array:
-        """Returns an embedding for each guess at the photo's subject."""
+        """Returns embeddings of the photo's subject, of which any may match."""
         crops = [(crop, mask if masked else None) for crop, mask in self._isolator.cut_out(photo)]
-        return self._embed(np.array([np.r_[each.feature, each.colour] for each in self._describer.describe(crops)]))
+        return self._embed(describe_photo(crops, self._describer))
 
     def rank(
         self, db: sqlite3.Connection, photo: Array, among: Collection[int] | None, most: int
@@ -56,19 +59,47 @@ class PhotoSearch:
         context, ranked = search_cues(similarities), []
         for object_id in ids[: most + SHORTLIST].tolist():
             if views := gallery.read(db, object_id):
-                ranked.append((object_id, float(self._scores(photo, views, context).max())))
+                ranked.append((object_id, self._score(photo, views, context)))
         return sorted(ranked, key=lambda pair: -pair[1])
 
     def _embed(self, descriptors: Array) -> Array:
         return self._matcher.project(descriptors) if self._matcher else descriptors[:, : self._feature_size]
 
-    def _scores(self, photo: Array, stored: gallery.Gallery, context: Array) -> Array:
-        """Returns one object's score for each guess at the subject. ESOM's two ways average over the views."""
+    def _score(self, photo: Array, stored: gallery.Gallery, context: Array) -> float:
+        """ESOM's two ways average over the views."""
         views = self._embed(stored.descriptors)
         if not self._matcher:
-            return np.maximum((photo @ views.T).mean(axis=1), 0)
+            return float((photo @ views.T).mean(axis=1).max(initial=0))
         if self._method == "siamese":
-            return np.asarray(self._matcher.siamese_scores(photo[:, None], views).mean(axis=1))
+            return float(self._matcher.siamese_scores(photo[:, None], views).mean(axis=1).max())
         centre = self._embed(gallery.summarise(stored.descriptors, stored.relevance)[None])[0]
-        cues = pair_cues(photo, views, centre, self._matcher.project.shape_size, context)
-        return sigmoid(linear(cues, self._matcher.pair))
+        likeness = pair_cues(photo, views, centre, self._matcher.project.shape_size)
+        cues = np.r_[likeness, commonness(centre, self._matcher.cohort), context]
+        return float(sigmoid(linear(cues, self._matcher.pair)))
+
+
+def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
+    """Returns a descriptor for each guess at the subject in each light, the likeliest first.
+
+    Stored views are small and often in shade, so the photo meets them half way. To save time, a second guess is
+    described only coarsely.
+    """
+    coarse = [_from_afar(*cutout) for cutout in cutouts]
+    sharp, *features = (descriptor.feature for descriptor in describer.describe([cutouts[0], *coarse]))
+    features[0] = unit(features[0] + sharp)
+    return np.array(
+        [
+            np.r_[feature, colour_histogram(cv2.convertScaleAbs(crop, alpha=gain), mask)]
+            for feature, (crop, mask) in zip(features, coarse)
+            for gain in GAINS
+        ]
+    )
+
+
+def _from_afar(crop: Array, mask: Array | None) -> Crop:
+    if max(crop.shape[:2]) <= COARSE_SIDE:
+        return crop, mask
+    if mask is not None:
+        coverage = fit(mask.astype(np.float32), COARSE_SIDE)
+        mask = coverage >= min(0.4, coverage.max())
+    return cv2.GaussianBlur(fit(crop, COARSE_SIDE), (0, 0), 0.8), mask

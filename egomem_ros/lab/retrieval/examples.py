@@ -11,6 +11,7 @@ from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.portraits import as_photo, as_view, portraits
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.memory.isolation import Isolator
+from egomem_ros.memory.photo_search import describe_photo
 from egomem_ros.perception.descriptors import Describer
 from egomem_ros.perception.settings import PerceptionSettings
 
@@ -28,7 +29,7 @@ class Examples:
     views: Array
     pixels: Array
     whole: Array
-    photos: dict[int, Array]  # thing -> a descriptor for each cut-out of its photo
+    photos: dict[int, Array]  # thing -> the descriptors of its photo
 
 
 def fold_of(name: str) -> int:
@@ -42,8 +43,7 @@ def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int
         folds[portrait.thing] = fold_of(portrait.name)
         sides[portrait.thing] += 1
         if sides[portrait.thing] == 2:
-            described = describer.describe(isolator.cut_out(as_photo(portrait, rng)))
-            photos[portrait.thing] = np.array([np.r_[each.feature, each.colour] for each in described])
+            photos[portrait.thing] = describe_photo(isolator.cut_out(as_photo(portrait, rng)), describer)
         else:
             crop, mask, whole = as_view(portrait, rng)
             (view,) = describer.describe([(crop, mask)])

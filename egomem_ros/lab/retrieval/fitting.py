@@ -8,13 +8,22 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.examples import FOLDS, Examples
 from egomem_ros.memory.gallery import summarise
-from egomem_ros.memory.matcher import Matcher, Projection, linear, pair_cues, relevance_cues, search_cues, sigmoid
+from egomem_ros.memory.matcher import (
+    Matcher,
+    Projection,
+    commonness,
+    linear,
+    pair_cues,
+    relevance_cues,
+    search_cues,
+    sigmoid,
+)
 
-SHAPE_SIZE, COLOUR_SIZE = 96, 48
+SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
 MEMORY_SIZES = 8, 40, 40, 200, 1000
 CANDIDATES = 5
-REFUSED = 0.85  # of photos of unseen things, at a score of 0.5
+REFUSED = 0.8  # of photos of unseen things, at a score of 0.5
 SIAMESE_STRANGERS = 20  # for each pair of the same thing
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
@@ -25,24 +34,25 @@ class Search:
 
     size: int
     present: bool
-    cues: Array  # a row for each candidate and cut-out
+    cues: Array  # a row for each candidate
     right: Array
 
 
 def fit(examples: Examples, seed: int) -> tuple[Matcher, dict[int, dict[str, float]]]:
     """Returns the matcher, and its cross-validated figures for each size of memory."""
     rng = np.random.default_rng(seed)
-    project = _projection(examples, np.ones(len(examples.folds), bool))
+    everything = np.ones(len(examples.folds), bool)
+    project = _projection(examples, everything)
     siamese, scores = _siamese(examples, project, rng)
     labelled = (scores >= RELEVANT) | (scores <= IRRELEVANT)
     cues = relevance_cues(examples.pixels, examples.whole, examples.views[:, : examples.feature_size])
-    relevance = logistic(cues[labelled], scores[labelled] >= RELEVANT, ridge=1.0)
+    relevance = logistic(cues[labelled], scores[labelled] >= RELEVANT, ridge=10.0)
     searches = list(_searches(examples, sigmoid(linear(cues, relevance)), rng))
     pair = logistic(np.vstack([each.cues for each in searches]), np.hstack([each.right for each in searches]))
     pair[-1] -= np.quantile([linear(each.cues, pair).max() for each in searches if not each.present], REFUSED)
     sizes = sorted({each.size for each in searches})
     figures = {size: _figures([each for each in searches if each.size == size], pair) for size in sizes}
-    return Matcher(project, pair, siamese, relevance), figures
+    return Matcher(project, _cohort(examples, project, everything), pair, siamese, relevance), figures
 
 
 def logistic(cues: Array, labels: Array, ridge: float = 0.01) -> Array:
@@ -58,10 +68,14 @@ def logistic(cues: Array, labels: Array, ridge: float = 0.01) -> Array:
 
 def _projection(examples: Examples, used: Array) -> Projection:
     things = np.r_[examples.view_things, list(examples.photos)]
-    rows = np.vstack([examples.views, *(cutouts[:1] for cutouts in examples.photos.values())])[used[things]]
+    rows = np.vstack([examples.views, *(photo[:1] for photo in examples.photos.values())])[used[things]]
     features, colours = np.split(rows.astype(float), [examples.feature_size], axis=1)
     owners = np.unique(things[used[things]], return_inverse=True)[1]
     return Projection(*_discriminant(features, owners, SHAPE_SIZE), *_discriminant(colours, owners, COLOUR_SIZE))
+
+
+def _cohort(examples: Examples, project: Projection, used: Array) -> Array:
+    return project(np.array([rows[0] for thing, rows in examples.photos.items() if used[thing]]))
 
 
 def _discriminant(rows: Array, owners: Array, size: int) -> tuple[Array, Array]:
@@ -75,8 +89,8 @@ def _discriminant(rows: Array, owners: Array, size: int) -> tuple[Array, Array]:
 def _siamese(examples: Examples, project: Projection, rng: np.random.Generator) -> tuple[Array, Array]:
     """Returns the head, and each view's score against its own photo (0.5 if it has none)."""
     asked = np.flatnonzero(np.isin(examples.view_things, list(examples.photos)))
-    things, views = examples.view_things[asked], project(examples.views[asked])[:, :SHAPE_SIZE]
-    photos = project(np.array([examples.photos[thing][0] for thing in things]))[:, :SHAPE_SIZE]
+    things, views = examples.view_things[asked], project(examples.views[asked])[:, : project.shape_size]
+    photos = project(np.array([examples.photos[thing][0] for thing in things]))[:, : project.shape_size]
     partners = np.hstack([np.arange(len(asked)), *(rng.permutation(len(asked)) for _ in range(SIAMESE_STRANGERS))])
     own = np.arange(len(partners)) % len(asked)
     head = logistic(views[own] * photos[partners], things[own] == things[partners])
@@ -93,16 +107,20 @@ def _searches(examples: Examples, relevance: Array, rng: np.random.Generator) ->
     for fold in range(FOLDS):
         project = _projection(examples, examples.folds != fold)
         views, centres = project(examples.views), project(summaries)
+        common = commonness(centres, _cohort(examples, project, examples.folds != fold))
         for target in np.flatnonzero((examples.folds[things] == fold) & np.isin(things, list(examples.photos))):
-            cutouts = project(examples.photos[things[target]])
-            similarities = (centres @ cutouts.T).max(axis=1)
+            photo = project(examples.photos[things[target]])
+            similarities = (centres @ photo.T).max(axis=1)
             for size in MEMORY_SIZES:
                 strangers = rng.permutation(np.delete(np.arange(len(things)), target))[:size]
                 for held in (strangers, np.r_[target, strangers[1:]]):
                     held = held[np.argsort(-similarities[held])]
                     context, best = search_cues(similarities[held]), held[:CANDIDATES]
-                    pairs = [pair_cues(cutouts, views[kept[n]], centres[n], SHAPE_SIZE, context) for n in best]
-                    yield Search(len(held), target in held, np.vstack(pairs), (best == target).repeat(len(cutouts)))
+                    pairs = [
+                        np.r_[pair_cues(photo, views[kept[n]], centres[n], project.shape_size), common[n], context]
+                        for n in best
+                    ]
+                    yield Search(len(held), target in held, np.vstack(pairs), best == target)
 
 
 def _figures(searches: list[Search], pair: Array) -> dict[str, float]:
