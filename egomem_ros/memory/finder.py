@@ -14,7 +14,7 @@ from egomem_ros.memory import catalogue
 from egomem_ros.memory.database import Database
 from egomem_ros.memory.errors import QueryError, UnknownObjectError
 from egomem_ros.queries import Answer, Code, Match, Query
-from egomem_ros.records import Event
+from egomem_ros.records import Event, Status
 from egomem_ros.settings import Settings
 from egomem_ros.views.words import describe, is_plain
 
@@ -102,7 +102,8 @@ class Finder:
         looks = photos.describe(photo, masked)
         with self._database.transaction() as db:
             ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
-            return _answer(db, query, ranked, self.settings.memory.match_threshold)
+            good = [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
+            return _answer(db, query, _successor_first(db, query, good))
 
     def _find_by_description(self, query: Query, text: str) -> Answer:
         texts = self._text_search()
@@ -156,11 +157,23 @@ def _candidates(db: sqlite3.Connection, query: Query) -> list[int] | None:
     return None if query.as_of_ns is None else catalogue.ids_seen_by(db, query.as_of_ns)
 
 
-def _answer(db: sqlite3.Connection, query: Query, ranked: Iterable[tuple[int, float]], threshold: float = 0) -> Answer:
-    """Takes ids and scores, best first."""
-    found = (
-        catalogue.match(db, *pair, query.as_of_ns, query.include_images) for pair in ranked if pair[1] >= threshold
+def _successor_first(db: sqlite3.Connection, query: Query, ranked: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """If the best match has gone and the next turned up only since, that is likely the same thing in its new place."""
+    if len(ranked) < 2:
+        return ranked
+    best, other = (catalogue.match(db, *pair, query.as_of_ns, tracked=False) for pair in ranked[:2])
+    replaced = (
+        best
+        and other
+        and (best.status, other.status) == (Status.MISSING, Status.PRESENT)
+        and other.first_seen_ns > best.last_seen_ns
     )
+    return [ranked[1], ranked[0], *ranked[2:]] if replaced else ranked
+
+
+def _answer(db: sqlite3.Connection, query: Query, ranked: Iterable[tuple[int, float]]) -> Answer:
+    """Takes ids and scores, best first."""
+    found = (catalogue.match(db, *pair, query.as_of_ns, query.include_images) for pair in ranked)
     matches = tuple(islice((match for match in found if match and _is_near(match, query)), query.max_results))
     return Answer(Code.FOUND, describe(matches[0]), matches) if matches else Answer(Code.NOT_SEEN, "not seen")
 

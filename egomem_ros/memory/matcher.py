@@ -94,11 +94,11 @@ def relevance_cues(pixels: Array, whole: Array, features: Array) -> Array:
 def search_cues(similarities: Array) -> Array:
     """Takes the photo's similarity to every object, best first. Among more objects, more match by chance."""
     crowd = np.concatenate([similarities[: CROWD.stop], np.zeros(CROWD.stop)])[CROWD]
-    return np.array([np.log(len(similarities) + 5), crowd.mean()])
+    return np.array([crowd.mean(), np.log(len(similarities) + 5)])
 
 
 def commonness(centres: Array, cohort: Array) -> Array:
-    """How well an object matches photos of other things. A plain white mug needs a closer match than a patterned one."""
+    """How well an object matches photos of other things: a plain mug needs a closer match than a patterned one."""
     nearest: Array = np.sort(centres @ cohort.T, axis=-1)[..., -max(len(cohort) // 50, 1) :].mean(axis=-1)
     return nearest
 

@@ -23,7 +23,7 @@ SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
 MEMORY_SIZES = 8, 40, 40, 200, 1000
 CANDIDATES = 5
-REFUSED = 0.8  # of photos of unseen things, at a score of 0.5
+REFUSED = 0.87  # of photos of unseen things, at a score of 0.5
 SIAMESE_STRANGERS = 20  # for each pair of the same thing
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
@@ -49,9 +49,9 @@ def fit(examples: Examples, seed: int) -> tuple[Matcher, dict[int, dict[str, flo
     relevance = logistic(cues[labelled], scores[labelled] >= RELEVANT, ridge=10.0)
     searches = list(_searches(examples, sigmoid(linear(cues, relevance)), rng))
     pair = logistic(np.vstack([each.cues for each in searches]), np.hstack([each.right for each in searches]))
-    pair[-1] -= np.quantile([linear(each.cues, pair).max() for each in searches if not each.present], REFUSED)
-    sizes = sorted({each.size for each in searches})
-    figures = {size: _figures([each for each in searches if each.size == size], pair) for size in sizes}
+    by_size = {size: [s for s in searches if s.size == size] for size in sorted({each.size for each in searches})}
+    pair = _levelled(pair, list(by_size.values()))
+    figures = {size: _figures(group, pair) for size, group in by_size.items()}
     return Matcher(project, _cohort(examples, project, everything), pair, siamese, relevance), figures
 
 
@@ -121,6 +121,13 @@ def _searches(examples: Examples, relevance: Array, rng: np.random.Generator) ->
                         for n in best
                     ]
                     yield Search(len(held), target in held, np.vstack(pairs), best == target)
+
+
+def _levelled(pair: Array, groups: list[list[Search]]) -> Array:
+    """Shifts the last two weights, of the memory's size and the bias, so that each size refuses the same share."""
+    levels = [np.quantile([linear(s.cues, pair).max() for s in group if not s.present], REFUSED) for group in groups]
+    sizes = np.array([[group[0].cues[0, -1], 1] for group in groups])
+    return np.asarray(np.r_[pair[:-2], pair[-2:] - np.linalg.lstsq(sizes, levels, rcond=None)[0]])
 
 
 def _figures(searches: list[Search], pair: Array) -> dict[str, float]:
