@@ -31,7 +31,8 @@ class Continuity:
         shown = {(percept.camera, each.run): each for each in percept.observations}
         fresh = {key: each for key, each in shown.items() if key not in tracks.runs}
         paused = {key: run for key, run in tracks.runs.items() if key[0] == percept.camera and key not in shown}
-        for old, new in _carried_on(paused, fresh):
+        recent = {key: run for key, run in paused.items() if tracks.now - run.seen <= SILENCE_SECONDS}
+        for old, new in _carried_on(recent, fresh):
             tracks.runs[new] = tracks.runs.pop(old)
             del fresh[new]
         # A new run may show a paused one's object after all, and then needs its track to be free.

@@ -16,6 +16,8 @@ from egomem_ros.tracking.tracks import Tracks
 
 LOOKS = 4  # how many of a run's latest views are compared
 TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
+UNLIKE = 0.7  # the sum of the feature and colour cosines
+TWIN_ALLOWANCE, GONE_ALLOWANCE = 1.0, 1.5  # in logits
 NEIGHBOURHOOD = 0.7  # metres
 APPEARANCE_CUES = (
     *(f"{kind}_{cue}" for cue in ("feature", "colour") for kind in ("usual", "best", "latest", "mean")),
@@ -23,7 +25,7 @@ APPEARANCE_CUES = (
 )
 PLACE_CUES = ("located", "gap", "relative_gap", "covers", "is_covered", "sized", "length", "width", "height", "size")
 HISTORY_CUES = ("unseen", "interleaved", "held", "box_covers", "box_is_covered", "emptiness", "unfound", "intact")
-TRACK_CUES = ("missing", "has_heir", "track_views", "track_measurements")
+TRACK_CUES = ("displaced", "has_heir", "track_views", "track_measurements")
 OWN_CUES = ("is_track", "views", "whole", "pixels", "sharpness", "score", "has_depth", "has_place", "explored")
 CUES = (*APPEARANCE_CUES, *PLACE_CUES, *HISTORY_CUES, *TRACK_CUES, *OWN_CUES)
 
@@ -72,6 +74,8 @@ class Tokens:
     allowed: Array
     cues: Array  # (questions, candidates, CUES)
     priors: Array  # added to the network's logits
+    elsewhere: Array  # choosing the candidate would mean that it has moved
+    displaced: Array  # the rows, listed or not, in whose places the askers stand and which they do not resemble
 
 
 def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, size: int) -> Tokens:
@@ -88,6 +92,8 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     allowed, holders = _candidates(questions, tracks, near, np.isnan(gaps), started)
     features = np.array([question.mean_feature for question in questions]) @ looks.mean_features[every].T
     colours = np.array([question.mean_colour for question in questions]) @ looks.mean_colours[every].T
+    in_its_place = (gaps < 0.04 + 0.2 * lengths(tracks.extent[every])) & (tracks.seen[every] < started)
+    displaced = (in_its_place & (features + colours < UNLIKE)).any(axis=0)
     rows = shortlist(features + colours, gaps, allowed, size)
     listed = np.arange(len(rows))[:, None], rows
 
@@ -99,7 +105,7 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
         _leads((features + colours)[listed], allowed[listed]),
         *_place_cues(positions[:, None], extents[:, None], gaps[listed], tracks, rows),
         *_history_cues(questions, started, tracks, rows, holders),
-        tracks.missing[rows],
+        (tracks.displaced[every] | displaced)[rows],
         tracks.heir[rows] >= 0,
         np.log1p(looks.views[rows]) / 2,
         np.minimum(tracks.weight[rows], 3) / 3,
@@ -107,12 +113,27 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     table = np.empty((*rows.shape, len(CUES)), np.float32)
     table[..., : len(cues)] = np.array(cues, np.float32).transpose(1, 2, 0)
     table[..., len(cues) : -1] = np.array([question.own_cues for question in questions])[:, None]
-    # What turns up among things seen on an earlier visit has been put there; elsewhere it may have been there all along.
-    table[..., -1] = ((gaps < NEIGHBOURHOOD) & (tracks.born[every] < started - 8)).any(axis=1)[:, None]
+    # What turns up among things seen on an earlier visit has been put there. Elsewhere it may have always been.
+    table[..., -1] = ((gaps < NEIGHBOURHOOD) & (tracks.born[every] < started - 5)).any(axis=1)[:, None]
     table[~np.isfinite(table)] = 0
-    # The best look-alike among thousands of tracks proves less than the best among the few dozen of training.
+    cue = dict(zip(CUES, table.transpose(2, 0, 1)))
+    # What is seen beside an object that another run follows is a piece of it only if the two overlap.
+    piece = (cue["is_covered"] > 0.3) | (cue["covers"] > 0.5) | (cue["box_is_covered"] > 0.5)
+    allowed = allowed[listed] & (piece | (cue["held"] == 0))
+    priors = _priors(tracks, rows, near[listed], cue)
+    return Tokens(rows, allowed, table, priors, (cue["located"] > 0) & ~near[listed], np.flatnonzero(displaced))
+
+
+def _priors(tracks: Tracks, rows: Array, near: Array, cue: dict[str, Array]) -> Array:
+    """Corrects each candidate's odds, where the world differs from the training walks."""
+    # The best look-alike among thousands of tracks proves less than the best among a few dozen.
     crowd = np.where(tracks.missing[rows], tracks.missing.sum() / TRAINED_MISSING, tracks.size / TRAINED_TRACKS)
-    return Tokens(rows, allowed[listed], table, np.where(near[listed], 0, -np.log(np.maximum(crowd, 1))))
+    # The training walks are made rich in twins, so a near-perfect likeness proves more than it does there.
+    likeness = np.clip((cue["mean_feature"] + cue["mean_colour"] - 1.2) / 0.4, 0, 1)
+    # In their one room nearly all that goes missing turns up again, so there even a poor likeness would do.
+    unlike = (cue["emptiness"] >= 1) & (cue["lead"] < 0)
+    priors: Array = ~near * (TWIN_ALLOWANCE * likeness - np.log(np.maximum(crowd, 1))) - GONE_ALLOWANCE * unlike
+    return priors
 
 
 def _candidates(

@@ -21,7 +21,8 @@ from egomem_ros.tracking.weights import Projection
 PENDING_LOOKS = 12
 SURE = 0.9  # a run is asked about again after each search until its answer is this likely
 INERTIA = 0.25  # how much likelier another answer must be to replace one that has been reported
-MOVE_CONFIDENCE = 0.6  # a new id can be merged later, but a stolen one harms two objects
+# A move must be this likely, and this many times likelier than a new object, since a stolen id harms two objects.
+MOVE_CONFIDENCE, MOVE_ODDS = 0.4, 1.25
 MERGE_CONFIDENCE = 0.8  # two ids cannot be parted again
 TWIN_MARGIN = 0.2  # metres beyond the same place, from which a look-alike could be a twin rather than pose error
 OTHER_OBJECT = 0.5  # a view whose feature and colour cosines with its own run sum to less shows something else
@@ -117,6 +118,8 @@ class Linker:
             run.row = NEW  # it had its track on trust, and another run may have the better claim
         likeness = [look.feature @ each.feature + look.colour @ each.colour for each in run.looks]
         if likeness and max(likeness) < OTHER_OBJECT and look.weight == run.looks[-1].weight == 1:
+            if run.first_place.weight:  # it was following that slipped, and not the object that moved
+                run.place, run.first_place, run.stale = run.first_place, Place(), True
             self._commit(run)
             run.restart(run.row)
         run.looks.append(look)
@@ -153,9 +156,14 @@ class Linker:
         confidences = self.confidences(questions, listed)
         options = np.column_stack([np.full(len(questions), NEW), listed.rows])
         scores = np.where(confidences > 0, confidences, -np.inf)
+        least = np.maximum(MOVE_CONFIDENCE, MOVE_ODDS * confidences[:, :1])
+        unproven = np.pad(listed.elsewhere, ((0, 0), (1, 0))) & (confidences < least)
         for number, question in enumerate(questions):
             if (run := question.run) and run.row != NEW and self.tracks.ids[run.row]:
                 scores[number, options[number] == (run.predecessor if run.founder else run.row)] += INERTIA
+                unproven[number, options[number] == run.predecessor] = False
+        scores[unproven] = -np.inf
+        self.tracks.displaced[listed.displaced] = True
         scores[:, 0] = np.maximum(scores[:, 0], 0)
         rows = RESOLVERS[self._settings.conflicts](scores, listed.rows)
         return [(row, float(likely[option == row].sum())) for row, likely, option in zip(rows, confidences, options)]
@@ -172,8 +180,6 @@ class Linker:
             return
         place = run.first_place if run.first_place.weight else run.place
         elsewhere = row != NEW and place.weight and (tracks.origin[row] or _far(place, tracks.place(row)))
-        if elsewhere and confidence < MOVE_CONFIDENCE:
-            row, elsewhere = NEW, False
         if row == run.row != NEW and not elsewhere:
             return
         if row != run.row and row in tracks.held(run.camera):

@@ -11,7 +11,9 @@ from egomem_ros.tracking.arrays import lengths
 from egomem_ros.tracking.runs import CUT_WEIGHT
 from egomem_ros.tracking.tracks import Tracks
 
-REPEAT_SECONDS = 5.0  # within which another camera's equal correction is the same one
+REPEAT_SECONDS = 30.0  # within which another camera's equal correction is the same one
+TRANSIT_SECONDS = 3.0  # for which another camera's percepts from before a correction may still arrive
+RECENT_TRACKS = 40
 IN_PLACE = 0.07  # metres between an object's old position, aligned, and its new one
 LEAST_SPREAD = 0.15  # metres; objects closer together than this do not fix a rotation
 
@@ -28,17 +30,20 @@ class Origins:
         tracks, correction = self._tracks, percept.correction
         if correction is None:
             return None
-        latest = correction.transforms[-1]
+        ends = correction.transforms[[0, -1]]
         for time, _, earlier, cameras in self._applied:
             recent = tracks.now - time < REPEAT_SECONDS and percept.camera not in cameras
-            if recent and np.allclose(earlier, latest, atol=0.01):
+            if recent and np.allclose(earlier, ends, atol=0.01):
                 cameras.add(percept.camera)
                 return None
-        self._applied.append((tracks.now, percept.stamp_ns, latest, {percept.camera}))
+        self._applied.append((tracks.now, percept.stamp_ns, ends, {percept.camera}))
         rows = np.flatnonzero(tracks.live & (tracks.origin == 0))
         tracks.stamp_ns[tracks.held()] = percept.stamp_ns
-        for row in rows:
-            tracks.move(row, correction.at(tracks.stamp_ns[row]))
+        between = correction.stamps_ns[:-1] + np.diff(correction.stamps_ns) // 2
+        poses = correction.transforms[between.searchsorted(tracks.stamp_ns[rows])]
+        tracks.move(rows, poses)
+        if len(rows) and np.ptp(poses, axis=0).max() > IN_PLACE:  # drift is undone, and what it doubled now coincides
+            tracks.young.update(rows[tracks.born[rows].argsort()[-RECENT_TRACKS:]].tolist())
         for run in tracks.runs.values():
             run.move(correction.at(run.stamp_ns))
         return correction
@@ -46,7 +51,7 @@ class Origins:
     def outdated(self, percept: Percept) -> bool:
         """Tells whether the percept is from before a correction that another camera has already brought."""
         return any(
-            self._tracks.now - time < REPEAT_SECONDS and percept.camera not in cameras and percept.stamp_ns <= stamp_ns
+            self._tracks.now - time < TRANSIT_SECONDS and percept.camera not in cameras and percept.stamp_ns <= stamp_ns
             for time, stamp_ns, _, cameras in self._applied
         )
 
@@ -85,11 +90,11 @@ class Origins:
     def _verify(self, rows: Array, pose: Array) -> None:
         tracks, moved = self._tracks, not np.allclose(pose, np.eye(4))
         tracks.young.update(np.flatnonzero(tracks.born > tracks.seen[rows].max()).tolist())
+        tracks.origin[rows], tracks.unverified[rows] = 0, False
+        if moved:
+            tracks.move(rows, pose[None])
+            tracks.weight[rows] = CUT_WEIGHT  # far from the objects that fixed it, the alignment is rough
         for row in rows:
-            tracks.origin[row], tracks.unverified[row] = 0, False
-            if moved:
-                tracks.move(row, pose)
-                tracks.weight[row] = CUT_WEIGHT  # far from the objects that fixed it, the alignment is rough
             if moved or not tracks.missing[row]:
                 tracks.announce(EventKind.MISSING if tracks.missing[row] else EventKind.VERIFIED, row)
 

@@ -77,6 +77,7 @@ class Run:
     seen: float = 0.0
     stamp_ns: int = 0
     forgotten: bool = False
+    located: bool = False
     descriptor: Descriptor | None = None  # of the latest view
     row: int = NEW
     founder: bool = False  # it started its row, rather than joined it
@@ -108,13 +109,16 @@ class Run:
         measured = Place(np.asarray(observation.position, float), extent, 1.0 if observation.whole else CUT_WEIGHT)
         self.measured = measured
         # Following can slip onto something else, so only a new mask may change the place.
-        if observation.discovered or observation.view or not (self.place.weight or self.estimate.weight):
+        if observation.discovered or observation.view or not self.located:
             self._weigh(measured, now)
         if observation.surface is not None and len(observation.surface):
             self.surface = observation.surface
 
     def _weigh(self, measured: Place, now: float) -> None:
-        known = self.place if self.place.weight else self.estimate
+        known = self.place if self.place.weight or not self.located else self.estimate
+        if not self.located:
+            self.located = True
+            self.confidence *= not self.estimate.apart(measured)  # its track was chosen without a position
         carried = now - self.moved < REST_SECONDS and math.dist(known.position, measured.position) > 0.04
         if carried or known.apart(measured):
             self.first_place = self.first_place if self.first_place.weight else known

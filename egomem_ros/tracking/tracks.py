@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from egomem_ros.geometry import Array, transform
+from egomem_ros.geometry import Array
 from egomem_ros.records import Event, EventKind
 from egomem_ros.tracking.arrays import grown
 from egomem_ros.tracking.runs import LEAST_MOVE, Place, Run
@@ -39,6 +39,7 @@ _BLANK: dict[str, Any] = {
     "surface_colours": np.full((SURFACE_POINTS, 3), np.nan, np.float32),
     "emptiness": 0.0,
     "unfound": 0.0,
+    "displaced": False,
     "intact": -math.inf,
 }
 
@@ -63,6 +64,7 @@ class Tracks:
     surface_colours: Array
     emptiness: Array  # seconds of glances that showed the place empty
     unfound: Array  # searches that had the place in view and did not find the object
+    displaced: Array  # something that looks different has been seen in its place
     intact: Array  # when a glance last showed the object's surface
 
     def __init__(self, next_id: int = 1) -> None:
@@ -128,10 +130,10 @@ class Tracks:
             self.surface[row] = np.nan
         self.position[row], self.extent[row], self.weight[row] = place.position, place.extent, place.weight
 
-    def move(self, row: int, pose: Array) -> None:
-        """Re-anchors the row."""
-        for column in (self.position, self.told, self.surface):
-            column[row] = transform(pose, column[row])
+    def move(self, rows: Array, poses: Array) -> None:
+        """Re-anchors each row by its own transform."""
+        for points in (self.position[:, None], self.told[:, None], self.surface):
+            points[rows] = points[rows] @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3]
 
     def estimate(self, run: Run) -> Place:
         """Returns where the run's object is, from the run and from earlier ones at this place."""
@@ -151,9 +153,11 @@ class Tracks:
             self.put(row, place)
             self.origin[row] = 0
         if run.signature:
-            self.surface[row], self.surface_colours[row] = run.signature
+            # The fused place has less pose error than this run's, so the surface goes there with it.
+            self.surface[row] = run.signature[0] + np.nan_to_num(place.position - run.place.position)
+            self.surface_colours[row], run.signature = run.signature[1], None
         self.seen[row], self.stamp_ns[row], self.box[row] = run.seen, run.stamp_ns, run.observation.box
-        self.emptiness[row] = self.unfound[row] = 0
+        self.emptiness[row] = self.unfound[row] = self.displaced[row] = 0
         run.place, run.first_place = Place(), Place()
 
     def held(self, camera: str | None = None) -> list[int]:

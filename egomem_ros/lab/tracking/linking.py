@@ -24,8 +24,8 @@ from egomem_ros.tracking.tracker import Tracker
 from egomem_ros.tracking.tracks import Tracks
 from egomem_ros.tracking.transformer import Transformer
 
-DESIGN = Design(cues=len(CUES), width=48, heads=4, dropout=0.0)
-SCHEDULE = Schedule(epochs=12, rate=3e-3, weight_decay=0.05, smoothing=0.002, dagger_period=0.34)
+DESIGN = Design(cues=len(CUES), width=32, heads=2, dropout=0.0)
+SCHEDULE = Schedule(epochs=16, rate=1e-2, weight_decay=0.2, smoothing=0.002, dagger_period=0.25)
 FEATURE_SIZE, COLOUR_SIZE = 128, 64
 ROUTINE_SHARE = 0.15  # kept of the decisions that follow up an earlier one, on tapes with a view in every frame
 
@@ -87,8 +87,8 @@ class _Pupil(Linker):
         return np.r_[not same.any(), same]
 
 
-def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int, passes: int = 2) -> Weights:
-    """Each roll-out goes through the tapes `passes` times, with other hardships."""
+def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int) -> Weights:
+    """Each roll-out meets other hardships."""
     features = balanced(tapes, [tape.features["default"] for tape in tapes])
     colours = balanced(tapes, [tape.colour for tape in tapes])
     projections = steadying(features, FEATURE_SIZE, 0.3).named("feature")
@@ -96,7 +96,7 @@ def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int, passes: i
     rng = np.random.default_rng(seed)
 
     def roll_out(network: Weights | None) -> Samples:
-        return Samples.joined([decisions(tape, projections, network, rng) for tape in [*tapes] * passes])
+        return Samples.joined([decisions(tape, projections, network, rng) for tape in tapes])
 
     return fit(DESIGN, schedule, roll_out, seed) | projections
 
