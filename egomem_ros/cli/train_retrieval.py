@@ -18,7 +18,7 @@ LEAST_THINGS = 12
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--scans", type=Path, required=True, metavar="DIR", help="textured OBJ scans")
     parser.add_argument("--textures", type=Path, required=True, metavar="DIR", help="pictures of surfaces")
-    parser.add_argument("--photos", type=Path, metavar="DIR", help="photos to print on things and backgrounds")
+    parser.add_argument("--photos", type=Path, metavar="DIR", help="any real photos; they help real queries much")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="the safetensors file to write")
     parser.add_argument("--things", type=int, default=960, help="how many to picture (default: %(default)s)")
     parser.add_argument("--seed", type=int, default=0)

@@ -56,7 +56,7 @@ class Projection:
 @dataclass(frozen=True)
 class Matcher:
     project: Projection
-    cohort: Array  # embeddings of photos of simulated things
+    cohort: Array  # embeddings of photos of many things
     pair: Array  # weights of `pair_cues`, `commonness` and `search_cues`
     siamese: Array  # the diagonal of a bilinear form on the projected features
     relevance: Array  # weights of `relevance_cues`

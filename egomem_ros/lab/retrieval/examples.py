@@ -14,9 +14,11 @@ from egomem_ros.memory.isolation import Isolator
 from egomem_ros.memory.photo_search import describe_photo
 from egomem_ros.perception.descriptors import Describer
 from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.sensors.images import read_photo
 
 SIDES = 5  # of each thing: one photo, and the rest views
 FOLDS = 3
+REAL_PHOTOS = 200
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Examples:
     pixels: Array
     whole: Array
     photos: dict[int, Array]  # thing -> the descriptors of its photo
+    real: Array  # descriptors of the subjects of real photos, of which nothing else is known
 
 
 def fold_of(name: str) -> int:
@@ -48,5 +51,16 @@ def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int
             crop, mask, whole = as_view(portrait, rng)
             (view,) = describer.describe([(crop, mask)])
             views.append((portrait.thing, np.r_[view.feature, view.colour], mask.sum(), whole))
+    chosen = assets.photos[:: max(len(assets.photos) // REAL_PHOTOS, 1)]
+    real = [describe_photo(isolator.cut_out(read_photo(path.read_bytes()))[:1], describer)[0] for path in chosen]
     owners, descriptors, pixels, wholes = map(np.array, zip(*views))
-    return Examples(len(view.feature), folds, owners, descriptors, pixels, wholes, photos)
+    return Examples(
+        len(view.feature),
+        folds,
+        owners,
+        descriptors,
+        pixels,
+        wholes,
+        photos,
+        np.reshape(real, (-1, descriptors.shape[1])),
+    )

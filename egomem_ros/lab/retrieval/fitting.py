@@ -71,17 +71,22 @@ def _projection(examples: Examples, used: Array) -> Projection:
     rows = np.vstack([examples.views, *(photo[:1] for photo in examples.photos.values())])[used[things]]
     features, colours = np.split(rows.astype(float), [examples.feature_size], axis=1)
     owners = np.unique(things[used[things]], return_inverse=True)[1]
-    return Projection(*_discriminant(features, owners, SHAPE_SIZE), *_discriminant(colours, owners, COLOUR_SIZE))
+    shape = _discriminant(features, owners, SHAPE_SIZE, examples.real[:, : examples.feature_size])
+    return Projection(*shape, *_discriminant(colours, owners, COLOUR_SIZE, colours[:0]))
 
 
 def _cohort(examples: Examples, project: Projection, used: Array) -> Array:
-    return project(np.array([rows[0] for thing, rows in examples.photos.items() if used[thing]]))
+    return project(np.array([*(rows[0] for thing, rows in examples.photos.items() if used[thing]), *examples.real]))
 
 
-def _discriminant(rows: Array, owners: Array, size: int) -> tuple[Array, Array]:
-    """Returns the mean, and the axes of a linear discriminant analysis with shrinkage."""
+def _discriminant(rows: Array, owners: Array, size: int, real: Array) -> tuple[Array, Array]:
+    """Returns the mean, and the axes of a linear discriminant analysis with shrinkage.
+
+    Being real rather than rendered is made a nuisance too, or else all real things would look alike.
+    """
     centres = np.array([rows[owners == n].mean(axis=0) for n in range(owners.max() + 1)])
-    spreads, axes = np.linalg.eigh(np.cov((rows - centres[owners]).T))
+    realness = real.mean(axis=0) - rows.mean(axis=0) if len(real) else np.zeros(rows.shape[1])
+    spreads, axes = np.linalg.eigh(np.cov((rows - centres[owners]).T) + np.outer(realness, realness))
     whiten = axes / np.sqrt(spreads + SHRINKAGE * spreads.mean())
     return rows.mean(axis=0), whiten @ np.linalg.eigh(np.cov((centres @ whiten).T))[1][:, : -size - 1 : -1]
 
