@@ -39,18 +39,17 @@ class Appearances:
         if row < len(self.views):
             self.views[row] = self.mean_features[row] = self.mean_colours[row] = 0
 
-    def typical(self, row: int, count: int) -> tuple[Array, Array]:
+    def typical(self, row: int, count: int) -> tuple[list[Array], list[Array]]:
         """Returns the centres of the row's heaviest clusters of each kind, the heaviest last."""
         features, colours = (
             bank.vectors[bank.of(row)[bank.weights[bank.of(row)].argsort()[-count:]]]
             for bank in (self.features, self.colours)
         )
-        return features, colours
+        return list(features), list(colours)
 
     def reserve(self, rows: int) -> None:
-        self.views, self.mean_features, self.mean_colours = (
-            grown(column, rows) for column in (self.views, self.mean_features, self.mean_colours)
-        )
+        self.views = grown(self.views, rows)
+        self.mean_features, self.mean_colours = grown(self.mean_features, rows), grown(self.mean_colours, rows)
 
     def _average(self, row: int, feature: Array, colour: Array, weight: float) -> None:
         self.reserve(row + 1)

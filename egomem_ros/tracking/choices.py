@@ -23,10 +23,10 @@ def shortlist(similarities: Array, gaps: Array, allowed: Array, size: int) -> Ar
 def greedy(scores: Array, rows: Array) -> list[int]:
     """Accepts the most confident choice first. Column 0 of `scores` is a new track, and the others are `rows`."""
     chosen: dict[int, int] = {}
-    options = np.column_stack([np.full(len(rows), NEW), rows])
-    for flat in np.argsort(-scores, axis=None, kind="stable"):
-        observation, column = divmod(int(flat), scores.shape[1])
-        row = int(options[observation, column])
+    options = rows.tolist()
+    for flat in np.argsort(-scores, axis=None, kind="stable").tolist():
+        observation, column = divmod(flat, scores.shape[1])
+        row = options[observation][column - 1] if column else NEW
         if observation not in chosen and (row == NEW or row not in chosen.values()):
             chosen[observation] = row
             if len(chosen) == len(scores):

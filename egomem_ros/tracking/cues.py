@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -36,9 +37,9 @@ class Question:
 
     run: Run | None
     row: int  # the asker's own, which is no answer
-    features: Array
-    colours: Array
-    mean_feature: Array
+    features: list[Array]
+    colours: list[Array]
+    mean_feature: Array  # of any length
     mean_colour: Array
     place: Place  # where it was first seen
     started: float
@@ -46,19 +47,22 @@ class Question:
 
     @classmethod
     def of_run(cls, run: Run, tracks: Tracks) -> "Question":
-        features, colours = (
-            np.array([look.feature for look in run.looks]),
-            np.array([look.colour for look in run.looks]),
-        )
-        weights = np.array([look.weight for look in run.looks], np.float32)
-        shown = run.looks[-1].observation
+        latest, shown = run.looks[-LOOKS:], run.looks[-1].observation
         assert shown and shown.view
         quality = (shown.whole, math.log(max(shown.pixels, 1) / 2000) / 2, shown.view.sharpness, shown.score)
         place = run.first_place if run.first_place.weight else run.place
-        own_cues = (0, math.log1p(weights.sum()), *quality, tracks.has_depth, min(place.weight, 1))
-        means = normalised(weights @ features), normalised(weights @ colours)
-        row = run.row if run.founder else NEW
-        return cls(run, row, features[-LOOKS:], colours[-LOOKS:], *means, place, run.started, own_cues)
+        views = math.log1p(sum(look.weight for look in run.looks))
+        return cls(
+            run,
+            run.row if run.founder else NEW,
+            [look.feature for look in latest],
+            [look.colour for look in latest],
+            reduce(np.add, [look.weight * look.feature for look in run.looks]),
+            reduce(np.add, [look.weight * look.colour for look in run.looks]),
+            place,
+            run.started,
+            (0, views, *quality, tracks.has_depth, min(place.weight, 1)),
+        )
 
     @classmethod
     def of_track(cls, row: int, tracks: Tracks, looks: Appearances) -> "Question":
@@ -85,24 +89,27 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     extents = np.array([question.place.extent for question in questions])
     started = np.array([[question.started] for question in questions])
     gaps = distances(positions, tracks.position[every])
-    near = gaps <= same_place_radius(np.fmax(lengths(extents)[:, None], lengths(tracks.extent[every])))
+    sizes = lengths(tracks.extent[every])
+    near = gaps <= same_place_radius(np.fmax(lengths(extents)[:, None], sizes))
     if tracks.origin.any():  # under another origin, only a coincidence of places says anything
         near &= tracks.origin[every] >= 0
         gaps[(tracks.origin[every] != 0) & ~near] = np.nan
     allowed, holders = _candidates(questions, tracks, near, np.isnan(gaps), started)
-    features = np.array([question.mean_feature for question in questions]) @ looks.mean_features[every].T
-    colours = np.array([question.mean_colour for question in questions]) @ looks.mean_colours[every].T
-    in_its_place = (gaps < 0.04 + 0.2 * lengths(tracks.extent[every])) & (tracks.seen[every] < started)
-    displaced = (in_its_place & (features + colours < UNLIKE)).any(axis=0)
-    rows = shortlist(features + colours, gaps, allowed, size)
-    listed = np.arange(len(rows))[:, None], rows
+    features = normalised(np.array([each.mean_feature for each in questions])) @ looks.mean_features[every].T
+    colours = normalised(np.array([each.mean_colour for each in questions])) @ looks.mean_colours[every].T
+    likeness = features + colours
+    in_its_place = (gaps < 0.04 + 0.2 * sizes) & (tracks.seen[every] < started)
+    displaced = (in_its_place & (likeness < UNLIKE)).any(axis=0)
+    rows = shortlist(likeness, gaps, allowed, size)
+    listed, union = (np.arange(len(rows))[:, None], rows), np.flatnonzero(np.bincount(rows.ravel()))
+    columns = union.searchsorted(rows)
 
     cues = [
-        *_nearest_looks([question.features for question in questions], looks.features, rows),
+        *_nearest_looks([question.features for question in questions], looks.features, union, columns),
         features[listed],
-        *_nearest_looks([question.colours for question in questions], looks.colours, rows),
+        *_nearest_looks([question.colours for question in questions], looks.colours, union, columns),
         colours[listed],
-        _leads((features + colours)[listed], allowed[listed]),
+        _leads(likeness[listed], allowed[listed]),
         *_place_cues(positions[:, None], extents[:, None], gaps[listed], tracks, rows),
         *_history_cues(questions, started, tracks, rows, holders),
         (tracks.displaced[every] | displaced)[rows],
@@ -166,13 +173,14 @@ def _may_show_one_thing(a: Run, b: Run) -> bool:
     return a.camera != b.camera or box_intersections(np.array([a.observation.box]), np.array([b.observation.box])) > 0
 
 
-def _nearest_looks(looks: Sequence[Array], bank: Bank, rows: Array) -> list[Array]:
+def _nearest_looks(looks: Sequence[list[Array]], bank: Bank, listed: Array, columns: Array) -> list[Array]:
     """Returns how near each track's nearest cluster is: over a question's looks, for its best and for its latest."""
-    listed, counts = np.unique(rows), np.array([len(each) for each in looks])
-    cosines, ends = 1 - bank.nearest(np.concatenate(looks), listed) / 2, counts.cumsum()
-    each = np.arange(len(rows))[:, None], listed.searchsorted(rows)
-    usual, best = np.add.reduceat(cosines, ends - counts), np.maximum.reduceat(cosines, ends - counts)
-    return [usual[each] / counts[:, None], best[each], cosines[ends - 1][each]]
+    counts = np.array([len(each) for each in looks])
+    cosines = 1 - bank.nearest(np.array([look for each in looks for look in each]), listed) / 2
+    # Each question is padded to the same number of looks with its latest.
+    padded = (counts.cumsum() - 1)[:, None] - np.arange(LOOKS) * (real := np.arange(LOOKS) < counts[:, None])
+    own = cosines[padded.T[:, :, None], columns]
+    return [(own * (real.T / counts)[:, :, None]).sum(axis=0), own.max(axis=0), own[0]]
 
 
 def _leads(likeness: Array, allowed: Array) -> Array:
@@ -189,8 +197,9 @@ def _place_cues(position: Array, extent: Array, gaps: Array, tracks: Tracks, row
     sizes = lengths(own), lengths(other)
     size_ratio = np.log(sizes[0] / sizes[1])
     # An object that was moved has been turned about the vertical, which exchanges its length and width.
-    length = np.log(np.maximum(own[..., 0], own[..., 1]) / np.maximum(other[..., 0], other[..., 1]))
-    width = np.log(np.minimum(own[..., 0], own[..., 1]) / np.minimum(other[..., 0], other[..., 1]))
+    own[..., :2].sort()
+    other[..., :2].sort()
+    width, length, height = np.abs(np.log(own / other)).transpose(2, 0, 1)
     return [
         ~np.isnan(gaps),
         np.log1p(np.minimum(gaps, 1.0) / 0.03) / 2,
@@ -198,9 +207,9 @@ def _place_cues(position: Array, extent: Array, gaps: Array, tracks: Tracks, row
         shared / other.prod(axis=-1),
         shared / own.prod(axis=-1),
         ~np.isnan(size_ratio),
-        np.abs(length),
-        np.abs(width),
-        np.abs(np.log(own[..., 2] / other[..., 2])),
+        length,
+        width,
+        height,
         size_ratio,
     ]
 
@@ -208,13 +217,18 @@ def _place_cues(position: Array, extent: Array, gaps: Array, tracks: Tracks, row
 def _history_cues(
     questions: Sequence[Question], started: Array, tracks: Tracks, rows: Array, holders: dict[int, Run]
 ) -> list[Array]:
-    unseen, boxes, held = started - tracks.seen[rows], tracks.box[rows], np.zeros(rows.shape, bool)
-    for number, (question, listed) in enumerate(zip(questions, rows.tolist())):
-        for column, row in enumerate(listed):
-            if (holder := holders.get(row)) and holder is not question.run and question.run:
-                unseen[number, column] = 0
-                held[number, column] = holder.camera == question.run.camera
-                boxes[number, column] = holder.observation.box if held[number, column] else np.nan
+    holding = list(holders.values())
+    numbers = np.full(tracks.size, -1)
+    numbers[list(holders)] = np.arange(len(holding))
+    # For each question and holder: 1 if another camera's run holds the row, 2 if another run of the same camera does.
+    rivalry = [
+        [0 if not asker or asker is holder else 1 + (holder.camera == asker.camera) for holder in holding] + [0]
+        for asker in (question.run for question in questions)
+    ]
+    rivals = np.array(rivalry)[np.arange(len(rows))[:, None], numbers[rows]]
+    unseen, held, boxes = np.where(rivals, 0, started - tracks.seen[rows]), rivals == 2, tracks.box[rows]
+    boxes[rivals == 1] = np.nan
+    boxes[held] = np.array([holder.observation.box for holder in holding]).reshape(-1, 4)[numbers[rows][held]]
     own = np.array([[question.run.observation.box if question.run else (np.nan,) * 4] for question in questions])
     corners = np.maximum(own[..., :2], boxes[..., :2]), np.minimum(own[..., 2:], boxes[..., 2:])
     shared = box_areas(np.concatenate(corners, axis=-1)) * (held | (tracks.now - tracks.seen[rows] < 1.1))

@@ -157,16 +157,20 @@ class Linker:
         options = np.column_stack([np.full(len(questions), NEW), listed.rows])
         scores = np.where(confidences > 0, confidences, -np.inf)
         least = np.maximum(MOVE_CONFIDENCE, MOVE_ODDS * confidences[:, :1])
-        unproven = np.pad(listed.elsewhere, ((0, 0), (1, 0))) & (confidences < least)
-        for number, question in enumerate(questions):
-            if (run := question.run) and run.row != NEW and self.tracks.ids[run.row]:
-                scores[number, options[number] == (run.predecessor if run.founder else run.row)] += INERTIA
-                unproven[number, options[number] == run.predecessor] = False
-        scores[unproven] = -np.inf
+        unproven = listed.elsewhere & (confidences[:, 1:] < least)
+        current = np.array([self._reported_link(question.run) for question in questions])
+        scores += INERTIA * (options == current[:, :1])
+        scores[:, 1:][unproven & (listed.rows != current[:, 1:])] = -np.inf
         self.tracks.displaced[listed.displaced] = True
         scores[:, 0] = np.maximum(scores[:, 0], 0)
         rows = RESOLVERS[self._settings.conflicts](scores, listed.rows)
-        return [(row, float(likely[option == row].sum())) for row, likely, option in zip(rows, confidences, options)]
+        return list(zip(rows, confidences[options == np.array(rows)[:, None]].tolist()))
+
+    def _reported_link(self, run: Run | None) -> tuple[float, float]:
+        """Returns the answer that the run has been reported with, and its predecessor; NaN for none."""
+        if run is None or run.row == NEW or not self.tracks.ids[run.row]:
+            return math.nan, math.nan
+        return run.predecessor if run.founder else run.row, run.predecessor
 
     def _link_run(self, run: Run, row: int, confidence: float) -> None:
         tracks = self.tracks

@@ -26,6 +26,7 @@ from egomem_ros.tracking.transformer import Transformer
 from egomem_ros.tracking.weights import SHIPPED, Projection, load_weights, weights_file
 
 LAG_SECONDS = 2.0  # a camera whose stamps lag more behind another's has a clock of its own
+JUMP_SECONDS = 30.0  # taken to have passed when the clock has jumped back
 LINGER_SECONDS = 3600.0  # a row without an id is dropped when unseen for this long
 LOCATION_WINDOW = 10  # Whareformer's second of video, at the rate that its discovery can keep on a GPU
 LMK_CONSTANTS = 0.68, 2.96, 0.66  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
@@ -123,8 +124,9 @@ class Tracker:
         time = (percept.stamp_ns + source.offset_ns) / SECOND_NS
         others = any(tracks.now - other.heard < LAG_SECONDS for other in self._sources.values())
         if time < tracks.now - (LAG_SECONDS if others else 0):
-            source.offset_ns += round((tracks.now - time + 0.1) * SECOND_NS)
-            time = tracks.now + 0.1
+            resumed = tracks.now + (0 if others or source.heard else JUMP_SECONDS)
+            source.offset_ns += round((resumed - time) * SECOND_NS)
+            time = resumed
         tracks.now, tracks.now_ns = max(tracks.now, time), percept.stamp_ns
         source.heard, self._sources[percept.camera] = tracks.now, source
         if percept.glance:

@@ -95,8 +95,8 @@ class Tracks:
         for other in self.together.pop(row, ()):
             self.together[other].discard(row)
         for run in self.runs.values():
-            if run.predecessor == row:
-                run.predecessor = NO_ROW
+            if run.predecessor == row:  # the link stands, and the run's row is the old object now
+                run.predecessor, run.founder = NO_ROW, False
             if run.row == row:
                 run.row, run.founder = NO_ROW, False
         self.young.discard(row)

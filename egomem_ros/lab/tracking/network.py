@@ -37,7 +37,7 @@ class Network(nn.Module):
         self.classifier = nn.Linear(width, 1, bias=False)
 
     def forward(self, cues: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
-        """Returns (samples, 1 + tracks) logits. What is padding, or a token that the design lacks, is minus infinity."""
+        """Returns (samples, 1 + tracks) logits. Padding, and a token that the design lacks, get minus infinity."""
         tokens = self.embedding["likelihood_embedding"](cues)
         first = torch.zeros_like(tokens[:, :1]) + (0 if self.new_track_token is None else self.new_track_token)
         tokens = torch.cat([first, tokens], dim=1)

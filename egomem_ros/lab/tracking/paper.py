@@ -79,7 +79,7 @@ def descriptors_of(tape: Tape, column: str, weights: Weights) -> Array:
 
 
 def track(tape: Tape, descriptors: Array, matcher: Matcher, watch: Watcher | None = None) -> Array:
-    """Returns each observation's track. `watch` sees each frame and the tracks so far, and may answer for the matcher."""
+    """Returns each observation's track. `watch` sees each frame and the tracks so far, and may answer instead."""
     tracks, count = np.zeros(len(descriptors), int), 0
     for frame, span in tape.slices():
         if span.start == span.stop:

@@ -1,0 +1,141 @@
+"""Tables seen from above, with blocks on them, as a perfect perception would report them."""
+
+import itertools
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from egomem_ros.geometry import Intrinsics, invert, transform
+from egomem_ros.perception.descriptors import colour_histogram
+from egomem_ros.records import (
+    Descriptor,
+    Glance,
+    Observation,
+    Percept,
+    Recollection,
+    RememberedTrack,
+    Status,
+    View,
+)
+from egomem_ros.tracking.arrays import normalised
+from egomem_ros.tracking.settings import TrackerSettings
+from egomem_ros.tracking.tracker import Tracker
+
+CAMERA = Intrinsics(160, 120, 110, 110, 79.5, 59.5)
+TABLE = 150, 120, 90
+COLOURS = [(200, 30, 30), (30, 160, 40), (30, 50, 200), (230, 220, 40), (200, 40, 200), (40, 210, 220), (240, 240, 240)]
+SPOTS = [(-0.4, -0.25), (0.0, -0.28), (0.42, -0.2), (-0.38, 0.25), (0.05, 0.2), (0.4, 0.27)]
+
+
+@dataclass(eq=False)
+class Block:
+    kind: int  # blocks of one kind look the same
+    x: float
+    y: float
+    height: float = 0.1
+    side: float = 0.1
+    turned: float = 0.0  # how different it looks from this side
+
+    @property
+    def centre(self):
+        return np.array([self.x, self.y, self.height / 2])
+
+    @property
+    def colour(self):
+        return COLOURS[self.kind % len(COLOURS)]
+
+    def descriptor(self, rng):
+        front, back = np.random.default_rng(self.kind).normal(size=(2, 384))
+        feature = front + self.turned * back + 0.4 * rng.normal(size=384)
+        pixels = (self.colour + rng.normal(0, 8, (12, 12, 3))).clip(0, 255).astype(np.uint8)
+        return Descriptor(normalised(feature).astype(np.float32), colour_histogram(pixels, None))
+
+
+def blocks(count=6, table=0.0, first_kind=0):
+    return [Block(first_kind + n, table + x, y) for n, (x, y) in enumerate(SPOTS[:count])]
+
+
+class Stage:
+    """Tables stand 3 m apart along x. `world` takes true positions to the frame that the tracker is told."""
+
+    def __init__(self, things, recollection=None, **settings):
+        self.things, self.tracker = things, Tracker(TrackerSettings(**settings), recollection or Recollection())
+        self.rng, self.runs = np.random.default_rng(0), itertools.count()
+        self.stamp_ns, self.world, self.session = 10**18, np.eye(4), 0
+        self.events, self.updates, self.last = [], [], {}
+
+    def visit(self, table=0.0, seconds=3.0, alter=lambda percept: percept, unseen=()):
+        """Returns the id that each block on the table has at the end."""
+        shown = self.shown(table, unseen)
+        self.stamp_ns += 5 * 10**9
+        for frame in range(round(seconds * 5)):
+            ids = self.feed(alter(self.percept(table, shown, frame)), shown)
+        return ids
+
+    def shown(self, table=0.0, unseen=()):
+        return {next(self.runs): each for each in self.things if abs(each.x - table) < 1 and each not in unseen}
+
+    def feed(self, percept, shown):
+        update = self.tracker.update(percept)
+        self.events += update.events
+        self.updates.append(update)
+        self.last |= {each.object_id: (each, shown[each.observation.run]) for each in update.sightings}
+        return {shown[each.observation.run]: each.object_id for each in update.sightings}
+
+    def percept(self, table, shown, frame, camera="head"):
+        self.stamp_ns += 2 * 10**8
+        pose = np.diag([1.0, -1, -1, 1])
+        pose[:3, 3] = table, 0, 1
+        observations = tuple(self.observation(run, block, pose, frame) for run, block in shown.items())
+        glance, searched = self.glance(pose), frame % 2 == 0
+        return Percept(
+            self.stamp_ns, camera, self.session, (640, 480), self.world @ pose, "map", observations, searched, glance
+        )
+
+    def observation(self, run, block, pose, frame):
+        grid = np.array([(x, y, 0.5) for x in (-0.4, -0.15, 0.15, 0.4) for y in (-0.4, -0.15, 0.15, 0.4)])
+        extent = np.array([block.side, block.side, block.height])
+        u, v = np.multiply(CAMERA.project(transform(invert(pose), block.centre)), 4)
+        half = block.side * 220
+        position = transform(self.world, block.centre + self.rng.normal(0, 0.004, 3))
+        seen = Observation(
+            run, (u - half, v - half, u + half, v + half), 0.9, 2500, position, extent, True, frame % 2 == 0
+        )
+        if frame % 4:
+            return seen
+        view = View(block.descriptor(self.rng), b"", b"", 0.9)
+        return replace(seen, view=view, surface=transform(self.world, block.centre + grid * extent))
+
+    def glance(self, pose):
+        rows, columns = np.indices((CAMERA.height, CAMERA.width))
+        depth, colour = np.ones(rows.shape, np.float32), np.full((*rows.shape, 3), TABLE, np.uint8)
+        for block in sorted(self.things, key=lambda each: each.height):
+            if abs(block.x - pose[0, 3]) < 1:
+                tops = transform(pose, CAMERA.unproject(columns, rows, np.full(rows.shape, 1 - block.height)))
+                inside = (np.abs(tops - block.centre)[..., :2] < block.side / 2).all(axis=-1)
+                depth[inside], colour[inside] = 1 - block.height, block.colour
+        return Glance(CAMERA, colour, depth)
+
+    def said(self, *kinds):
+        return [(event.kind.value, event.object_id) for event in self.events if event.kind.value in kinds]
+
+    def recollection(self, map_id=""):
+        tracks = [
+            RememberedTrack(
+                name, seen.position, seen.extent, Status.PRESENT, self.stamp_ns, (block.descriptor(self.rng),) * 2
+            )
+            for name, (seen, block) in self.last.items()
+        ]
+        return Recollection(tuple(tracks), {}, max(self.last) + 1, "map", map_id)
+
+
+def changed(**fields):
+    """Returns an `alter` that replaces fields of every observation."""
+    return lambda percept: replace(
+        percept, observations=tuple(replace(each, **fields) for each in percept.observations)
+    )
+
+
+def turn(degrees, x=0.0, y=0.0):
+    cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    return np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, 0], [0, 0, 0, 1]])

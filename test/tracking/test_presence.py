@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from tracking.stage import Block, Stage, blocks
+
+HEIGHTS = pytest.mark.parametrize("height", [0.1, 0.003], ids=["solid", "flat"])
+
+
+def without_a_block(height):
+    stage = Stage(blocks())
+    block = stage.things[4]
+    block.height = height
+    name = stage.visit()[block]
+    stage.things.remove(block)
+    return stage, block, name
+
+
+def glance_with(**changes):
+    def alter(percept):
+        fields = {name: change(getattr(percept.glance, name)) for name, change in changes.items()}
+        return replace(percept, glance=replace(percept.glance, **fields))
+
+    return alter
+
+
+@HEIGHTS
+def test_an_empty_place_makes_an_object_missing_until_it_is_found_again(height):
+    stage, block, name = without_a_block(height)
+    stage.visit()
+    assert stage.said("missing") == [("missing", name)]
+    assert np.linalg.norm(stage.events[-1].position - block.centre) < 0.01
+    block.x = 3
+    stage.things.append(block)
+    assert stage.visit(3)[block] == name
+    assert stage.said("missing", "found_again", "moved") == [("missing", name), ("found_again", name)]
+
+
+@HEIGHTS
+@pytest.mark.parametrize(
+    "alter",
+    [
+        glance_with(depth=lambda depth: depth * 0),
+        glance_with(depth=lambda depth: None),
+        glance_with(depth=lambda depth: depth * 0.6),
+        glance_with(colour=lambda colour: colour // 16),
+        lambda percept: replace(percept, pose=None),
+    ],
+    ids=["holes", "no depth", "occluded", "dark", "no pose"],
+)
+def test_a_place_that_is_not_in_plain_view_says_nothing(height, alter):
+    stage, _, _ = without_a_block(height)
+    stage.visit(alter=alter)
+    assert stage.said("missing") == []
+
+
+@HEIGHTS
+@pytest.mark.parametrize("gain", [1.0, 0.4])
+def test_an_object_that_discovery_overlooks_is_not_missing(height, gain):
+    stage, block, _ = without_a_block(height)
+    stage.things.append(block)
+    stage.visit(unseen=stage.things, alter=glance_with(colour=lambda colour: (colour * gain).astype(np.uint8)))
+    assert stage.said("missing") == []
+
+
+def test_a_flat_thing_under_another_is_not_missing():
+    stage, block, _ = without_a_block(0.003)
+    stage.things += [block, Block(20, block.x, block.y, height=0.006, side=0.3)]
+    stage.visit(unseen=[block])
+    assert stage.said("missing") == []
+
+
+def test_a_passing_glance_is_not_enough():
+    stage, _, _ = without_a_block(0.1)
+    stage.visit(seconds=0.4)
+    assert stage.said("missing") == []
+
+
+@HEIGHTS
+def test_an_object_taken_during_a_restart_is_missing(height):
+    stage, _, name = without_a_block(height)
+    again = Stage(stage.things, stage.recollection("home"), map_id="home")
+    again.visit(unseen=stage.things[:2])
+    assert again.said("missing") == [("missing", name)]
