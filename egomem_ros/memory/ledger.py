@@ -49,7 +49,9 @@ def record(db: sqlite3.Connection, arrivals: Sequence[Arrival], settings: Memory
         gathered += [Entry(sighting, percept, tick, arrival.previous_ns, pictured) for sighting in update.sightings]
     _write_sightings(db, gathered, settings)
     worlds = [arrival.update.percept.world_frame for arrival in arrivals if arrival.update.percept.pose is not None]
-    db.execute("UPDATE about SET tick = ?, world_frame = coalesce(?, world_frame)", (tick, (worlds or [None])[-1]))
+    db.execute(
+        "UPDATE about SET tick = ?, world_frame = coalesce(?, world_frame)", (tick, worlds[-1] if worlds else None)
+    )
 
 
 def _store_frame(db: sqlite3.Connection, tick: int, update: TrackUpdate) -> bool:
