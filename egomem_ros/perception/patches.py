@@ -23,6 +23,7 @@ class Shape:
     colours: Array  # (INNER, 3)
     centre: Array
     extent: Array
+    pixels: int
     area: float  # square metres, facing the camera
     eye: Array  # where the camera was
     measured: bool  # from depth; otherwise the shape is flat, at a triangulated or guessed range
@@ -80,7 +81,8 @@ def shape_of(instance: Instance, shot: Shot, known_range: float | None) -> Shape
         colours=shot.colours_at(pixels[:INNER]).astype(np.float32),
         centre=lifting.bounds(points)[0],
         extent=lifting.bounds(points if frame.pose is None else transform(frame.pose, local))[1],
-        area=float(mask.sum() * z[:INNER].mean() ** 2 / (camera.fx * camera.fy)),
+        pixels=(count := int(np.count_nonzero(mask))),
+        area=float(count * z[:INNER].mean() ** 2 / (camera.fx * camera.fy)),
         eye=shot.pose[:3, 3],
         measured=seen is not None,
         whole=is_whole(instance.box, camera.width, camera.height),

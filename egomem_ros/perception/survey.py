@@ -23,6 +23,7 @@ REAL, MOST_BELIEF = 1.0, 3.0  # the belief from which a patch is reported, and i
 MISS = 0.6  # what a patch loses when a key frame shows its place and not it
 INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
 PORTABLE_SIDE, TRUSTED_RANGE = (0.5, 0.9), (3.0, 7.0)  # metres, over which evidence fades to nothing
+LEGIBLE_PIXELS = 150, 500
 NEW_ANGLE, NEW_SCALE = np.radians(25), 1.6  # the changes of viewpoint that are worth another descriptor
 MOST_VIEWS = {"cpu": 12, "cuda": 128}  # on one key frame; the other objects get theirs on the next
 
@@ -65,10 +66,11 @@ class Surveyor:
         partners, rivals = pair(instances, [fix for _, fix in known])
         misses = [Finding(patch, fix.patch.belief - weight * _miss(fix, shot)) for patch, fix in known]
         findings, due = [], []
-        for n, (instance, nested) in enumerate(zip(instances, _nested(instances))):
-            patch, fix = known[partners[n]] if n in partners else (None, None)
-            shape = shape_of(instance, shot, _known_range(fix, shot))
-            evidence = self._evidence(shape, nested)
+        pairs = [known[partners[n]] if n in partners else (None, None) for n in range(len(instances))]
+        shapes = [shape_of(instance, shot, _known_range(fix, shot)) for instance, (_, fix) in zip(instances, pairs)]
+        nested = _nested(instances, shapes)
+        for n, (instance, shape, (patch, fix)) in enumerate(zip(instances, shapes, pairs)):
+            evidence = self._evidence(shape, nested[n])
             finding = Finding(None, evidence, shape) if fix is None else _again(patch, fix, shape, weight * evidence)
             # A part or a merged pair stays a candidate until it has been seen more often than what it contradicts.
             needed = max([REAL, *(misses[m].belief for m in rivals[n])])
@@ -83,7 +85,7 @@ class Surveyor:
     def _evidence(self, shape: Shape, nested: bool) -> float:
         """One sure and whole mask is enough, once following has found it in a second frame; doubtful ones add up."""
         sureness = (shape.score - self.source.least_score) / (self.source.sure_score - self.source.least_score)
-        discount = (1.0 if shape.whole else 0.6) * (0.5 if nested else 1.0) * _plausibility(shape)
+        discount = (1.0 if shape.whole else 0.6) * (0.35 if nested else 1.0) * _plausibility(shape)
         return float(np.clip(sureness, 0.05, 1.2)) * discount
 
     def _describe(self, due: list[tuple[Finding, Instance, Fix | None]], shot: Shot) -> None:
@@ -103,19 +105,25 @@ def _again(patch: Patch | None, fix: Fix, shape: Shape, evidence: float) -> Find
     return Finding(patch, belief, shape, old.offset, poorer=loses and fix.found and not old.moving)
 
 
-def _nested(instances: Sequence[Instance]) -> list[bool]:
-    """Tells which boxes lie within much larger ones: as often as not, those are labels, lids and handles."""
+def _nested(instances: Sequence[Instance], shapes: Sequence[Shape]) -> list[bool]:
+    """Tells which lie within much larger ones, in the image or in space: often labels, handles or a heap's top."""
     boxes = np.array([instance.box for instance in instances]).reshape(-1, 4)
     areas = box_areas(boxes)[:, None]
-    return list(((box_intersections(boxes, boxes) > 0.9 * areas) & (areas.T > 2 * areas)).any(axis=1))
+    centres, extents = np.array([(shape.centre, shape.extent) for shape in shapes]).reshape(-1, 2, 3).swapaxes(0, 1)
+    within = (np.abs(centres[:, None] - centres) < extents / 2 + 0.03).all(axis=2)
+    within &= np.array([shape.measured for shape in shapes], bool)
+    within |= box_intersections(boxes, boxes) > 0.9 * areas
+    return list((within & (areas.T > 2 * areas)).any(axis=1))
 
 
 def _plausibility(shape: Shape) -> float:
-    """What is too large to pick up, or too far for its depth to be trusted, counts for less."""
+    """What is too small to describe, too large to pick up, or too far for its depth to be trusted, counts for less."""
+    legible = float(np.interp(shape.pixels, LEGIBLE_PIXELS, [0.2, 1]))
     if not shape.measured:
-        return 1.0
+        return legible
     distance = np.linalg.norm(shape.centre - shape.eye)
-    return float(np.interp(np.sqrt(shape.area), PORTABLE_SIDE, [1, 0]) * np.interp(distance, TRUSTED_RANGE, [1, 0]))
+    portable = np.interp(np.sqrt(shape.area), PORTABLE_SIDE, [1, 0])
+    return float(legible * portable * np.interp(distance, TRUSTED_RANGE, [1, 0]))
 
 
 def _miss(fix: Fix, shot: Shot) -> float:

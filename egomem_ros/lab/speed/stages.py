@@ -46,7 +46,7 @@ def time_replay(path: Path, settings: Settings, most_frames: int | None = None) 
         "decode ms/frame": _decoding_ms(path, settings),
         "follow ms/frame": 0 if settings.perception.every_frame else 1e3 * float(np.mean(times["follow"])),
         "key frames/frame": len(times["discover"]) / len(seen),
-        "discover ms/key frame": 1e3 * sum(times["discover"]) / max(len(times["discover"]), 1),
+        "discover ms/key frame": 1e3 * float(np.median(times["discover"] or [0])),
         "describe ms/key frame": 1e3 * sum(times["describe"]) / max(len(times["discover"]), 1),
         "track ms/frame": 1e3 * float(np.mean(times["track"])),
         "remember ms/frame": 1e3 * float(np.mean(times["remember"])),
