@@ -31,11 +31,11 @@ class Bank:
         """
         self.of(int(rows.max(initial=0)))
         result = np.full((len(queries), len(rows)), np.nan, np.float32)
-        filled = self.counts[rows] > 0
-        if filled.any():
-            counts = self.counts[rows[filled]]
-            width = counts.max()
-            vectors = self.vectors[self.slots[rows[filled], :width][np.arange(width) < counts[:, None]]]
+        filled = self.counts[rows].nonzero()[0]
+        if len(filled):
+            rows = rows[filled]
+            counts = self.counts[rows]
+            vectors = self.vectors.take(self.slots[rows][np.arange(self.slots.shape[1]) < counts[:, None]], axis=0)
             starts, dots = counts.cumsum() - counts, queries @ vectors.T
             squares = np.einsum("ij,ij->i", vectors, vectors) - 2 * dots
             if by_dot:

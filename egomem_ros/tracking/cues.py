@@ -13,7 +13,7 @@ from egomem_ros.tracking.arrays import distances, lengths, normalised
 from egomem_ros.tracking.banks import Bank
 from egomem_ros.tracking.choices import NEW, shortlist
 from egomem_ros.tracking.runs import Place, Run, same_place_radius
-from egomem_ros.tracking.tracks import Tracks
+from egomem_ros.tracking.tracks import KEPT_WEIGHT, Tracks
 
 LOOKS = 4  # how many of a run's latest views are compared
 TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
@@ -115,10 +115,11 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
         (tracks.displaced[every] | displaced)[rows],
         tracks.heir[rows] >= 0,
         np.log1p(looks.views[rows]) / 2,
-        np.minimum(tracks.weight[rows], 3) / 3,
+        tracks.weight[rows] / KEPT_WEIGHT,
     ]
     table = np.empty((*rows.shape, len(CUES)), np.float32)
-    table[..., : len(cues)] = np.array(cues, np.float32).transpose(1, 2, 0)
+    for number, values in enumerate(cues):
+        table[..., number] = values
     table[..., len(cues) : -1] = np.array([question.own_cues for question in questions])[:, None]
     # What turns up among things seen on an earlier visit has been put there. Elsewhere it may have always been.
     table[..., -1] = ((gaps < NEIGHBOURHOOD) & (tracks.born[every] < started - 5)).any(axis=1)[:, None]
@@ -136,7 +137,7 @@ def _priors(tracks: Tracks, rows: Array, near: Array, cue: dict[str, Array]) -> 
     # The best look-alike among thousands of tracks proves less than the best among a few dozen.
     crowd = np.where(tracks.missing[rows], tracks.missing.sum() / TRAINED_MISSING, tracks.size / TRAINED_TRACKS)
     # The training walks are made rich in twins, so a near-perfect likeness proves more than it does there.
-    likeness = np.clip((cue["mean_feature"] + cue["mean_colour"] - 1.2) / 0.4, 0, 1)
+    likeness = np.minimum(np.maximum(cue["mean_feature"] + cue["mean_colour"] - 1.2, 0) / 0.4, 1)
     # In their one room nearly all that goes missing turns up again, so there even a poor likeness would do.
     unlike = (cue["emptiness"] >= 1) & (cue["lead"] < 0)
     priors: Array = ~near * (TWIN_ALLOWANCE * likeness - np.log(np.maximum(crowd, 1))) - GONE_ALLOWANCE * unlike
@@ -151,14 +152,13 @@ def _candidates(
     allowed = tracks.live[every] & (near | ((tracks.seen[every] < started) & (tracks.heir[every] < 0)))
     allowed &= (tracks.heir[every] < 0) | (tracks.origin[every] == 0)
     holders = {run.row: run for run in tracks.runs.values() if run.row != NEW}
+    held = np.array(list(holders), int)
+    columns = zip(questions, allowed[:, held].tolist(), near[:, held].tolist(), unlocated[:, held].tolist())
+    allowed[:, held] = [
+        [_may_share(question, *each) for each in zip(holders.values(), *flags)] for question, *flags in columns
+    ]
     for number, question in enumerate(questions):
         run = question.run
-        for row, holder in holders.items():
-            if holder is run:
-                allowed[number, row] = True
-            elif holder.seen >= question.started:
-                beside = near[number, row] or (run and unlocated[number, row] and _may_show_one_thing(run, holder))
-                allowed[number, row] = beside and (run is not None or not holder.founder)
         if run and run.predecessor != NEW:
             allowed[number, run.predecessor] = True
         if not run:
@@ -169,8 +169,16 @@ def _candidates(
     return allowed, holders
 
 
-def _may_show_one_thing(a: Run, b: Run) -> bool:
-    return a.camera != b.camera or box_intersections(np.array([a.observation.box]), np.array([b.observation.box])) > 0
+def _may_share(question: Question, holder: Run, otherwise: bool, near: bool, unlocated: bool) -> bool:
+    """Tells whether the asker may be the object that `holder` follows."""
+    run = question.run
+    if holder is run or holder.seen < question.started:
+        return holder is run or otherwise
+    if run is None:
+        return near and not holder.founder
+    if not unlocated or run.camera != holder.camera:
+        return near or unlocated
+    return bool(box_intersections(np.array([run.observation.box]), np.array([holder.observation.box])).any())
 
 
 def _nearest_looks(looks: Sequence[list[Array]], bank: Bank, listed: Array, columns: Array) -> list[Array]:
@@ -185,7 +193,7 @@ def _nearest_looks(looks: Sequence[list[Array]], bank: Bank, listed: Array, colu
 
 def _leads(likeness: Array, allowed: Array) -> Array:
     """Returns by how much each candidate looks more like the object than any other does."""
-    ranked = np.sort(np.column_stack([np.zeros((len(likeness), 2)), likeness * allowed]))
+    ranked = np.sort(np.concatenate([np.zeros((len(likeness), 2)), likeness * allowed], axis=1))
     leads: Array = likeness - np.where(likeness >= ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
     return leads
 

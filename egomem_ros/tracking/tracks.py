@@ -17,6 +17,7 @@ from egomem_ros.tracking.runs import LEAST_MOVE, Place, Run
 
 SURFACE_POINTS = 24
 NO_ROW = -1
+KEPT_WEIGHT = 3.0  # the errors of one run's measurements are alike, so a long run is worth only a few
 NEIGHBOURS = 0.6  # metres; objects further apart are told apart by when they were seen
 
 _BLANK: dict[str, Any] = {
@@ -128,7 +129,11 @@ class Tracks:
     def put(self, row: int, place: Place) -> None:
         if math.dist(self.position[row], place.position) > place.radius / 2:
             self.surface[row] = np.nan
-        self.position[row], self.extent[row], self.weight[row] = place.position, place.extent, place.weight
+        self.position[row], self.extent[row], self.weight[row] = (
+            place.position,
+            place.extent,
+            min(place.weight, KEPT_WEIGHT),
+        )
 
     def move(self, rows: Array, poses: Array) -> None:
         """Re-anchors each row by its own transform."""
@@ -168,8 +173,8 @@ class Tracks:
         """Returns the row of an id, or of the id that it was merged into."""
         while object_id in self.aliases:
             object_id = self.aliases[object_id]
-        rows = np.flatnonzero(self.ids == object_id) if object_id > 0 else []
-        return int(rows[0]) if len(rows) else NO_ROW
+        rows = np.flatnonzero(self.ids == object_id)
+        return int(rows[0]) if object_id > 0 and len(rows) else NO_ROW
 
     def announce(self, kind: EventKind, row: int, position: Array | None = None) -> None:
         """Adds an event, by default at the row's own position. A row without an id is nobody's concern."""

@@ -15,6 +15,8 @@ class Transformer:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self._weights = {name: np.ascontiguousarray(values.T, np.float32) for name, values in weights.items()}
         self._heads = int(weights["heads"].item()) if "heads" in weights else PAPER_HEADS
+        width = weights["classifier.weight"].size
+        self._mean = np.full((width, 1), 1 / width, np.float32)  # a product is quicker than a reduction
         self.has_new_track_token = "new_track_token" in weights
 
     def logits(self, cues: Array, allowed: Array | None = None) -> Array:
@@ -59,9 +61,8 @@ class Transformer:
         return flat.reshape(*values.shape[:-1], -1)
 
     def _norm(self, name: str, values: Array) -> Array:
-        width = values.shape[-1]
-        centred: Array = values - np.einsum("...i->...", values)[..., None] / width
-        centred /= np.sqrt(np.einsum("...i,...i", centred, centred) / width + 1e-5)[..., None]
+        centred: Array = values - values @ self._mean
+        centred /= np.sqrt((centred * centred) @ self._mean + 1e-5)
         centred *= self._weights[name + "weight"]
         centred += self._weights[name + "bias"]
         return centred

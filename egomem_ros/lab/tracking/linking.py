@@ -84,7 +84,7 @@ class _Pupil(Linker):
         # Furniture that was taken for an object has no identity but its place.
         near = same & (gaps < question.place.radius * (1 if identity else 0.6))
         same = near if near.any() or not identity else same
-        return np.r_[not same.any(), same]
+        return np.append(not same.any(), same)
 
 
 def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int) -> Weights:

@@ -106,9 +106,9 @@ def _latest(owners: Array, frames: Array, wanted: Array, targets: Array) -> Arra
     """Returns each wanted owner's last observation up to the target frame, or its first if there is none yet."""
     order = np.argsort(owners, kind="stable")
     keys = (owners * _SPAN + frames)[order]
-    return order[
-        np.maximum(keys.searchsorted(wanted * _SPAN + targets, "right") - 1, keys.searchsorted(wanted * _SPAN))
-    ]
+    lasts, firsts = keys.searchsorted(wanted * _SPAN + targets, "right") - 1, keys.searchsorted(wanted * _SPAN)
+    latest: Array = order[np.maximum(lasts, firsts)]
+    return latest
 
 
 def _is_current(tape: Tape, given: Array, tracks: Array, targets: Array) -> Array:
@@ -118,4 +118,5 @@ def _is_current(tape: Tape, given: Array, tracks: Array, targets: Array) -> Arra
     starts = owners * _SPAN + np.where(np.r_[True, other_object], 0, frames)
     ends = owners * _SPAN + np.where(np.r_[other_object, True], _SPAN - 1, np.roll(frames, -1))
     asked = tracks * _SPAN + targets
-    return np.sort(starts).searchsorted(asked, "right") > np.sort(ends).searchsorted(asked, "right")
+    current: Array = np.sort(starts).searchsorted(asked, "right") > np.sort(ends).searchsorted(asked, "right")
+    return current

@@ -105,7 +105,7 @@ def train_whareformer(tapes: Sequence[Tape], variant: Variant, schedule: Schedul
 
     def used(weights: Weights) -> Weights:
         name = "embedding.likelihood_embedding.0.weight"
-        return {**weights, name: weights[name] * np.float32(variant.cues)}
+        return {**weights, name: weights[name] * np.array(variant.cues, np.float32)}
 
     def roll_out(weights: Weights | None) -> Samples:
         return Samples.joined(
@@ -134,7 +134,9 @@ def _decisions(tape: Tape, descriptors: Array, variant: Variant, weights: Weight
             costs = matcher.costs(descriptors[span], tape.position[span], np.arange(len(followed)), by_dot=True)
             kept = known | variant.design.new_track_token
             right = np.column_stack([~known, same])
-            parts.append(Samples(costs[kept] * np.float32(variant.cues), np.ones_like(same[kept]), right[kept]))
+            parts.append(
+                Samples(costs[kept] * np.array(variant.cues, np.float32), np.ones_like(same[kept]), right[kept])
+            )
         return None if weights else [int(row) for row in np.where(known, same.argmax(axis=1), NEW)]
 
     track(tape, descriptors, matcher, watch)
