@@ -27,7 +27,7 @@ def with_remappings(node: Node, settings: SensorSettings) -> SensorSettings:
             name = setting.removesuffix("_topic")
             if (resolved := node.resolve_topic_name(name)) != node.resolve_topic_name(name, only_expand=True):
                 remapped[setting] = resolved
-    return dataclasses.replace(settings, **remapped)  # type: ignore[arg-type]
+    return dataclasses.replace(settings, **remapped)
 
 
 class LiveInputs:

@@ -40,6 +40,8 @@ class Player:
             try:
                 self._publishers[topic] = node.create_publisher(message_class(type_name), topic, quality)
             except (ImportError, AttributeError):
+                if type_name == messages.TF:  # the rest would be of no use
+                    raise NodeError("tf2_msgs is not installed; source the workspace, or use tools/in-ros") from None
                 log.warning("%s is left out, as its type %s is not installed", topic, type_name)
             except InvalidTopicNameException:
                 log.warning("%s is left out, as ROS 2 does not allow that name", topic)
