@@ -74,7 +74,7 @@ def _main_pieces(cells: Array) -> Array:
     """An object can be seen in pieces, but a stray speck would stretch its box."""
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(cells.view(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA]
-    kept: Array = np.append(False, areas >= LEAST_PIECE * areas.max())[pieces]
+    kept: Array = np.append(False, areas >= LEAST_PIECE * areas.max())[np.asarray(pieces)]
     return kept
 
 

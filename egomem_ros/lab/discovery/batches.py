@@ -85,7 +85,7 @@ class Pool:
         angle = rng.choice([0, rng.normal(0, 0.12), rng.uniform(-np.pi, np.pi)], p=[0.55, 0.41, 0.04])
         cos, sin = np.cos(angle), np.sin(angle)
         turn = np.array([[cos, -sin * HEIGHT / WIDTH], [sin * WIDTH / HEIGHT, cos]]) * [rng.choice([-1, 1]), 1]
-        return np.c_[half[:, None] * turn, centre]
+        return np.column_stack([half[:, None] * turn, centre])
 
     def _framed(self, numbers: Array, frames: list[Array]) -> Batch:
         pixels, maps = WIDTH * HEIGHT, self._sent(np.array(frames, np.float32))

@@ -109,7 +109,7 @@ def _mask_loss(drawing: Drawing, targets: Tensor) -> Tensor:
 
 def _box_loss(drawing: Drawing, boxes: Tensor) -> Tensor:
     """One less the overlap along each axis."""
-    low, high, true_low, true_high = *drawing.boxes.split(2, dim=-1), *boxes.split(2, dim=-1)
+    (low, high), (true_low, true_high) = drawing.boxes.split(2, dim=-1), boxes.split(2, dim=-1)
     shared = torch.minimum(high, true_high) - torch.maximum(low, true_low)
     loss: Tensor = (1 - shared / (torch.maximum(high, true_high) - torch.minimum(low, true_low))).sum(-1)
     return loss
