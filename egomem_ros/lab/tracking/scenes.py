@@ -14,7 +14,7 @@ from egomem_ros.perception.settings import PerceptionSettings
 
 COUNTS = {"test": 4, "train": 8, "perceived": 55}
 _FIRST_SEEDS = {"test": 9000, "train": 1000, "perceived": 2000}
-# Each object is moved about three times in twelve minutes, and a quarter of them have a twin or a look-alike.
+# In twelve minutes an object changes place about three times, and a fifth of them are twins or look-alikes.
 _BUSY = {"rate": 2.0, "objects": 30, "changes_per_minute": 6.0, "twin_share": 0.07, "look_alike_share": 0.15}
 
 
