@@ -14,7 +14,7 @@ from egomem_ros.memory import catalogue
 from egomem_ros.memory.database import Database
 from egomem_ros.memory.errors import QueryError, UnknownObjectError
 from egomem_ros.queries import Answer, Code, Match, Query
-from egomem_ros.records import Event, Status
+from egomem_ros.records import Event
 from egomem_ros.settings import Settings
 from egomem_ros.views.words import describe, is_plain
 
@@ -103,7 +103,7 @@ class Finder:
         with self._database.transaction() as db:
             ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
             good = [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
-            return _answer(db, query, _successor_first(db, query, good))
+            return _answer(db, query, good)
 
     def _find_by_description(self, query: Query, text: str) -> Answer:
         texts = self._text_search()
@@ -155,20 +155,6 @@ def _candidates(db: sqlite3.Connection, query: Query) -> list[int] | None:
     if query.near is not None:
         return catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
     return None if query.as_of_ns is None else catalogue.ids_seen_by(db, query.as_of_ns)
-
-
-def _successor_first(db: sqlite3.Connection, query: Query, ranked: list[tuple[int, float]]) -> list[tuple[int, float]]:
-    """If the best match has gone and the next turned up only since, that is likely the same thing in its new place."""
-    if len(ranked) < 2:
-        return ranked
-    best, other = (catalogue.match(db, *pair, query.as_of_ns, tracked=False) for pair in ranked[:2])
-    replaced = (
-        best
-        and other
-        and (best.status, other.status) == (Status.MISSING, Status.PRESENT)
-        and other.first_seen_ns > best.last_seen_ns
-    )
-    return [ranked[1], ranked[0], *ranked[2:]] if replaced else ranked
 
 
 def _answer(db: sqlite3.Connection, query: Query, ranked: Iterable[tuple[int, float]]) -> Answer:

@@ -18,7 +18,7 @@ from egomem_ros.settings import Settings
 
 SHORTLIST = 16  # beyond the number of matches asked for
 COARSE_SIDE = 44
-GAINS = 1.0, 0.75
+LIGHTS = (1.0, 1.0, 1.0), (0.75, 0.75, 0.75), (1.06, 1.0, 0.84), (0.94, 1.0, 1.19)  # as it is, shade, warm and cool
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class PhotoSearch:
 def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
     """Returns a descriptor for each guess at the subject in each light, the likeliest first.
 
-    Stored views are small and often in shade, so the photo meets them half way. To save time, a second guess is
+    Stored views are small and often in other light, so the photo meets them half way. To save time, a second guess is
     described only coarsely.
     """
     coarse = [_from_afar(*cutout) for cutout in cutouts]
@@ -89,11 +89,15 @@ def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
     features[0] = unit(features[0] + sharp)
     return np.array(
         [
-            np.r_[feature, colour_histogram(cv2.convertScaleAbs(crop, alpha=gain), mask)]
+            np.r_[feature, colour_histogram(relit(crop, gains), mask)]
             for feature, (crop, mask) in zip(features, coarse)
-            for gain in GAINS
+            for gains in LIGHTS
         ]
     )
+
+
+def relit(rgb: Array, gains: Sequence[float] | Array) -> Array:
+    return cv2.transform(rgb, np.diag(gains))
 
 
 def _from_afar(crop: Array, mask: Array | None) -> Crop:

@@ -105,14 +105,6 @@ def test_a_reader_finds_what_is_written_later_among_many(data, models, path):
         assert first(finder, duck) == 301
 
 
-def test_a_thing_that_turns_up_under_a_new_id_is_found_in_its_new_place(data, models, diary):
-    duck = photo(data, "duck_toy", 1)
-    (view,) = models[1].views(models[0].cut_out(read_photo(duck))[:1], 1.0)
-    diary.show({1: (1, 0, 0)}, views={1: view})
-    diary.show({2: (2, 0, 0)}, views={2: view}, events=[("missing", 1)])
-    assert [match.object_id for match in diary.find(image=duck).matches] == [2, 1]
-
-
 def test_a_memory_of_another_descriptor_is_refused_or_described_anew(data, home, path):
     path.write_bytes(home.read_bytes())
     with sqlite3.connect(path) as db:

@@ -11,8 +11,8 @@ from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.portraits import as_photo, as_view, portraits
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.photo_search import describe_photo
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.memory.photo_search import describe_photo, relit
+from egomem_ros.perception.descriptors import Describer, colour_histogram
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.sensors.images import read_photo
 
@@ -39,6 +39,11 @@ def fold_of(name: str) -> int:
     return zlib.crc32(name.removesuffix(" (altered)").split("_", 2)[-1].encode()) % FOLDS
 
 
+def tint(thing: int) -> Array:
+    """Returns the gains of the white balance, warm or cool, under which the camera saw a thing."""
+    return np.exp(np.random.default_rng([thing, 1]).normal(0, 0.05) * np.array([0.35, 0, -1]))
+
+
 def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int) -> Examples:
     describer, isolator, rng = Describer(settings), Isolator(settings), np.random.default_rng(seed)
     folds, sides, views, photos = np.zeros(things, int), Counter[int](), [], {}
@@ -50,7 +55,8 @@ def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int
         else:
             crop, mask, whole = as_view(portrait, rng)
             (view,) = describer.describe([(crop, mask)])
-            views.append((portrait.thing, np.r_[view.feature, view.colour], mask.sum(), whole))
+            colour = colour_histogram(relit(crop, tint(portrait.thing)), mask)
+            views.append((portrait.thing, np.r_[view.feature, colour], mask.sum(), whole))
     chosen = assets.photos[:: max(len(assets.photos) // REAL_PHOTOS, 1)]
     real = [describe_photo(isolator.cut_out(read_photo(path.read_bytes()))[:1], describer)[0] for path in chosen]
     owners, descriptors, pixels, wholes = map(np.array, zip(*views))

@@ -23,7 +23,7 @@ SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
 MEMORY_SIZES = 8, 40, 40, 200, 1000
 CANDIDATES = 5
-REFUSED = 0.87  # of photos of unseen things, at a score of 0.5
+REFUSED = 0.9  # of photos of unseen things, at a score of 0.5
 SIAMESE_STRANGERS = 20  # for each pair of the same thing
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
