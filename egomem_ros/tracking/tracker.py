@@ -102,7 +102,7 @@ class Tracker:
         for track in recollection.tracks:
             if not track.descriptors:
                 continue
-            row = tracks.add(-math.inf)
+            row = tracks.add(born=-1e9)  # at some time before all that follows
             tracks.ids[row], tracks.stamp_ns[row] = track.object_id, track.last_seen_ns
             tracks.seen[row] = track.last_seen_ns / SECOND_NS - 1e-3
             tracks.emptiness[row] = tracks.missing[row] = track.status is Status.MISSING

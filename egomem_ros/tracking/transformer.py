@@ -1,6 +1,7 @@
 """Whareformer's network in numpy: likelihood embedding, New Track token, one pre-norm encoder layer, linear head."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 
@@ -15,8 +16,6 @@ class Transformer:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self._weights = {name: np.ascontiguousarray(values.T, np.float32) for name, values in weights.items()}
         self._heads = int(weights["heads"].item()) if "heads" in weights else PAPER_HEADS
-        width = weights["classifier.weight"].size
-        self._mean = np.full((width, 1), 1 / width, np.float32)  # a product is quicker than a reduction
         self.has_new_track_token = "new_track_token" in weights
 
     def logits(self, cues: Array, allowed: Array | None = None) -> Array:
@@ -61,8 +60,15 @@ class Transformer:
         return flat.reshape(*values.shape[:-1], -1)
 
     def _norm(self, name: str, values: Array) -> Array:
-        centred: Array = values - values @ self._mean
-        centred /= np.sqrt((centred * centred) @ self._mean + 1e-5)
+        mean = _averaging(values.shape[-1])
+        centred: Array = values - values @ mean
+        centred /= np.sqrt((centred * centred) @ mean + 1e-5)
         centred *= self._weights[name + "weight"]
         centred += self._weights[name + "bias"]
         return centred
+
+
+@cache
+def _averaging(width: int) -> Array:
+    """Returns the matrix that takes a mean, since a product is quicker than a reduction."""
+    return np.full((width, 1), 1 / width, np.float32)

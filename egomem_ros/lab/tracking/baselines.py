@@ -46,8 +46,8 @@ def bytetrack(tape: Tape) -> Result:
         numbers = np.arange(span.start, span.stop)
         found = tracker.update(supervision.Detections(tape.box[span], data={"number": numbers}))
         if len(found):
-            known = found.tracker_id >= 0
-            tracks[np.asarray(found.data["number"])[known]] = found.tracker_id[known]
+            shown, ids = np.asarray(found.data["number"], int), np.asarray(found.tracker_id)
+            tracks[shown[ids >= 0]] = ids[ids >= 0]
     return Result(tracks)
 
 

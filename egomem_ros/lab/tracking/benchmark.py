@@ -60,7 +60,7 @@ def _published(row: str, test: Sequence[Tape], videos: Videos, weights: Weights)
     if row == "IT3DEgo":
         return [baselines.it3dego(*pair) for pair in described]
     train = _training(videos)
-    train = train[: np.cumsum([len(tape.identity) for tape in train]).searchsorted(TUNING_OBSERVATIONS) + 1]
+    train = train[: int(np.cumsum([len(tape.identity) for tape in train]).searchsorted(TUNING_OBSERVATIONS)) + 1]
     constants = paper.tune_lmk(train, [paper.descriptors_of(tape, "paper", weights) for tape in train], _LMKS[row])
     return [paper.run_lmk(*pair, _LMKS[row], constants.tolist()) for pair in described]
 
