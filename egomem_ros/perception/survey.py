@@ -113,7 +113,7 @@ def _nested(instances: Sequence[Instance], shapes: Sequence[Shape]) -> list[bool
     within = (np.abs(centres[:, None] - centres) < extents / 2 + 0.03).all(axis=2)
     within &= np.array([shape.measured for shape in shapes], bool)
     within |= box_intersections(boxes, boxes) > 0.9 * areas
-    return list((within & (areas.T > 2 * areas)).any(axis=1))
+    return list((within & (2 * areas < areas.T)).any(axis=1))
 
 
 def _plausibility(shape: Shape) -> float:

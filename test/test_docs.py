@@ -1,0 +1,44 @@
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from egomem_ros.cli.main import COMMANDS, main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def test_the_python_examples_run(tmp_path):
+    (tmp_path / "demo").symlink_to(ROOT / "demo")
+    program = "\n".join(blocks(ROOT / "docs/python.md", "python"))
+    done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "Code.FOUND" in done.stdout
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def shown_commands():
+    for page in PAGES:
+        for line in "".join(blocks(page, "bash")).replace("\\\n", " ").splitlines():
+            if command := re.match(r"(?:tools/in-ros |\.venv/bin/)?egomem (.*)", line):
+                yield shlex.split(command[1], comments=True)
+
+
+@pytest.mark.parametrize("words", shown_commands(), ids=" ".join)
+def test_each_shown_command_parses(words, monkeypatch):
+    (module,) = (module for name, (module, _) in COMMANDS.items() if name.split() == words[: len(name.split())])
+    monkeypatch.setattr(f"egomem_ros.{module}.run", lambda args: 0)
+    assert main(words) == 0
