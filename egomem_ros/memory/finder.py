@@ -102,8 +102,7 @@ class Finder:
         looks = photos.describe(photo, masked)
         with self._database.transaction() as db:
             ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
-            good = [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
-            return _answer(db, query, good)
+            return _answer(db, query, self._good(ranked))
 
     def _find_by_description(self, query: Query, text: str) -> Answer:
         texts = self._text_search()
@@ -113,11 +112,14 @@ class Finder:
             )
         meaning = texts.embed(text)
         with self._database.transaction() as db:
-            ranked = texts.rank(db, meaning, _candidates(db, query), self.settings.memory.match_threshold)
-            answer, waiting = _answer(db, query, ranked), texts.waiting(db)
+            ranked = texts.rank(db, meaning, _candidates(db, query), query.max_results)
+            answer, waiting = _answer(db, query, self._good(ranked)), texts.waiting(db)
         if waiting and not (answer.matches and texts.caught_up):
             return Answer(Code.STILL_INDEXING, f"still indexing: {waiting} objects to go", answer.matches)
         return answer
+
+    def _good(self, ranked: list[tuple[int, float]]) -> list[tuple[int, float]]:
+        return [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
 
     def _text_search(self) -> "TextSearch":
         """A failure is raised once, and the next query starts afresh."""

@@ -8,6 +8,8 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.memory.schema import unpack_vectors
 
+SHORTLIST = 16  # candidates that are scored in full, beyond the number of matches asked for
+
 
 class Index:
     """Mirrors the table `summaries` or `meanings`, with `embed` applied to its vectors."""
@@ -36,8 +38,7 @@ class Index:
         ids = self._ids[: len(self)]
         if not len(ids):
             return ids, np.zeros(0)
-        # einsum does not wake BLAS's threads, which cost more than they gain while frames are being processed.
-        scores = np.max([np.einsum("nd,d->n", self._vectors[: len(self)], query) for query in queries], axis=0)
+        scores = (self._vectors[: len(self)] @ queries.T.astype(np.float32)).max(axis=1)
         order = np.lexsort((ids, -scores))
         if among is not None:
             order = order[np.isin(ids[order], list(among))]

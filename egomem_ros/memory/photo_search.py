@@ -10,13 +10,12 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.memory import gallery
-from egomem_ros.memory.index import Index
+from egomem_ros.memory.index import SHORTLIST, Index
 from egomem_ros.memory.isolation import Isolator
 from egomem_ros.memory.matcher import commonness, linear, load_matcher, pair_cues, search_cues, sigmoid, unit
 from egomem_ros.perception.descriptors import Crop, Describer, colour_histogram, fit, open_view
 from egomem_ros.settings import Settings
 
-SHORTLIST = 16  # beyond the number of matches asked for
 COARSE_SIDE = 44
 LIGHTS = (1.0, 1.0, 1.0), (0.75, 0.75, 0.75), (1.06, 1.0, 0.84), (0.94, 1.0, 1.19)  # as it is, shade, warm and cool
 

@@ -10,7 +10,7 @@ from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array
 from egomem_ros.memory import catalogue
 from egomem_ros.memory.database import Database
-from egomem_ros.memory.index import Index
+from egomem_ros.memory.index import SHORTLIST, Index
 from egomem_ros.memory.matcher import sigmoid
 from egomem_ros.memory.schema import pack_vector
 from egomem_ros.memory.worker import Worker
@@ -19,6 +19,7 @@ from egomem_ros.settings import Settings
 # From a logistic regression on simulated views of named things. A vague crop resembles every text, so a share of its
 # likeness to "object" is taken off.
 VAGUENESS, EVEN_ODDS, STEEPNESS = 0.6, 0.065, 90
+NEARNESS = 0.5  # set by hand: of two that fit, people more likely mean the one that the camera came close to
 POLL_SECONDS = 0.5
 BATCH = 8  # objects indexed before the newest are looked for again
 
@@ -51,12 +52,15 @@ class TextSearch:
             raise
 
     def rank(
-        self, db: sqlite3.Connection, text: Array, among: Collection[int] | None, threshold: float
+        self, db: sqlite3.Connection, text: Array, among: Collection[int] | None, most: int
     ) -> list[tuple[int, float]]:
+        """Returns ids and scores, best first."""
         self._index.refresh(db)
-        ids, likeness = self._index.search(text[None], among)
-        scores = sigmoid(STEEPNESS * (likeness - EVEN_ODDS))
-        return list(zip(ids[scores >= threshold].tolist(), scores[scores >= threshold].tolist()))
+        ids, likeness = (values[: most + SHORTLIST] for values in self._index.search(text[None], among))
+        largest = "SELECT coalesce(max(pixels), 0) FROM views WHERE object_id = ?"
+        pixels = np.clip([db.execute(largest, (n,)).fetchone()[0] for n in ids.tolist()], 500, 16_000)
+        scores = sigmoid(STEEPNESS * (likeness - EVEN_ODDS) + NEARNESS * np.log(pixels / 3000))
+        return sorted(zip(ids.tolist(), scores.tolist()), key=lambda pair: -pair[1])
 
     @staticmethod
     def waiting(db: sqlite3.Connection) -> int:
