@@ -41,7 +41,8 @@ def fold_of(name: str) -> int:
 
 def tint(thing: int) -> Array:
     """Returns the gains of the white balance, warm or cool, under which the camera saw a thing."""
-    return np.exp(np.random.default_rng([thing, 1]).normal(0, 0.05) * np.array([0.35, 0, -1]))
+    gains: Array = np.exp(np.random.default_rng([thing, 1]).normal(0, 0.05) * np.array([0.35, 0, -1]))
+    return gains
 
 
 def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int) -> Examples:
