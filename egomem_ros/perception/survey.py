@@ -24,7 +24,7 @@ MISS = 0.6  # what a patch loses when a key frame shows its place and not it
 INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
 PORTABLE_SIDE, TRUSTED_RANGE = (0.5, 0.9), (3.0, 7.0)  # metres, over which evidence fades to nothing
 LEGIBLE_PIXELS = 150, 500
-NEW_ANGLE, NEW_SCALE = np.radians(25), 1.6  # the changes of viewpoint that are worth another descriptor
+NEW_ANGLE, NEW_SCALE = np.radians(18), 1.6  # the changes of viewpoint that are worth another descriptor
 MOST_VIEWS = {"cpu": 12, "cuda": 128}  # on one key frame; the other objects get theirs on the next
 
 
@@ -144,7 +144,7 @@ def _look_is_due(fix: Fix | None, shape: Shape, shot: Shot) -> bool:
         return True
     look = fix.patch.look
     if not shape.whole:
-        return False
+        return fix.patch.resumed and shape.area > look.shape.area / 2
     if fix.patch.resumed or not look.shape.whole or shot.sharpness > look.view.sharpness + 0.3:
         return True
     then, now = (each.eye - each.centre for each in (look.shape, shape))
