@@ -99,7 +99,7 @@ def _near_view(patches: Sequence[Patch], shot: Shot) -> list[Patch]:
 
 def _seen_from_this_side(patches: Sequence[Patch], shot: Shot) -> Array:
     centres, eyes = np.array([(patch.shape.centre, patch.shape.eye) for patch in patches]).swapaxes(0, 1)
-    return cosines(eyes - centres, shot.pose[:3, 3] - centres) > np.cos(WIDEST_ANGLE)
+    return cosines(eyes - centres, shot.pose[:3, 3] - centres) > float(np.cos(WIDEST_ANGLE))
 
 
 def _drifted(patch: Patch, shot: Shot) -> Array:

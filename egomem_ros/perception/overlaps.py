@@ -45,7 +45,7 @@ def _fits(of_patch: Array, of_instance: Array, stands: Array, fixes: Sequence[Fi
     ious = of_patch * of_instance / np.maximum(of_patch + of_instance - of_patch * of_instance, 1e-6)
     # A patch that was cut by the image's border is rightly much smaller than its object.
     cut = np.array([not fix.patch.shape.whole for fix in fixes])
-    fits = np.where(cut & (of_patch > INSIDE), np.maximum(ious, SAME_IOU), ious)
+    fits: Array = np.where(cut & (of_patch > INSIDE), np.maximum(ious, SAME_IOU), ious)
     merges = ((of_patch > INSIDE) & stands & ~cut).sum(axis=1) > 1
     splits = (of_instance > INSIDE).sum(axis=0) > 1
     fits[(merges[:, None] | splits) & (ious < SURELY_SAME_IOU)] = 0

@@ -148,7 +148,8 @@ def _look_is_due(fix: Fix | None, shape: Shape, shot: Shot) -> bool:
     if fix.patch.resumed or not look.shape.whole or shot.sharpness > look.view.sharpness + 0.3:
         return True
     then, now = (each.eye - each.centre for each in (look.shape, shape))
-    growth = np.abs(np.log([np.linalg.norm(then) / np.linalg.norm(now), shape.area / look.shape.area])).max()
+    ratios = float(np.linalg.norm(then) / np.linalg.norm(now)), shape.area / look.shape.area
+    growth = np.abs(np.log(ratios)).max()
     return bool(cosines(then, now) < np.cos(NEW_ANGLE) or growth > np.log(NEW_SCALE))
 
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import resource
 import signal
@@ -40,12 +41,14 @@ def assert_whole(path):
 def child(work):
     """Runs `work(pipe)` in a forked process, and kills that on leaving."""
     reading, writing = os.pipe()
+    gc.freeze()  # a child that collected an earlier test's model would wait for ever for that model's threads
     if not (pid := os.fork()):
         try:
             work(writing)
         except BaseException:
             traceback.print_exc()
         os._exit(1)
+    gc.unfreeze()
     os.close(writing)
     with os.fdopen(reading, "rb", buffering=0) as pipe:
         try:
