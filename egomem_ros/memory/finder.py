@@ -110,11 +110,12 @@ class Finder:
             return Answer(
                 Code.STILL_INDEXING, "still indexing: the text model is loading; the first time, it is downloaded"
             )
-        meaning = texts.embed(text)
+        # Read before the snapshot is taken: indexing may finish while this query ranks an older one.
+        meaning, caught_up = texts.embed(text), texts.caught_up
         with self._database.transaction() as db:
             ranked = texts.rank(db, meaning, _candidates(db, query), query.max_results)
             answer, waiting = _answer(db, query, self._good(ranked)), texts.waiting(db)
-        if waiting and not (answer.matches and texts.caught_up):
+        if waiting and not (answer.matches and caught_up):
             return Answer(Code.STILL_INDEXING, f"still indexing: {waiting} objects to go", answer.matches)
         return answer
 
