@@ -15,6 +15,9 @@ from egomem_ros.sensors.images import fitted, resize
 from egomem_ros.sensors.mounting import given_turns
 from egomem_ros.sensors.settings import SensorSettings
 
+# Quiet, as we say what is wrong in one line. OpenCV reads this once, at its first use of FFmpeg.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+
 
 class Video:
     """Stamps count up to the file's modification time, which is when a camera finished writing it."""
@@ -23,7 +26,6 @@ class Video:
         self._path, self._settings = path, settings
         if not path.exists():
             raise RecordingError(f"{path} does not exist")
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # quiet: we say what is wrong, in one line
         self._capture = cv2.VideoCapture(str(path.resolve()))
         if not self._capture.isOpened():
             raise RecordingError(f"{path} is neither a bag (.mcap, .db3, .bag or a folder) nor a readable video")
