@@ -40,8 +40,8 @@ class _Region:
 
 
 class Isolator:
-    def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
-        self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE), threads)
+    def __init__(self, settings: PerceptionSettings) -> None:
+        self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE))
 
     def cut_out(self, photo: Array) -> list[Crop]:
         """Returns the likeliest subject, and a second guess if there is doubt."""

@@ -17,12 +17,12 @@ COLOUR_BINS = (4, 9, 9)  # L, a, b
 
 
 class Describer:
-    def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
+    def __init__(self, settings: PerceptionSettings) -> None:
         self.size = settings.crop_size
         self.name = f"{settings.descriptor_model} {self.size}px"
         builder = "egomem_ros.perception.descriptor_network:DescriptorNetwork"
         recipe = Recipe(builder, (settings.descriptor_model,), ((2, 3, self.size, self.size),), free_axes=(0,))
-        self.network = Network(recipe, settings, threads)
+        self.network = Network(recipe, settings)
 
     def describe(self, crops: Sequence[Crop]) -> list[Descriptor]:
         batch = 128 if self.network.device == "cuda" else 4  # a CPU gains nothing from more, and would hold the RAM

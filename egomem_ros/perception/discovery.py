@@ -19,13 +19,13 @@ LEAST_CELLS = 4
 
 
 class OpenWorldDiscoverer:
-    def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
+    def __init__(self, settings: PerceptionSettings) -> None:
         weights = Path(settings.discovery_weights).expanduser() if settings.discovery_weights else WEIGHTS
         if not weights.is_file():
             raise ModelError(f"discovery_weights: there is no file {weights}")
         shapes = (1, 3, HEIGHT, WIDTH), (1, 1, HEIGHT // 2, WIDTH // 2)
         recipe = Recipe("egomem_ros.perception.discovery_network:DiscoveryNetwork", (str(weights),), shapes, (2, 3))
-        self._network = Network(recipe, settings, threads)
+        self._network = Network(recipe, settings)
         self._threshold = settings.discovery_threshold
 
     def discover(

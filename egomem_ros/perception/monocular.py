@@ -96,11 +96,11 @@ def _triangulated(frame: Frame, other: Frame, other_from_frame: Array) -> Array:
 
 
 class MonocularDepth:
-    def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
+    def __init__(self, settings: PerceptionSettings) -> None:
         builder = "egomem_ros.perception.monocular_network:DepthNetwork"
         recipe = Recipe(builder, (settings.depth_model,), ((1, 3, _SIDE, _SIDE),))
         # Not every depth model survives half precision, or can be recorded as a CUDA graph.
-        self._network = Network(recipe, dataclasses.replace(settings, precision="fp32"), threads)
+        self._network = Network(recipe, dataclasses.replace(settings, precision="fp32"))
 
     def complete(self, frame: Frame, earlier: Sequence[Frame] = ()) -> Frame:
         """Returns the frame with the model's depth wherever none was measured; unchanged if it cannot be scaled."""

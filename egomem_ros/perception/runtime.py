@@ -71,13 +71,13 @@ def choose_device(settings: PerceptionSettings) -> str:
 
 
 class Network:
-    """Calls the module with arrays, and returns its outputs as arrays. `threads` of 0 uses every core."""
+    """Calls the module with arrays, and returns its outputs as arrays."""
 
-    def __init__(self, recipe: Recipe, settings: PerceptionSettings, threads: int = 0) -> None:
+    def __init__(self, recipe: Recipe, settings: PerceptionSettings) -> None:
         self.device = choose_device(settings)
         self._run: Runner
         if self.device == "cpu" and settings.runtime == "auto":
-            self._run = _onnx_runner(recipe, threads)
+            self._run = _onnx_runner(recipe)
         else:
             from egomem_ros.perception.torch_runner import TorchRunner
 
@@ -97,7 +97,7 @@ def _usable_cores() -> int:
     return min(cores, int(limit) or cores) if limit.isdigit() else cores
 
 
-def _onnx_runner(recipe: Recipe, threads: int) -> Runner:
+def _onnx_runner(recipe: Recipe) -> Runner:
     import onnxruntime
 
     file = recipe.cache_file()
@@ -107,7 +107,7 @@ def _onnx_runner(recipe: Recipe, threads: int) -> Runner:
         if done.returncode:
             raise ModelError((done.stderr.strip() or f"the export of {recipe.builder} was killed").splitlines()[-1])
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or _usable_cores()
+    options.intra_op_num_threads = _usable_cores()
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve following
     session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])

@@ -9,7 +9,7 @@ from egomem_ros.records import Frame, Instance
 class Source:
     """Scores from `least_score` count as evidence of an object, and one of `sure_score` is enough."""
 
-    def __init__(self, settings: PerceptionSettings, threads: int = 0) -> None:
+    def __init__(self, settings: PerceptionSettings) -> None:
         self.least_score = settings.detector_threshold
         self.sure_score = self.least_score + 0.3 * (1 - self.least_score) + 1e-6
         self._find: Callable[[Frame], list[Instance]] = lambda frame: list(frame.detections or ())
@@ -17,7 +17,7 @@ class Source:
         if settings.discoverer == "open_world":
             from egomem_ros.perception.discovery import OpenWorldDiscoverer
 
-            discoverer = OpenWorldDiscoverer(settings, threads)
+            discoverer = OpenWorldDiscoverer(settings)
             self._find = lambda frame: discoverer.discover(frame.colour, frame.depth, frame.intrinsics)
             self.least_score = settings.discovery_threshold
             self.sure_score = self.least_score + 0.55 * (1 - self.least_score) + 1e-6
