@@ -13,7 +13,8 @@ from egomem_ros.errors import EgomemError
 from egomem_ros.pipeline import Pipeline
 from egomem_ros.records import SECOND_NS, Sighting
 from egomem_ros.sensors.recording import Recording
-from egomem_ros.settings import Settings
+from egomem_ros.sensors.storage import SUFFIXES
+from egomem_ros.settings import Settings, check_detections
 from egomem_ros.views.video import Video
 
 
@@ -36,6 +37,7 @@ def replay(
 ) -> Summary:
     """Adds a bag or a video file to the memory. `tracks` gets a JSON line for each object in each frame."""
     start = time.perf_counter()
+    check_detections(settings)
     _spare_inputs([tracks, video], path, settings.memory.path)
     with ExitStack() as stack:
         recording = stack.enter_context(Recording(path, settings.sensors))
@@ -61,7 +63,7 @@ def replay(
 
 def _spare_inputs(outputs: list[Path | None], *inputs: Path) -> None:
     for output, kept in itertools.product(filter(None, outputs), inputs):
-        is_bag_file = output.suffix in (".mcap", ".db3", ".yaml") and output.resolve().parent == kept.resolve()
+        is_bag_file = output.name.endswith((*SUFFIXES, ".yaml")) and output.resolve().parent == kept.resolve()
         if is_bag_file or output.resolve() == kept.resolve():
             raise EgomemError(f"writing {output} would destroy {kept}")
 

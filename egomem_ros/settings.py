@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from egomem_ros.errors import EgomemError
 from egomem_ros.memory.settings import MemorySettings
 from egomem_ros.nodes.settings import NodeSettings
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.settings import NO_TOPIC, SensorSettings
 from egomem_ros.setting import Rule
 from egomem_ros.tracking.settings import TrackerSettings
 
@@ -24,7 +25,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": {**_AS_PUBLISHED, "assigner": "whareformer", "shortlist": 0, "max_clusters": 0},
     "gpu": {"key_frame_gap": 0.0, "key_frame_timeout": 0.0, "discovery_delay": 0.0},
 }
-_TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
+TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _NODE_PARAMETERS = {"use_sim_time"}  # ROS's own, which a parameter file may hold beside ours
 
 
@@ -52,7 +53,7 @@ class Declared:
         """Returns `value`, given as text or as a number, in this setting's type."""
         kind, text = type(self.default), str(value)
         try:
-            parsed = _TRUTHS[text.strip().lower()] if kind is bool else text if kind is str else float(text)
+            parsed = TRUTHS[text.strip().lower()] if kind is bool else text if kind is str else float(text)
             if isinstance(value, (list, dict)) or (kind is int and not float(parsed).is_integer()):
                 raise ValueError
         except (KeyError, ValueError):
@@ -71,11 +72,17 @@ def declared() -> Iterator[Declared]:
             yield Declared(group.name, item.name, item.default, item.metadata["rule"])
 
 
-def read_config(path: Path) -> dict[str, Any]:
+def expand_home(path: Path | str) -> Path:
+    """A shell leaves the `~` of a launch argument, as in `config:=~/robot.yaml`."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for a name such as `~old.yaml`)
+
+
+def read_config(file: Path | str) -> dict[str, Any]:
     """Returns the values in a YAML file: plain `name: value` pairs, or a ROS parameter file.
 
     A bare name, such as `realsense`, stands for the file of that name that comes with the package.
     """
+    path = expand_home(file)
     if not path.is_file() and (shipped := Path(__file__).parent / "config" / f"{path}.yaml").is_file():
         path = shipped
     try:
@@ -96,13 +103,13 @@ def _leaves(tree: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
         yield from _leaves(value) if isinstance(value, dict) else [(str(name), value)]
 
 
-def load_settings(configs: Iterable[Path] = (), **values: Any) -> Settings:
+def load_settings(files: Iterable[Path | str] = (), **values: Any) -> Settings:
     """Returns checked settings. `preset` may stand among the values or in a file."""
-    given = {name: value for path in configs for name, value in read_config(path).items()} | values
+    given = {name: value for file in files for name, value in read_config(file).items()} | values
     preset = str(given.pop("preset", "default"))
     if preset not in PRESETS:
         raise SettingsError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
-    if given.get("detections_topic"):
+    if given.get("detections_topic", "") not in ("", NO_TOPIC):
         given.setdefault("discoverer", "topic")
     known = {item.name: item for item in declared()}
     groups: dict[str, dict[str, Any]] = {item.group: {} for item in known.values()}
@@ -112,3 +119,9 @@ def load_settings(configs: Iterable[Path] = (), **values: Any) -> Settings:
             raise SettingsError(f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
         groups[known[name].group][name] = known[name].parse(value)
     return Settings(**{name: dataclasses.replace(getattr(Settings, name), **set_) for name, set_ in groups.items()})
+
+
+def check_detections(settings: Settings) -> None:
+    """For frames that come from topics. A program that builds its own frames puts the detections in them."""
+    if settings.perception.discoverer == "topic" and settings.sensors.detections_topic in ("", NO_TOPIC):
+        raise SettingsError("discoverer is topic, so nothing would be found without a detections_topic")

@@ -49,3 +49,14 @@ def test_an_output_never_replaces_the_memory(tmp_path, capsys):
     memory = tmp_path / "memory.db"
     assert main(["replay", f"{DEMO}/bag", f"--memory={memory}", f"--tracks={memory}"]) == 1
     assert "would destroy" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["a.mcap", "a.bag", "a.db3.zstd", "metadata.yaml"])
+def test_an_output_never_replaces_a_part_of_the_bag(tmp_path, capsys, name):
+    assert main(["replay", str(tmp_path), f"--memory={tmp_path}/memory.db", f"--tracks={tmp_path / name}"]) == 1
+    assert "would destroy" in capsys.readouterr().err
+
+
+def test_a_discoverer_that_has_no_detections_is_refused(tmp_path, capsys):
+    assert main(["replay", f"{DEMO}/bag", f"--memory={tmp_path}/memory.db", "--discoverer=topic"]) == 1
+    assert "detections_topic" in capsys.readouterr().err

@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from egomem_ros.cli.main import main
+from egomem_ros.cli.options import settings_from
 from egomem_ros.settings import PRESETS, SettingsError, declared, load_settings
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +49,29 @@ def test_any_value_is_taken_in_the_declared_type_or_refused(item, value):
         assert type(item.parse(value)) is type(item.default)
     except SettingsError as error:
         assert item.name in str(error)
+
+
+def test_a_file_may_be_named_by_text_and_from_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "robot.yaml").write_text("map_id: attic")
+    settings = load_settings(files=["hololens", "~/robot.yaml"])
+    assert (settings.sensors.y_up, settings.tracker.map_id) == (True, "attic")
+
+
+@pytest.mark.parametrize(("topic", "discoverer"), [("/found", "topic"), ("none", "open_world"), ("", "open_world")])
+def test_a_detections_topic_becomes_the_discoverer(topic, discoverer):
+    assert load_settings(detections_topic=topic).perception.discoverer == discoverer
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [("--y-up BAG", True), ("BAG --y-up", True), ("--y-up false BAG", False), ("--y-up=0 BAG", False)],
+)
+def test_a_switch_may_stand_before_the_recording(line, value, monkeypatch):
+    parsed = []
+    monkeypatch.setattr("egomem_ros.cli.replay.run", parsed.append)
+    main(["replay", *line.split()])
+    assert (parsed[0].recordings, settings_from(parsed[0]).sensors.y_up) == ([Path("BAG")], value)
 
 
 def test_the_reference_page_is_current():

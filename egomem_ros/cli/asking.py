@@ -6,7 +6,8 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from egomem_ros.cli.options import settings_from
+from egomem_ros.cli.options import add_config, settings_from
+from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.errors import EgomemError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 def add_source(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--memory", metavar="FILE", default=argparse.SUPPRESS, help="use this file, not the services")
-    parser.add_argument("--config", type=Path, action="append", default=[], metavar="YAML", help="a file of settings")
+    add_config(parser)
 
 
 @contextmanager
@@ -39,9 +40,7 @@ def spare_memory(output: Path, args: argparse.Namespace) -> None:
 
 
 def _client() -> "Client":
-    try:
+    with needs_ros(otherwise="give --memory FILE"):
         from egomem_ros.nodes.client import Client
 
         return Client()
-    except ImportError:
-        raise EgomemError("ROS is not set up in this shell; source the workspace, or give --memory FILE") from None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from egomem_ros.cli.options import add_settings, given_settings, settings_from
+from egomem_ros.cli.options import add_settings, as_flags, given_settings, settings_from
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.lab.soak.quarters import Quarter, SoakError, faults, growth
 from egomem_ros.settings import Settings
@@ -56,7 +56,4 @@ def _live(args: argparse.Namespace, settings: Settings) -> Iterator[Quarter]:
     with needs_ros():
         from egomem_ros.lab.soak.live import soak
 
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in given_settings(args).items()]
-    return soak(
-        args.live, args.minutes * 60, settings.memory.path, flags + [f"--config={path}" for path in args.config]
-    )
+    return soak(args.live, args.minutes * 60, settings.memory.path, as_flags(args.config, given_settings(args)))

@@ -59,10 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, summary = COMMANDS[name]
     logging.basicConfig(format="egomem: %(message)s")
     try:
+        from egomem_ros.cli.options import close_switches
+
         command = importlib.import_module(f"egomem_ros.{module}")
         parser = argparse.ArgumentParser(prog=f"egomem {name}", description=summary, allow_abbrev=False)
         command.add_arguments(parser)
-        return command.run(parser.parse_args(words[len(name.split()) :])) or 0
+        return command.run(parser.parse_args(close_switches(words[len(name.split()) :]))) or 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

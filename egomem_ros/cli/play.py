@@ -2,17 +2,17 @@
 
 import argparse
 import logging
-from pathlib import Path
 
 from tqdm import tqdm
 
 from egomem_ros.cli.ros_arguments import add_ros_arguments, needs_ros, ros_arguments
 from egomem_ros.errors import EgomemError
 from egomem_ros.sensors.bags import Bag
+from egomem_ros.settings import expand_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bag", type=Path, help="an MCAP, sqlite3 or ROS 1 bag")
+    parser.add_argument("bag", type=expand_home, help="an MCAP, sqlite3 or ROS 1 bag")
     parser.add_argument("--rate", type=float, default=1.0, help="times the recorded pace (default: 1)")
     parser.add_argument("--loop", action="store_true", help="start again at the end")
     parser.add_argument("--clock", action="store_true", help="publish /clock, for nodes with use_sim_time")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egomem_ros.cli.options import add_settings, given_settings, settings_from
+from egomem_ros.cli.options import add_settings, as_flags, given_settings, settings_from
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.sensors import survey
 from egomem_ros.sensors.bags import Bag
@@ -51,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _listen(settings: SensorSettings, seconds: float) -> _Source:
-    with needs_ros():
+    with needs_ros(otherwise="name a bag"):
         from egomem_ros.nodes.listener import Listener
 
     heard: list[tuple[str, Message]] = []
@@ -61,7 +61,7 @@ def _listen(settings: SensorSettings, seconds: float) -> _Source:
             [Topic(name, kind) for name, (kind, _) in offers.items()],
             {name: qos for name, (_, qos) in offers.items()},
             lambda inputs: (item for item in heard if item[0] in inputs.roles),
-            "/" + os.environ.get("ROS_NAMESPACE", "").strip("/"),
+            listener.namespace,
         )
         if wanted := survey.wanted_topics(source.choose, settings):
             heard += listener.listen(wanted, seconds)
@@ -113,11 +113,9 @@ def _row(stream: Stream, qos: str) -> tuple[str, ...]:
 
 
 def _commands(args: argparse.Namespace, trial: Trial, namespace: str) -> Iterator[str]:
-    values = {name: str(value).lower() if value is True else value for name, value in given_settings(args).items()}
-    values |= trial.changes
+    values = given_settings(args) | trial.changes
     if args.bag is not None:
-        flags = [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
-        yield shlex.join(["egomem", "replay", str(args.bag), *(f"--config={file}" for file in args.config), *flags])
+        yield shlex.join(["egomem", "replay", str(args.bag), *as_flags(args.config, values)])
     launch = {"namespace": namespace.strip("/"), "config": os.pathsep.join(map(str, args.config))}
     values = {name: value for name, value in launch.items() if value} | values
     yield f"ros2 launch egomem_ros egomem.launch.py {_assignments(values)}".rstrip()

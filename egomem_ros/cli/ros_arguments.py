@@ -16,10 +16,9 @@ def ros_arguments(args: argparse.Namespace) -> list[str]:
 
 
 @contextmanager
-def needs_ros() -> Iterator[None]:
+def needs_ros(otherwise: str = "use tools/in-ros") -> Iterator[None]:
     """Goes around the import of a module of `nodes`."""
     try:
         yield
     except ImportError as error:
-        cure = "source the workspace, or use tools/in-ros"
-        raise EgomemError(f"ROS is not set up in this shell ({error}); {cure}") from None
+        raise EgomemError(f"ROS is not set up in this shell ({error}); source the workspace, or {otherwise}") from None

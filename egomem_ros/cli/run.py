@@ -16,7 +16,9 @@ def run(args: argparse.Namespace) -> None:
         from egomem_ros.nodes.memory_node import MemoryNode
         from egomem_ros.nodes.perception_node import PerceptionNode
         from egomem_ros.nodes.process import run_all
+        from egomem_ros.nodes.ros import shell_namespace
         from egomem_ros.nodes.tracker_node import TrackerNode
 
-    flags = given_settings(args) | ({"config": list(map(str, args.config))} if args.config else {})
-    run_all([PerceptionNode, TrackerNode, MemoryNode], flags, ros_arguments(args))
+    flags = given_settings(args) | ({"config": args.config} if args.config else {})
+    namespace = "--ros-args", "-r", f"__ns:={shell_namespace()}"  # last, as the first rule that matches holds
+    run_all([PerceptionNode, TrackerNode, MemoryNode], flags, [*ros_arguments(args), *namespace])

@@ -19,22 +19,11 @@ _PICTURES = ("colour", "depth")
 _TF_TOPICS = ("/tf", "/tf_static")
 
 
-def with_remappings(node: Node, settings: SensorSettings) -> SensorSettings:
-    """Lets `colour:=/topic` stand for `colour_topic:=/topic`, and so for each topic setting."""
-    remapped = {}
-    for setting, value in dataclasses.asdict(settings).items():
-        if setting.endswith("_topic") and not value:
-            name = setting.removesuffix("_topic")
-            if (resolved := node.resolve_topic_name(name)) != node.resolve_topic_name(name, only_expand=True):
-                remapped[setting] = resolved
-    return dataclasses.replace(settings, **remapped)
-
-
 class LiveInputs:
     """Use it from the node's callbacks alone; any thread may read `assembler` and `arrivals`."""
 
     def __init__(self, node: Node, settings: SensorSettings, image_queue: int) -> None:
-        self._node, self._settings = node, with_remappings(node, settings)
+        self._node, self._settings = node, settings
         self._subscriptions = graph.Subscriptions(node, self._deliver, image_queue)
         self._renamed = {name: node.resolve_topic_name(name) for name in _TF_TOPICS}
         self._used: dict[str, graph.Offer] = {}
@@ -64,7 +53,7 @@ class LiveInputs:
         if self.assembler is None:
             return [self._trouble]
         status = self.assembler.status()
-        found = [finding.text for finding in sorted(status.findings, key=lambda finding: not finding.blocking)]
+        found = [finding.text for finding in status.findings]
         heard = [stream.topic for stream in status.streams if stream.count]
         if any(finding.blocking for finding in status.findings):
             found.append(f"messages have arrived on: {', '.join(heard) or 'no topic'}")

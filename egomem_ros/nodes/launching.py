@@ -34,7 +34,7 @@ def plan(values: Mapping[str, str], command_line: Sequence[str] = ()) -> list[di
         raise NodeError(f"nodes must list some of {','.join(STAGES)}, not {values['nodes']!r}")
     camera, namespace = given.pop("camera", ""), given.pop("namespace", "")
     clock = {_CLOCK.name: _CLOCK.parse(given.pop(_CLOCK.name))} if _CLOCK.name in given else {}
-    files = [Path(file) for file in given.get("config", "").split(os.pathsep) if file]
+    files = filter(None, given.get("config", "").split(os.pathsep))
     load_settings(files, **{name: value for name, value in given.items() if name != "config"} | _unknown(command_line))
     return [
         {

@@ -20,6 +20,7 @@ class Listener:
     def __init__(self) -> None:
         self._resources = ExitStack()
         self._node = self._resources.enter_context(own_node("egomem_probe"))
+        self.namespace: str = self._node.get_namespace()
         self._offers: dict[str, graph.Offer] = {}
 
     def __enter__(self) -> "Listener":

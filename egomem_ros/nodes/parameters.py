@@ -1,8 +1,7 @@
 """The settings as ROS parameters."""
 
 import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rcl_interfaces.msg import ParameterDescriptor
@@ -22,7 +21,16 @@ def read_settings(node: Node, flags: Flags) -> Settings:
     } | dict(flags)
     files = given.pop("config", "")
     files = files.split(os.pathsep) if isinstance(files, str) else files
-    return load_settings([Path(file) for file in files if file], **given)
+    remapped = {name: topic for name, topic in _remapped_topics(node) if not given.get(name)}
+    return load_settings(filter(None, files), **given | remapped)
+
+
+def _remapped_topics(node: Node) -> Iterator[tuple[str, str]]:
+    """Lets `-r colour:=/topic` stand for `colour_topic:=/topic`, and so for each topic setting."""
+    for setting in (item.name for item in declared() if item.name.endswith("_topic")):
+        name = setting.removesuffix("_topic")
+        if (topic := node.resolve_topic_name(name)) != node.resolve_topic_name(name, only_expand=True):
+            yield setting, topic
 
 
 def declare_settings(node: Node, settings: Settings, groups: Sequence[str]) -> None:

@@ -18,6 +18,7 @@ from egomem_ros.nodes.stage import Health, Meter, Stage
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.records import Observation, Percept
 from egomem_ros.sensors.pairing import MAX_WAITING
+from egomem_ros.settings import check_detections
 
 IDLE = 0.05  # seconds that the worker waits for a frame, before it sees to other work
 
@@ -27,6 +28,7 @@ class PerceptionNode(Stage):
 
     def __init__(self, context: Context, flags: Flags) -> None:
         super().__init__(context, flags)
+        check_detections(self.settings)
         self._hurried = self.settings.nodes.drop_frames
         self._perceiver: Perceiver | None = None
         self._meter, self._reminders = Meter(), Reminders()

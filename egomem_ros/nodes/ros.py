@@ -53,11 +53,16 @@ def spinning(node: Node, on_error: Callable[[Exception], object] = logging.excep
         executor.shutdown()
 
 
+def shell_namespace() -> str:
+    """The namespace of the commands. ROS 2 itself does not read this variable."""
+    return "/" + os.environ.get("ROS_NAMESPACE", "").strip("/")
+
+
 @contextmanager
 def own_node(name: str, namespace: str | None = None, arguments: Sequence[str] = ()) -> Iterator[Node]:
     """A plain node for a command. Its namespace is, unless given, the variable ROS_NAMESPACE."""
     with ros(arguments) as context:
-        namespace = os.environ.get("ROS_NAMESPACE", "") if namespace is None else namespace
+        namespace = shell_namespace() if namespace is None else namespace
         try:
             node = Node(
                 f"{name}_{os.getpid()}",

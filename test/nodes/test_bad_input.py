@@ -28,6 +28,12 @@ def test_play_refuses_a_missing_or_unreadable_bag(tmp_path, capsys, name, words)
     assert_one_line(capsys.readouterr().err, words)
 
 
+def test_play_expands_the_tilde_that_a_launch_argument_keeps(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert main(["play", "~/absent"]) == 1
+    assert_one_line(capsys.readouterr().err, str(tmp_path / "absent"))
+
+
 def test_play_refuses_a_rate_of_zero(capsys):
     assert main(["play", str(DEMO / "bag"), "--rate", "0"]) == 1
     assert_one_line(capsys.readouterr().err, "--rate")

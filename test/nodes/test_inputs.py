@@ -13,10 +13,10 @@ from egomem_ros.nodes import names
 from egomem_ros.nodes.graph import message_class
 from egomem_ros.nodes.inputs import LiveInputs
 from egomem_ros.nodes.listener import Listener
+from egomem_ros.nodes.parameters import read_settings
 from egomem_ros.nodes.ros import spinning
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.recording import Recording
-from egomem_ros.sensors.settings import SensorSettings
 
 SECONDS = 1.5  # of the scene; longer than an image waits for its pose
 
@@ -51,11 +51,15 @@ class Graph:
 
         return send
 
-    def inputs(self, rules=(), **values):
+    def node(self, rules):
         arguments = ["--ros-args", *(word for rule in rules for word in ("-r", rule))]
         node = Node("inputs", namespace=self.rig.namespace, cli_args=arguments, context=self.rig.node.context)
         self.rig.callback(node.destroy_node)
-        self.live, self.said = LiveInputs(node, SensorSettings(**values), 100), []
+        return node
+
+    def inputs(self, rules=(), **values):
+        node = self.node(rules)
+        self.live, self.said = LiveInputs(node, read_settings(node, values).sensors, 100), []
         node.create_timer(0.1, lambda: (self.live.refresh(True), self.said.append("; ".join(self.live.warnings()))))
         self.rig.enter_context(spinning(node))
 
@@ -142,6 +146,13 @@ def test_remapping_picks_a_camera_and_a_tf_tree(graph, scene, clean):
     send = graph.camera([dataclasses.replace(r, topic=r.topic.replace("/tf", "/tree")) for r in records])
     graph.inputs([f"colour:=/right{scene.inputs.colour}", "/tf:=/tree", "/tf_static:=/tree_static"])
     assert_clean(graph.frame(send), clean)
+
+
+def test_a_remapping_counts_as_its_setting(graph):
+    node = graph.node(["colour:=/front", "depth:=/tof", "detections:=/found"])
+    settings = read_settings(node, {"config": "realsense", "depth_topic": "/given"})
+    assert (settings.sensors.colour_topic, settings.sensors.depth_topic) == ("/front", "/given")
+    assert (settings.sensors.detections_topic, settings.perception.discoverer) == ("/found", "topic")
 
 
 def test_the_camera_in_the_nodes_own_namespace_is_taken(graph, scene, clean):

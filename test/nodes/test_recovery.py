@@ -66,7 +66,7 @@ def test_the_tracker_starts_anew_when_the_memory_is_another_file(rig, scene, tmp
 
 def test_egomem_run_starts_by_itself_pauses_and_skips_to_the_newest_frame(rig, scene):
     flags = "--discoverer", "topic", "--detections-topic", "/detections", "--memory", rig.memory
-    rig.command("run", "run", *flags, "--ros-args", "-r", f"__ns:={rig.namespace}", "-p", "use_sim_time:=true")
+    rig.command("run", "run", *flags, "--ros-args", "-p", "use_sim_time:=true")
     player = rig.player(scene.records)
     rig.settle()
     assert {rig.state(name) for name in rig.monitor.reports} == {"active"}
