@@ -17,7 +17,6 @@ from egomem_ros.queries import Answer, Code, Query
 from egomem_ros.records import SECOND_NS
 from egomem_ros.views.words import match_json, match_table
 
-MAX_PHOTO_BYTES = 256 << 20
 ANSWERED = (Code.FOUND, Code.NOT_SEEN)
 
 
@@ -85,8 +84,10 @@ def _query(args: argparse.Namespace, subject: str | int | None) -> Query:
         include_images=bool(args.picture),
     )
     if isinstance(subject, str) and args.image:
+        from egomem_ros.sensors.images import MAX_PHOTO_BYTES
+
         with Path(subject).open("rb") as file:
-            return dataclasses.replace(query, image=file.read(MAX_PHOTO_BYTES))
+            return dataclasses.replace(query, image=file.read(MAX_PHOTO_BYTES + 1))  # enough to be refused
     if isinstance(subject, str):
         return dataclasses.replace(query, text=subject)
     return dataclasses.replace(query, object_id=subject)

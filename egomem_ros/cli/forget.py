@@ -13,5 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with writer(args) as memory:
         for object_id in args.ids:
-            memory.forget(object_id)
-            print(f"object {object_id} is erased")
+            print(f"object {memory.forget(object_id)} is erased")

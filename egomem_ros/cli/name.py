@@ -14,5 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     name = " ".join(args.name).strip()
     with writer(args) as memory:
-        memory.name(args.id, name)
-    print(f"object {args.id} is now called {name}" if name else f"object {args.id} has no name now")
+        object_id = memory.name(args.id, name)
+    print(f"object {object_id} is now called {name}" if name else f"object {object_id} has no name now")

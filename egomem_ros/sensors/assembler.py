@@ -96,10 +96,8 @@ class Assembler:
                 dropped=dict(ledger.dropped),
                 lacking=dict(ledger.lacking),
                 reasons=dict(ledger.reasons),
-                world_frame=pairer.world_frame,
                 chain=(pairer.world_frame, *below) if pairer.world_frame else (),
                 corrections=ledger.corrections,
-                epoch=pairer.epoch,
             )
 
     def _queue(self, captures: list[Capture]) -> None:

@@ -77,7 +77,7 @@ class Bag:
                     self._unread.append(str(error))
             if not any(+part.counts for part in self._parts):
                 raise RecordingError(next(iter(self._unread), f"{path} holds no message that can be read"))
-            self._unread += _missing_files(path)
+            self._unread += _missing_files(_named(path))
             self._stack = stack.pop_all()
         self.channels: dict[str, Channel] = {}
         self.counts: Counter[str] = Counter()
@@ -131,6 +131,11 @@ def is_bag(path: Path) -> bool:
     return path.is_dir() or path.name.endswith(SUFFIXES) or path.name == "metadata.yaml"
 
 
+def _named(path: Path) -> Path:
+    """metadata.yaml stands for its folder."""
+    return path.parent if path.name == "metadata.yaml" else path
+
+
 def _missing_files(folder: Path) -> list[str]:
     try:
         metadata = yaml.safe_load((folder / "metadata.yaml").read_bytes())
@@ -143,7 +148,7 @@ def _missing_files(folder: Path) -> list[str]:
 def _files(path: Path) -> list[Path]:
     if not path.exists():
         raise RecordingError(f"{path} does not exist")
-    folder = path.parent if path.name == "metadata.yaml" else path
+    folder = _named(path)
     if not folder.is_dir():
         return [path]
     files = [file for file in folder.iterdir() if file.name.endswith(SUFFIXES) and not file.name.startswith(".")]

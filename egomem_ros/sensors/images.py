@@ -21,7 +21,7 @@ def read_photo(data: bytes, long_side: int = PHOTO_SIDE) -> Array:
     if not data:
         raise PhotoError("the image is empty")
     if len(data) > MAX_PHOTO_BYTES:
-        raise PhotoError(f"the image has {len(data) >> 20} MB; the limit is {MAX_PHOTO_BYTES >> 20} MB")
+        raise PhotoError(f"the image has more than {MAX_PHOTO_BYTES >> 20} MB, which is the limit")
     try:
         photo = _open(data)
         photo.draft(None, fitted(photo.size, long_side))

@@ -35,10 +35,8 @@ class InputStatus:
     dropped: dict[str, int]  # images that gave no frame, by cause
     lacking: dict[str, int]  # frames handed on without a pose, depth or detections
     reasons: dict[str, str]  # the last finding on each subject, such as the keys of those two
-    world_frame: str
     chain: tuple[str, ...]  # the frames from the world to the camera
     corrections: int
-    epoch: int
 
     def losses(self) -> list[str]:
         """Returns a line for each finding, past or present, with what it cost."""

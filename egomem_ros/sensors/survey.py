@@ -21,7 +21,7 @@ Changes = dict[str, str]
 _SAMPLE_NS = 4 * SECOND_NS
 _PATIENCE_NS = 60 * SECOND_NS  # SLAM may take this long to give its first pose
 _MAX_CHOICES = 8
-_CURE = re.compile(r"(\w+):=([\w./]+)")
+_CURE = re.compile(r"(\w+):=([\w./-]+)")
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ def page(cards: Sequence[Card]) -> str:
     data = {
         "objects": [_entry(card, plan if card.match.frame_id == frame_id else None, pictures) for card in cards],
         "pictures": [base64.b64encode(jpeg).decode() for jpeg in pictures],
-        "map": {"size": MAP_SIZE, "grid": list(plan.grid()), "frame": frame_id} if placed else None,
+        "map": {"size": MAP_SIZE, "grid": list(plan.grid())} if placed else None,
         "colours": {status.value: colour for status, colour in STATUS_COLOURS.items()},
     }
     template, script = (files(__package__).joinpath(name).read_text("utf-8") for name in ("report.html", "report.js"))
@@ -54,7 +54,6 @@ def _entry(card: Card, plan: Plan | None, pictures: dict[bytes, int]) -> dict[st
 
     stamps = [stamp for stamp, _ in match.track] or [match.last_seen_ns]
     return {
-        "id": match.object_id,
         "title": words.title(match),
         "status": match.status.value,
         "summary": words.describe(match),

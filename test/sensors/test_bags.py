@@ -95,7 +95,7 @@ def test_a_split_bag_is_read_in_order_and_its_holes_are_reported(tmp_path, caplo
         only_file(write_bag(tmp_path / str(number), ARRIVALS[start : start + 40])).rename(folder / f"a_{number}.mcap")
     (folder / "a_11.mcap").touch()
     (folder / "metadata.yaml").write_text("rosbag2_bagfile_information: {relative_file_paths: [a_7.mcap, a_8.mcap]}")
-    assert_clean(read(folder))
+    assert_clean(read(folder / "metadata.yaml"))
     assert "a_11.mcap is empty" in caplog.text and "a_7.mcap is missing" in caplog.text
 
 

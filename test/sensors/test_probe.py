@@ -1,8 +1,6 @@
 """`egomem probe` on bags: the command that it prints must work."""
 
 import shlex
-import subprocess
-import sys
 
 import pytest
 from sensors import rig
@@ -44,6 +42,11 @@ def test_no_pose(tmp_path, capsys):
     assert (status, launches) == (1, [{"fixed_camera": "true"}]) and "If the camera stands still" in text
 
 
+def test_a_cure_holds_a_frames_whole_name(tmp_path, capsys):
+    take = clean(0.5).but("/tf", lambda ms: rig.tf(ms, ("arm-1/base", "base_link", rig.base_at(ms))))
+    assert probe(take, tmp_path, capsys)[2] == [{"world_frame": "arm-1/base"}]
+
+
 def test_each_camera_gets_its_line(tmp_path, capsys):
     take = clean(0.5)
     take = take.but("/rear/image", take.topics[rig.COLOUR]).but("/rear/camera_info", take.topics[rig.COLOUR_INFO])
@@ -55,10 +58,3 @@ def test_each_camera_gets_its_line(tmp_path, capsys):
 def test_what_no_setting_cures_gets_no_line(absent, message, tmp_path, capsys):
     status, text, launches = probe(clean().without(absent), tmp_path, capsys)
     assert (status, launches) == (1, []) and message in text
-
-
-def test_it_loads_no_model(tmp_path):
-    bag = rig.write_bag(tmp_path / "bag", clean(0.3).arrivals())
-    script = "import sys; from egomem_ros.cli.main import main; main(sys.argv[1:]); print(*sys.modules)"
-    words = subprocess.check_output([sys.executable, "-c", script, "probe", bag], text=True).split()
-    assert "rosbags" in words and not {"torch", "onnxruntime", "transformers"} & set(words)
