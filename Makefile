@@ -47,7 +47,7 @@ $(WORKSPACE)/src: tools/standard-messages
 	touch $@
 
 # The package is built from a copy: CMake refuses NumPy's headers from inside its source folder.
-$(WORKSPACE)/built: .venv/installed $(WORKSPACE)/src CMakeLists.txt package.xml $(wildcard launch/*.py msg/* scripts/* srv/*)
+$(WORKSPACE)/built: .venv/installed $(WORKSPACE)/src CMakeLists.txt package.xml $(wildcard config/* launch/*.py msg/* scripts/* srv/*)
 	rm -rf $(WORKSPACE)/src/egomem_ros && mkdir $(WORKSPACE)/src/egomem_ros && cp -a $(PACKAGE) $(WORKSPACE)/src/egomem_ros
 	cd $(WORKSPACE) && ../../tools/in-ros colcon build --merge-install --cmake-args -DBUILD_TESTING=OFF > build.log 2>&1 \
 	  || { tail -n 40 build.log; exit 1; }
