@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from egomem_ros.lab.sim.assets import Assets, is_held_out, read_scan
@@ -12,6 +13,31 @@ def test_the_splits_share_no_scan_and_miss_none(folders):
 @pytest.mark.parametrize("family", ["cups", "lego_duplo", "toy_airplane", "marbles"])
 def test_lettered_sets_stay_together(family):
     assert len({is_held_out(f"ycb_{letter}_{family}") for letter in "abcdefghij"}) == 1
+
+
+def scan_of(folder, name, text, folders):
+    (folder / f"{name}.png").write_bytes((folders[0] / "brick0.png").read_bytes())
+    (folder / f"{name}.obj").write_text(text)
+    return folder / f"{name}.obj"
+
+
+def test_negative_indices_count_back_from_the_latest_vertex(tmp_path, folders):
+    form = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nvt 0 0\nvt 1 0\nvt 0 1\nf {0}/{0} {1}/{1} {2}/{2}\nv 0 0 .1\nvt 1 1\n"
+    plain, _ = read_scan(scan_of(tmp_path, "plain", form.format(1, 2, 3), folders))
+    relative, _ = read_scan(scan_of(tmp_path, "relative", form.format(-3, -2, -1), folders))
+    assert np.array_equal(plain.vertices[plain.faces], relative.vertices[relative.faces])
+    assert np.array_equal(plain.uv, relative.uv)
+
+
+def test_a_scan_in_millimetres_is_refused(tmp_path, folders):
+    scan = scan_of(tmp_path, "mug", "v 0 0 0\nv 90 0 0\nv 0 0 120\nvt 0 0\nf 1/1 2/1 3/1\n", folders)
+    with pytest.raises(SimulatorError, match=r"mug\.obj is 120 units long, but scans must be in metres"):
+        read_scan(scan)
+
+
+def test_an_unknown_split_is_named(folders):
+    with pytest.raises(SimulatorError, match="train, held-out, all, not 'test'"):
+        Assets.load(*folders, split="test")
 
 
 def test_bad_files_are_named(tmp_path, folders):

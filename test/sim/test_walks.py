@@ -1,5 +1,5 @@
 import json
-from collections import Counter
+from collections import Counter, deque
 from pathlib import Path
 
 import numpy as np
@@ -71,11 +71,18 @@ def test_a_bag_gives_back_the_walks_frames_at_any_rate(assets, tmp_path):
     for read, moment in zip(frames, list(fast)[::2]):
         made = moment.frame
         assert read.stamp_ns == made.stamp_ns and np.allclose(read.pose, made.pose, atol=1e-3)
-        assert (
-            np.abs(read.depth - made.depth).max() < 0.001 and np.abs(read.colour - made.colour.astype(int)).mean() < 6
-        )
+        assert np.abs(read.depth - made.depth).max() < 0.001
+        assert np.abs(read.colour - made.colour.astype(int)).mean() < 6
     with pytest.raises(SimulatorError, match="exists"):
         write_bag(slow, tmp_path / "bag")
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("largest", 0.03), ("travel", 0), ("rate", 0), ("stations", 0), ("depth_sensor", "kinect")]
+)
+def test_a_script_that_cannot_be_played_is_refused(assets, name, value):
+    with pytest.raises(SimulatorError, match=f"{name} must be"):
+        Walk(assets, 0, **{name: value})
 
 
 def test_photos_differ_by_number_alone(walk):
@@ -86,9 +93,7 @@ def test_the_demo_is_small_and_ends_on_its_true_place():
     truth = json.loads((DEMO / "truth.json").read_text())
     assert sum(file.stat().st_size for file in (DEMO / "bag").iterdir()) < 10e6
     with Recording(DEMO / "bag", SensorSettings()) as recording:
-        *_, (count, last) = (
-            (count, frame if count == truth["frames"] else None) for count, frame in enumerate(recording, 1)
-        )
+        ((count, last),) = deque(enumerate(recording, 1), maxlen=1)
     column, row = np.reshape(truth["last_sighting"]["box"], (2, 2)).mean(0).astype(int)
     z = np.median(last.depth[row - 5 : row + 5, column - 5 : column + 5])
     assert count == truth["frames"]

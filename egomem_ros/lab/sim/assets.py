@@ -16,6 +16,7 @@ from egomem_ros.lab.sim.meshes import Mesh
 
 SPLITS = ("train", "held-out", "all")
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+LARGEST_SCAN = 3.0  # metres; a larger one is in other units
 
 
 def is_held_out(scan: str) -> bool:
@@ -32,6 +33,8 @@ class Assets:
 
     @classmethod
     def load(cls, scans: Path, textures: Path, photos: Path | None = None, split: str = "train") -> "Assets":
+        if split not in SPLITS:
+            raise SimulatorError(f"the split must be one of {', '.join(SPLITS)}, not {split!r}")
         wanted = {"train": [False], "held-out": [True], "all": [False, True]}[split]
         chosen = tuple(path for path in _files(scans, ".obj") if is_held_out(path.stem) in wanted)
         if not chosen:
@@ -62,15 +65,33 @@ def read_scan(path: Path) -> tuple[Mesh, Array]:
     if not pictures:
         raise SimulatorError(f"{path} has no texture of the same name beside it")
     try:
-        rows = [line.split() for line in path.read_text().splitlines() if line.strip()]
-        vertices = np.array([row[1:4] for row in rows if row[0] == "v"], float)
-        uv = np.array([row[1:3] for row in rows if row[0] == "vt"], float)
-        polygons = [[corner.split("/")[:2] for corner in row[1:]] for row in rows if row[0] == "f"]
-        corners = np.array([(p[0], b, c) for p in polygons for b, c in pairwise(p[1:])], int).reshape(-1, 2) - 1
-        pairs, faces = np.unique(corners, axis=0, return_inverse=True)
-        low, high = vertices.min(0), vertices.max(0)
-        standing = vertices[pairs[:, 0]] - [*(low + high)[:2] / 2, low[2]]
-        mesh = Mesh(standing, faces.reshape(-1, 3), uv[pairs[:, 1]] * [1, -1] + [0, 1])
+        mesh = _parse_obj(path.read_text())
     except (ValueError, IndexError) as error:
         raise SimulatorError(f"{path} is not an OBJ mesh with texture coordinates") from error
+    if (size := np.ptp(mesh.vertices, axis=0).max()) > LARGEST_SCAN:
+        raise SimulatorError(f"{path} is {size:.0f} units long, but scans must be in metres")
     return mesh, read_picture(pictures[0])
+
+
+def _parse_obj(text: str) -> Mesh:
+    lists: dict[str, list[list[str]]] = {"v": [], "vt": []}
+    corners: list[tuple[int, int]] = []  # of triangles: the numbers of a vertex and of its texture coordinates
+    for kind, *fields in filter(None, map(str.split, text.splitlines())):
+        if kind in lists:
+            lists[kind].append(fields)
+        elif kind == "f":
+            numbers = (field.split("/") for field in fields)
+            first, *rest = ((_index(v, len(lists["v"])), _index(vt, len(lists["vt"]))) for v, vt, *_ in numbers)
+            corners += [corner for edge in pairwise(rest) for corner in (first, *edge)]
+    vertices = np.array([fields[:3] for fields in lists["v"]], float)
+    uv = np.array([fields[:2] for fields in lists["vt"]], float)
+    pairs, faces = np.unique(corners, axis=0, return_inverse=True)
+    low, high = vertices.min(0), vertices.max(0)
+    standing = vertices[pairs[:, 0]] - [*(low + high)[:2] / 2, low[2]]
+    return Mesh(standing, faces.reshape(-1, 3), uv[pairs[:, 1]] * [1, -1] + [0, 1])
+
+
+def _index(word: str, count: int) -> int:
+    """OBJ counts from 1, or with negative numbers back from the latest entry."""
+    number = int(word)
+    return number - 1 if number > 0 else count + number

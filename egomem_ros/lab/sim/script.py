@@ -3,8 +3,12 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from egomem_ros.lab.sim.errors import SimulatorError
+from egomem_ros.lab.sim.noise import DEPTH_SENSORS
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.rooms import Room
+
+SMALLEST = 0.04  # metres, the least length of an object
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ class Script:
     grain: float = 2.5  # of the colour image, in levels
     pose_error: float = 0.01  # metres of slow wander, with 0.3 degrees to the centimetre
     harshness: float | None = None  # of the light, from 0 to 1, or by the seed
+
+    def __post_init__(self) -> None:
+        for name, least in {"rate": 0, "stations": 0, "travel": 0, "largest": SMALLEST}.items():
+            if not getattr(self, name) > least:
+                raise SimulatorError(f"{name} must be more than {least}")
+        if self.depth_sensor not in (None, *DEPTH_SENSORS):
+            raise SimulatorError(f"depth_sensor must be one of {', '.join(DEPTH_SENSORS)}, not {self.depth_sensor!r}")
 
     @property
     def area(self) -> float:

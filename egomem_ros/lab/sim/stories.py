@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
@@ -13,10 +14,11 @@ from egomem_ros.lab.sim.heaps import Heap
 from egomem_ros.lab.sim.models import PERSON, Model, Placed, pointing, pose_of, sphere_margins
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.routes import Route, Visit, ease
-from egomem_ros.lab.sim.script import Script
+from egomem_ros.lab.sim.script import SMALLEST, Script
 
 REACH, LIFT = 0.6, 1.0  # seconds for the hand to get to a thing, and to bring it in
 ARM_RANGE = 1.6
+LEAST_MOVE = 0.35  # metres
 HELD, SHOULDER = np.array([0.1, 0.12, 0.52]), np.array([0.28, 0.4, 0.05])  # in the optical frame
 
 
@@ -51,7 +53,7 @@ def _cast(p: Palette, script: Script, others: int) -> list[Model]:
     def original() -> Model:
         while True:
             model = things.scanned(scans.pop()) if scans and p.rng.random() < script.scan_share else things.generated(p)
-            if 0.04 < model.size.max() < script.largest:
+            if SMALLEST < model.size.max() < script.largest:
                 return model
 
     twins, alikes = (int(script.objects * share + 0.5) for share in (script.twin_share, script.look_alike_share))
@@ -74,14 +76,14 @@ class Story:
         spares = round(script.changes_per_minute * script.seconds / 60 * 0.08)
         models = _cast(p, script, spares + script.strangers)
         self.items = [Item(number + 1, model) for number, model in enumerate(models)]
-        self._cast = self.items[: script.objects + spares]
+        self._movable = self.items[: script.objects + spares]  # all but the strangers
         self.changes: list[Change] = []
         roomy = [support.area > 1.3 * script.area / script.stations for support in self.route.supports]
         self.fixtures = [
             Heap(support, p.rng).furnish(p) if spare else [] for support, spare in zip(self.route.supports, roomy)
         ]
         self._set_out(self.items[: script.objects])
-        for visit, following in zip(self.route.visits, self.route.visits[1:]):
+        for visit, following in pairwise(self.route.visits):
             self._change_unseen(visit)
             if self.rng.random() < script.carry_share and following.arrival + LIFT < script.seconds:
                 self._carry(visit, following)
@@ -135,22 +137,25 @@ class Story:
     def _change_unseen(self, visit: Visit) -> None:
         script = self.script
         count = self.rng.poisson(script.changes_per_minute / 60 * (visit.departure - visit.arrival + script.travel))
-        for t in np.sort(
-            self.rng.uniform(visit.arrival + LIFT, max(visit.departure, visit.arrival + 2 * LIFT) - LIFT, count)
-        ):
-            # Nothing changes until every station has been seen once, nor too late to be seen.
-            if self.route.visits[min(script.stations, len(self.route.visits)) - 1].arrival < t < script.seconds - 8:
-                kind = weighted(self.rng, {"moved": 5, "swapped": 1.7, "removed": 1.6, "added": 1.7})
-                for _ in range(8):
-                    stays = self._propose(kind, float(t))
-                    places = [stay.placed for item, new in stays.items() for stay in (item.stays[-1], new)]
-                    if stays and all(self.is_hidden(placed, t) for placed in places if placed):
-                        self.record(kind, float(t), stays)
-                        break
+        times = self.rng.uniform(visit.arrival + LIFT, max(visit.departure, visit.arrival + 2 * LIFT) - LIFT, count)
+        # Nothing changes until every station has been seen once, nor too late to be seen.
+        earliest, latest = self.route.visits[: script.stations][-1].arrival, script.seconds - 8
+        for t in sorted(times.tolist()):
+            if earliest < t < latest:
+                self._try_change(weighted(self.rng, {"moved": 5, "swapped": 1.7, "removed": 1.6, "added": 1.7}), t)
+
+    def _try_change(self, kind: str, t: float) -> None:
+        """Records the first of a few proposals whose old and new places are all out of view."""
+        for _ in range(8):
+            stays = self._propose(kind, t)
+            places = [stay.placed for item, new in stays.items() for stay in (item.stays[-1], new)]
+            if stays and all(self.is_hidden(placed, t) for placed in places if placed):
+                self.record(kind, t, stays)
+                return
 
     def _propose(self, kind: str, t: float) -> dict[Item, Stay]:
         here, there = self.rng.integers(self.script.stations, size=2).tolist()
-        outside = [item for item in self._cast if not item.stays[-1].placed]
+        outside = [item for item in self._movable if not item.stays[-1].placed]
         choices = outside if kind == "added" else [item for item, _ in self._loose(here)]
         choices = [item for item in choices if item.stays[-1].since < t - 10]
         if not choices:
@@ -161,7 +166,7 @@ class Story:
         if kind == "swapped":
             return self._swap(item, here, there, t)
         old, new = item.stays[-1].placed, self._drop(item, self._heap(there, item))
-        far_enough = new and not (old and np.linalg.norm(new.centre - old.centre) < 0.35)
+        far_enough = new and not (old and np.linalg.norm(new.centre - old.centre) < LEAST_MOVE)
         return {item: Stay(t, there, new)} if far_enough else {}
 
     def _swap(self, item: Item, here: int, there: int, t: float) -> dict[Item, Stay]:
@@ -175,7 +180,7 @@ class Story:
         other, its = min(others, key=lambda pair: float(np.abs(pair[0].model.size - item.model.size).sum()))
         first = self._heap(there, item, other).drop(item.model, item.id, 0.0, near=its.centre)
         second = self._heap(here, item, other).drop(other.model, other.id, 0.0, near=own.centre)
-        if not first or not second or np.linalg.norm(own.centre - its.centre) < 0.35:
+        if not first or not second or np.linalg.norm(own.centre - its.centre) < LEAST_MOVE:
             return {}
         return {item: Stay(t, there, first), other: Stay(t, here, second)}
 
