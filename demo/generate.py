@@ -9,6 +9,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -44,10 +45,24 @@ PLACES = {
 }
 MOVED_TO = 1, 0.0, 0.06, 4.4
 SCRIPT = {
-    **{"seconds": 18.6, "stations": 2, "dwell": (3.3, 3.3), "travel": 1.8, "far_share": 0, "sweep": 0.4, "shake": 0.5},
-    **{"objects": len(PLACES), "strangers": 1, "scan_share": 1, "twin_share": 0, "look_alike_share": 0},
-    **{"field_of_view": 56},
-    **{"changes_per_minute": 0, "carry_share": 0, "depth_sensor": "structured_light", "harshness": 0.25, "grain": 0},
+    "seconds": 18.6,
+    "stations": 2,
+    "dwell": (3.3, 3.3),
+    "travel": 1.8,
+    "far_share": 0,
+    "sweep": 0.4,
+    "shake": 0.5,
+    "field_of_view": 56,
+    "objects": len(PLACES),
+    "strangers": 1,
+    "scan_share": 1,
+    "twin_share": 0,
+    "look_alike_share": 0,
+    "changes_per_minute": 0,
+    "carry_share": 0,
+    "depth_sensor": "structured_light",
+    "harshness": 0.25,
+    "grain": 0,
 }
 
 
@@ -63,7 +78,7 @@ def corner(p: Palette) -> Room:
     table.model.box((1.3, 0.7, 0.04), (0, 0.35, 0.73), woods[0])
     table.legs(p, 0.72, white)
     sideboard.model.box((1.3, 0.48, 0.03), (0, 0.24, 0.835), woods[3]).box((1.26, 0.44, 0.82), (0, 0.22, 0.41), white)
-    for x, z in ((x, z) for x in (-0.31, 0.31) for z in (0.18, 0.43, 0.68)):
+    for x, z in product((-0.31, 0.31), (0.18, 0.43, 0.68)):
         sideboard.model.box((0.6, 0.02, 0.235), (x, 0.45, z), Paint((0.45, 0.58, 0.62)))
         sideboard.model.box((0.14, 0.03, 0.014), (x, 0.47, z), Paint((0.2, 0.2, 0.2)))
     plan.place(table.top(0.75), pose_of((-0.15, -2.18, 0)))
@@ -77,11 +92,10 @@ def direct(walk: Walk, subject: Item) -> float:
     story, visits = walk.story, walk.story.route.visits
 
     def stay(item: Item, since: float, visit: int, x: float, y: float, yaw: float) -> Stay:
-        support = story.route.supports[visits[visit].station]
+        station = visits[visit].station
+        support = story.route.supports[station]
         near = (support.pose @ (x, y, 0, 1))[:3]
-        return Stay(
-            since, visits[visit].station, Heap(support, story.rng).drop(item.model, item.id, 0, pose_of(yaw=yaw), near)
-        )
+        return Stay(since, station, Heap(support, story.rng).drop(item.model, item.id, 0, pose_of(yaw=yaw), near))
 
     for item in story.items:
         item.stays[1:] = [stay(item, -1.0, *PLACES[item.model.name])] if item.model.name in PLACES else []

@@ -62,14 +62,10 @@ def _images(frame: Frame, quality: int) -> Iterator[Record]:
     whole = _message("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
     info = _message("sensor_msgs/CameraInfo", header, k.height, k.width, *calibration, 0, 0, whole)
     png = cv2.imencode(".png", (frame.depth * 1000).round().astype(np.uint16), DEPTH_PNG)[1]
+    colour, depth = encode_jpeg(frame.colour, quality), COMPRESSED_DEPTH_HEADER + bytes(png)
     for stream, transport, form, data in (
-        ("color", "compressed", "rgb8; jpeg compressed bgr8", encode_jpeg(frame.colour, quality)),
-        (
-            "aligned_depth_to_color",
-            "compressedDepth",
-            "16UC1; compressedDepth png",
-            COMPRESSED_DEPTH_HEADER + bytes(png),
-        ),
+        ("color", "compressed", "rgb8; jpeg compressed bgr8", colour),
+        ("aligned_depth_to_color", "compressedDepth", "16UC1; compressedDepth png", depth),
     ):
         image = _message("sensor_msgs/CompressedImage", header, form, np.frombuffer(data, np.uint8))
         yield arrival, f"/camera/{stream}/camera_info", info
@@ -96,13 +92,13 @@ def _qos(topic: str) -> Qos:
     durability = QosDurability.TRANSIENT_LOCAL if topic == "/tf_static" else QosDurability.VOLATILE
     unset = QosTime(0, 0)
     return Qos(
-        QosHistory.KEEP_LAST,
-        10,
-        QosReliability.RELIABLE,
-        durability,
-        unset,
-        unset,
-        QosLiveliness.AUTOMATIC,
-        unset,
-        False,
+        history=QosHistory.KEEP_LAST,
+        depth=10,
+        reliability=QosReliability.RELIABLE,
+        durability=durability,
+        deadline=unset,
+        lifespan=unset,
+        liveliness=QosLiveliness.AUTOMATIC,
+        liveliness_lease_duration=unset,
+        avoid_ros_namespace_conventions=False,
     )

@@ -52,9 +52,8 @@ def person(p: Palette) -> Model:
     """Stands at the origin and faces +y."""
     skin, shirt, trousers, shoes = _skin(p), p.cloth(), p.grain(), p.plain(0.2)
     model = Model().add(pebble(0.6), (0.4, 0.24, 0.66), (0, 0, 1.17), shirt).limb((0, 0, 1.45), (0, 0, 1.55), 0.1, skin)
-    model.add(pebble(), (0.16, 0.2, 0.23), (0, 0.01, 1.63), skin).add(
-        pebble(), (0.03, 0.04, 0.05), (0, 0.11, 1.62), skin
-    )
+    model.add(pebble(), (0.16, 0.2, 0.23), (0, 0.01, 1.63), skin)
+    model.add(pebble(), (0.03, 0.04, 0.05), (0, 0.11, 1.62), skin)
     model.add(pebble(), (0.18, 0.2, 0.2), (0, -0.015, 1.67), Paint(p.rng.uniform(0.05, 0.7) * np.array([1, 0.75, 0.5])))
     for side in (-1, 1):
         stride = p.rng.normal(0, 0.12)

@@ -1,4 +1,4 @@
-"""Furniture and fittings, which are never objects. Each has its back on y = 0 and faces +y."""
+"""Furniture, which is never an object. Each piece has its back on y = 0 and faces +y."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -7,8 +7,8 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.lab.sim.chance import pick
-from egomem_ros.lab.sim.meshes import arc, cube, cylinder, grid, lathe, lump, pebble
-from egomem_ros.lab.sim.models import QUARTER, Model, Paint, Vector, pose_of
+from egomem_ros.lab.sim.meshes import arc, cube, cylinder, lathe, lump, pebble
+from egomem_ros.lab.sim.models import QUARTER, Model, Paint, pose_of
 from egomem_ros.lab.sim.palette import Palette
 
 
@@ -18,8 +18,8 @@ class Support:
 
     pose: Array  # of its middle
     half: tuple[float, float]
-    clearance: float = 1.0
-    kind: str = "top"
+    clearance: float = 1.0  # the free height above it
+    kind: str = "top"  # or desk, shelf, seat or floor
 
     @property
     def area(self) -> float:
@@ -35,6 +35,7 @@ class Piece:
     supports: list[Support] = field(default_factory=list)
 
     def top(self, z: float, kind: str = "top", share: float = 1.0, clearance: float = 1.0) -> "Piece":
+        """Adds a support at height `z`, over `share` of the width and the depth."""
         half = self.width / 2 * share, self.depth / 2 * share
         self.supports.append(Support(pose_of((0, self.depth / 2, z)), half, clearance, kind))
         return self
@@ -65,26 +66,24 @@ def table(p: Palette) -> Piece:
     if p.rng.random() < 0.15:
         paint, thickness = p.cloth(), p.rng.uniform(0.03, 0.25)
     mesh = cylinder(1.0, 40) if round_top else cube(pick(p.rng, [1.0, 1.0, 2.0]), 5)
-    piece.model.add(
-        mesh, (piece.width, piece.depth, thickness), (0, piece.depth / 2, piece.height - thickness / 2), paint
-    )
+    middle = 0, piece.depth / 2, piece.height - thickness / 2
+    piece.model.add(mesh, (piece.width, piece.depth, thickness), middle, paint)
     piece.legs(p, piece.height - 0.01, pick(p.rng, [paint, p.metal(), p.dark()]), 0.22 if round_top else 0.05)
     return piece.top(piece.height, "desk", 0.74 if round_top else 1)
 
 
 def cabinet(p: Palette, height: float = 0.0, depth: float = 0.0) -> Piece:
     """A chest of drawers, a sideboard, a wardrobe or a fridge."""
-    piece = Piece(
-        p.rng.uniform(0.45, 1.8), depth or p.rng.uniform(0.35, 0.6), height or pick(p.rng, [0.5, 0.8, 1.0, 1.9])
-    )
-    width, depth, height = piece.width, piece.depth, piece.height
+    width = p.rng.uniform(0.45, 1.8)
+    depth = depth or p.rng.uniform(0.35, 0.6)
+    height = height or pick(p.rng, [0.5, 0.8, 1.0, 1.9])
+    piece = Piece(width, depth, height)
     body, handle, panelled = p.surface(), _handle(p), p.rng.random() < 0.3
     front = pick(p.rng, [body, body, p.surface(), p.plain()])
     piece.model.box((width, depth - 0.02, height - 0.03), (0, depth / 2 - 0.01, height / 2 - 0.015), body)
     piece.model.box((width - 0.02, 0.002, height - 0.1), (0, depth - 0.02, height / 2), Paint((0.1, 0.09, 0.08)))
-    piece.model.box(
-        (width + 0.02, depth + 0.02, 0.03), (0, depth / 2, height - 0.015), pick(p.rng, [body, p.surface()])
-    )
+    worktop = pick(p.rng, [body, p.surface()])
+    piece.model.box((width + 0.02, depth + 0.02, 0.03), (0, depth / 2, height - 0.015), worktop)
     columns = max(round(width / 0.5), 1)
     for x in ((np.arange(columns) + 0.5) / columns - 0.5) * width:
         rows = pick(p.rng, [1, 1, 2, 3, 4])
@@ -104,18 +103,18 @@ def counter(p: Palette) -> Piece:
     whole = Piece(piece.width + 0.6, 0.6, 2.1)
     whole.include(piece, pose_of((-0.3, 0, 0)))
     unit, metal = Model().box((0.58, 0.6, 0.9), (0, 0.3, 0.45), pick(p.rng, [p.pale, p.metal, p.dark])()), p.metal()
-    if p.rng.random() < 0.5:
+    if p.rng.random() < 0.5:  # a hob over an oven
         unit.box((0.48, 0.01, 0.4), (0, 0.6, 0.42), p.dark()).rod((-0.22, 0.64, 0.68), (0.22, 0.64, 0.68), 0.02, metal)
-        for n, ring in enumerate([p.dark()] * 4):
+        ring = p.dark()
+        for n in range(4):
             unit.add(cylinder(), (0.17, 0.17, 0.015), (n % 2 * 0.28 - 0.14, n // 2 * 0.26 + 0.17, 0.905), ring)
             unit.rod((n * 0.12 - 0.18, 0.6, 0.81), (n * 0.12 - 0.18, 0.63, 0.81), 0.04, ring)
     else:
         rim = lathe([(0.5, 0), (0.5, 1), (0.46, 1), (0.4, 0.1), (0, 0.1)], 0.3)
         unit.add(rim, (0.5, 0.4, 0.015), (0, 0.34, 0.9), metal).rod((0, 0.08, 0.9), (0, 0.08, 1.1), 0.028, metal)
         unit.add(arc(0.5, 0.14), (0.17,) * 3, (0, 0.165, 1.1), metal, QUARTER)
-    whole.model.include(unit, pose_of((piece.width / 2, 0, 0))).box(
-        (whole.width, 0.01, 0.6), (0, 0.005, 1.2), p.tiles()
-    )
+    whole.model.include(unit, pose_of((piece.width / 2, 0, 0)))
+    whole.model.box((whole.width, 0.01, 0.6), (0, 0.005, 1.2), p.tiles())
     upper = cabinet(p, 0.6, 0.32)
     whole.model.include(upper.model, pose_of((0, 0, 1.5)) * [whole.width / upper.width, 1, 1, 1])
     return whole
@@ -131,10 +130,8 @@ def shelves(p: Palette) -> Piece:
     if p.rng.random() < 0.3:
         piece.legs(p, piece.height, p.metal(), 0.0)
         return piece
-    for side in (-0.5, 0.5):
-        piece.model.box(
-            (0.022, piece.depth, piece.height), (side * piece.width, piece.depth / 2, piece.height / 2), paint
-        )
+    for x in (-piece.width / 2, piece.width / 2):
+        piece.model.box((0.022, piece.depth, piece.height), (x, piece.depth / 2, piece.height / 2), paint)
     piece.model.box((piece.width, 0.01, piece.height), (0, 0.005, piece.height / 2), pick(p.rng, [paint, p.surface()]))
     return piece
 
@@ -144,23 +141,21 @@ def chair(p: Palette) -> Piece:
     piece, frame, kind = Piece(*p.rng.uniform((0.38, 0.38, 0.8), (0.5, 0.48, 1.05))), p.surface(), p.rng.random()
     model, width, middle = piece.model, piece.width, piece.depth / 2
     soft = pick(p.rng, [frame, p.cloth(), p.dark(), p.plain()])
-    model.add(
-        pick(p.rng, [pebble(0.3), cube(), cylinder(0.6, 24)]), (width, piece.depth, 0.06), (0, middle, 0.43), soft
-    )
-    if kind < 0.35:
+    seat = pick(p.rng, [pebble(0.3), cube(), cylinder(0.6, 24)])
+    model.add(seat, (width, piece.depth, 0.06), (0, middle, 0.43), soft)
+    if kind < 0.35:  # an office chair
         base = p.dark()
         model.rod((0, middle, 0.08), (0, middle, 0.42), 0.05, base).rod((0, 0, 0.4), (0, -0.02, 0.7), 0.05, base)
         for angle in np.arange(5) * 2 * np.pi / 5:
             x, y = 0.3 * np.cos(angle), middle + 0.3 * np.sin(angle)
             model.rod((0, middle, 0.12), (x, y, 0.07), 0.035, base).add(pebble(), (0.055,) * 3, (x, y, 0.028), base)
         for x in (-width / 2 - 0.02, width / 2 + 0.02):
-            model.rod((x, middle, 0.42), (x, middle, 0.64), 0.03, base).limb(
-                (x, 0.1, 0.65), (x, 0.35, 0.65), 0.05, base
-            )
+            model.rod((x, middle, 0.42), (x, middle, 0.64), 0.03, base)
+            model.limb((x, 0.1, 0.65), (x, 0.35, 0.65), 0.05, base)
         model.add(pebble(0.5), (width, 0.07, piece.height - 0.48), (0, 0.02, piece.height / 2 + 0.3), soft, 0, 0, 0.1)
     else:
         piece.legs(p, 0.42, frame, 0.03)
-    if kind > 0.48:
+    if kind > 0.48:  # a kitchen chair; the rest are stools
         for x in np.linspace(-0.46, 0.46, pick(p.rng, [2, 2, 4, 6])) * width:
             model.rod((x, 0.03, 0.43), (x, -0.02, piece.height - 0.02), 0.026, frame)
         rail = p.rng.uniform(0.05, 0.3)
@@ -204,9 +199,8 @@ def door(p: Palette) -> Piece:
     piece.model.box((0.98, 0.03, 2.1), (0, 0.015, 1.05), p.pale()).box((0.82, 0.05, 2), (0, 0.025, 1.01), paint)
     for z in (0.5, 1.45)[: p.rng.integers(3)]:
         piece.model.box((0.55, 0.07, 0.7), (0, 0.025, z), paint)
-    piece.model.box((0.04, 0.01, 0.18), (0.35, 0.055, 1), metal).limb(
-        (0.35, 0.09, 1.03), (0.23, 0.09, 1.03), 0.022, metal
-    )
+    piece.model.box((0.04, 0.01, 0.18), (0.35, 0.055, 1), metal)
+    piece.model.limb((0.35, 0.09, 1.03), (0.23, 0.09, 1.03), 0.022, metal)
     return piece
 
 
@@ -229,73 +223,15 @@ def screen(p: Palette) -> Model:
     return model.box((width - 0.03, 0.002, width * 0.6 - 0.03), (0, 0.018, z), p.screen())
 
 
-def _framed(size: Vector, border: float, frame: Paint, inside: Paint) -> Model:
-    model = Model().box((size[0] + border, 0.025, size[1] + border), (0, 0.012, 0), frame)
-    return model.box((size[0], 0.002, size[1]), (0, 0.026, 0), inside)
-
-
-def picture(p: Palette) -> Model:
-    """Or a wall screen."""
-    inside = pick(p.rng, [p.photo, p.photo, p.pattern, p.screen, p.swatch])()
-    return _framed(p.rng.uniform(0.25, (1.0, 0.7)), p.rng.uniform(0, 0.1), p.surface(), inside)
-
-
-def window(p: Palette) -> Model:
-    (width, height), frame = p.rng.uniform(0.7, (1.4, 1.1)), p.pale()
-    model = _framed((width, height), 0.12, frame, p.photo(glow=1.0) if p.rng.random() < 0.5 else Paint(glow=1.0))
-    model.box((0.05, 0.07, height), (0, 0.02, 0), frame).box(
-        (width + 0.2, 0.14, 0.03), (0, 0.07, -height / 2 - 0.05), frame
-    )
-    if p.rng.random() < 0.3:
-        for z in np.arange(height / 2, p.rng.uniform(-0.5, 0.2) * height, -0.06):
-            model.box((width, 0.04, 0.003), (0, 0.08, z), frame, 0, 0, 0.7)
-    elif p.rng.random() < 0.7:
-        x, z = np.meshgrid(np.linspace(0.5, -0.5, 41), [-0.5, 0.5])
-        folds, paint = grid(np.stack([x, np.sin(x * 35), z], -1), 2), p.cloth()
-        for side in (-0.5, 0.5):
-            model.add(folds, (0.45, 0.025, height + 0.4), (side * width, 0.17, 0), paint)
-    return model
-
-
-def socket(p: Palette) -> Model:
-    """Or a switch; sometimes a lead hangs from it."""
-    count, plate = int(p.rng.integers(1, 4)), p.pale()
-    model = Model().box((0.082 * count, 0.012, 0.082), (0, 0.006, 0), plate)
-    for x in (np.arange(count) - (count - 1) / 2) * 0.08:
-        model.add(pick(p.rng, [cylinder(), cube()]), (0.04, 0.04, 0.008), (x, 0.012, 0), p.plain(0.0), 0, 0, QUARTER)
-    return (
-        model.rod((0, 0.02, 0), (p.rng.normal(0, 0.2), 0.02, -1.2), 0.007, p.plain(0.0))
-        if p.rng.random() < 0.3
-        else model
-    )
-
-
-def rail(p: Palette) -> Model:
-    """A pipe or a rail on brackets."""
-    half, paint, width = p.rng.uniform(0.25, 0.7), pick(p.rng, [p.metal, p.plain])(), p.rng.uniform(0.015, 0.05)
-    model = Model().rod((-half, 0.06, 0), (half, 0.06, 0), width, paint)
-    for x in np.linspace(-0.9, 0.9, p.rng.integers(2, 6)) * half:
-        model.rod((x, 0, 0), (x, 0.06, 0), width, paint).rod((x, 0, 0), (x, 0.008, 0), width * 2.5, paint)
-    return model
-
-
-def panel(p: Palette) -> Model:
-    """A vent, a thermostat or a sign."""
-    return _framed(p.rng.uniform(0.08, 0.3, 2), 0.02, p.pale(), pick(p.rng, [p.keys(1, 9), p.keys(3, 9), p.dark()]))
-
-
-ON_WALLS: dict[Callable[[Palette], Model], float] = {picture: 4, window: 2, socket: 2, rail: 1, panel: 1}
-AGAINST_WALLS: dict[Callable[[Palette], Piece], float] = {
-    **{
-        table: 3,
-        cabinet: 3,
-        counter: 2,
-        shelves: 2.5,
-        chair: 1.5,
-        sofa: 1.5,
-        bed: 0.4,
-        radiator: 0.8,
-        door: 1,
-        lamp: 0.6,
-    }
+AGAINST_WALLS: dict[Callable[[Palette], Piece], float] = {  # how common each is
+    table: 3,
+    cabinet: 3,
+    counter: 2,
+    shelves: 2.5,
+    chair: 1.5,
+    sofa: 1.5,
+    bed: 0.4,
+    radiator: 0.8,
+    door: 1,
+    lamp: 0.6,
 }

@@ -64,16 +64,10 @@ class Heap:
         reach = self.half - size[:2] * 0.42
         if reach.min() < 0:
             return None
-        spots, pull = self.rng.uniform(-reach, reach, (TRIES, 2)), np.zeros(TRIES)
-        if near is not None or (crowding and self.spots):
-            neighbour = (
-                pick(self.rng, self.spots[-4:]) if near is None else transform(invert(self.support.pose), near)[:2]
-            )
-            spread = 0.04 + size[:2].max() / 2 if near is None else 0.025
-            spots = np.clip(neighbour + self.rng.normal(0, spread, (TRIES, 2)), -reach, reach)
-            pull = np.linalg.norm(spots - neighbour, axis=1)
+        spots, pull = self._tries(reach, size, crowding, near)
+        climbs = crowding > 0.5
         slopes = self.rng.normal(0, 0.22, (TRIES, 3)) * [1, 1, 0] * (np.arange(TRIES) % 3 == 0)[:, None]
-        rotations = Rotation.from_rotvec(slopes * (crowding > 0.5)).as_matrix() @ resting
+        rotations = Rotation.from_rotvec(slopes * climbs).as_matrix() @ resting
         points = (model.points[:300] - model.centre) @ rotations.transpose(0, 2, 1)
         points[..., :2] += spots[:, None]
         gaps = self.heights[self._cells(points)] - points[..., 2]
@@ -83,9 +77,9 @@ class Heap:
         foothold = (contacts[:, None].astype(float) @ points)[:, 0, :2] / contacts.sum(1)[:, None]
         climb = np.maximum(lifts - size[2] / 2, 0)
         overhang = np.linalg.norm(foothold - spots, axis=1) * (climb > 0.004)
-        costs = climb * (0.7 if crowding > 0.5 else 30) + pull + overhang * 1.5
+        costs = climb * (0.7 if climbs else 30) + pull + overhang * 1.5
         best = int(np.argmin(costs))
-        if lifts[best] + size[2] / 2 > self.support.clearance or climb[best] > (0.2 if crowding > 0.5 else 0.03):
+        if lifts[best] + size[2] / 2 > self.support.clearance or climb[best] > (0.2 if climbs else 0.03):
             return None
         pose = pose_of((*spots[best], lifts[best] + 0.001))
         pose[:3, :3] = rotations[best]
@@ -93,14 +87,25 @@ class Heap:
         self.occupy(placed)
         return placed
 
+    def _tries(self, reach: Array, size: Array, crowding: float, near: Array | None) -> tuple[Array, Array]:
+        """Returns spots within `reach` of the middle, and how far each is from where the thing is wanted."""
+        anywhere = self.rng.uniform(-reach, reach, (TRIES, 2))
+        if near is not None:
+            wanted, spread = transform(invert(self.support.pose), near)[:2], 0.025
+        elif crowding and self.spots:
+            wanted, spread = pick(self.rng, self.spots[-4:]), 0.04 + size[:2].max() / 2
+        else:
+            return anywhere, np.zeros(TRIES)
+        spots = np.clip(wanted + self.rng.normal(0, spread, (TRIES, 2)), -reach, reach)
+        return spots, np.linalg.norm(spots - wanted, axis=1)
+
     def furnish(self, p: Palette) -> list[Placed]:
         """Sometimes stands a screen or a lamp on a desk."""
         if self.support.kind != "desk" or self.rng.random() > 0.4:
             return []
         model = screen(p) if self.rng.random() < 0.65 else lamp(p, self.rng.uniform(0.3, 0.55)).model
-        back = transform(
-            self.support.pose, np.array([self.rng.uniform(-0.7, 0.7) * self.half[0], -0.7 * self.half[1], 0])
-        )
+        x, y = self.half * (self.rng.uniform(-0.7, 0.7), -0.7)
+        back = transform(self.support.pose, np.array([x, y, 0]))
         placed = self.drop(model, BACKGROUND, 0.0, pose_of(yaw=self.rng.normal(0, 0.15)), back)
         return [placed] if placed else []
 
@@ -110,9 +115,8 @@ class Heap:
         x = self.rng.uniform(-self.half[0], 0)
         for book in books:
             if book.size[1] < self.support.clearance and x + book.size[2] < self.half[0]:
-                pose = pose_of(
-                    (x + book.size[2], self.rng.normal(0, 0.008), book.size[1] / 2), -np.pi / 2, 0, np.pi / 2
-                )
+                at = x + book.size[2], self.rng.normal(0, 0.008), book.size[1] / 2
+                pose = pose_of(at, yaw=-np.pi / 2, roll=np.pi / 2)
                 row.append(Placed(book, self.support.pose @ pose, first_label + len(row)))
                 self.occupy(row[-1])
                 x += book.size[2] + 0.002

@@ -72,6 +72,7 @@ class Model:
     upright: float = 1.0  # how often it is found standing as built; 1 means that it has no other side to lie on
 
     def add(self, mesh: Mesh, size: Vector, at: Vector, paint: Paint, *turn: float) -> "Model":
+        """Adds a mesh, scaled by `size` and then turned by yaw, pitch and roll."""
         self.parts.append(Part(mesh, pose_of(at, *turn) * [*size, 1], paint))
         return self
 

@@ -45,9 +45,8 @@ def degrade_colour(rgb: Array, rng: Rng) -> Array:
     gain = np.exp(rng.normal(0, 0.22) + rng.normal(0, 0.03, 3)) * auto_gain(rgb)
     light = np.exp(ripple(rng, rgb.shape, 250 * scale) * rng.uniform(0, 0.2))
     rgb = cv2.multiply(rgb, cv2.merge([light] * 3), dtype=cv2.CV_8U)
-    exposure = Exposure(
-        smear, gain, log_uniform(rng, 0.5, 1.6) * scale, log_uniform(rng, 0.7, 1.35), log_uniform(rng, 0.7, 7)
-    )
+    softness, gamma, grain = log_uniform(rng, 0.5, 1.6) * scale, log_uniform(rng, 0.7, 1.35), log_uniform(rng, 0.7, 7)
+    exposure = Exposure(smear, gain, softness, gamma, grain)
     jpeg = cv2.imencode(".jpg", expose(rgb, exposure, rng), [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 96))])[1]
     return np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
 

@@ -37,6 +37,9 @@ class Palette:
     def _gloss(self) -> float:
         return float(self.rng.random() ** 2 * 0.8)
 
+    def _any(self, makers: dict[Callable[[], Paint], float]) -> Paint:
+        return weighted(self.rng, makers)()
+
     def plain(self, vivid: float = 0.55) -> Paint:
         return Paint(any_colour(self.rng, vivid), gloss=self._gloss())
 
@@ -71,9 +74,8 @@ class Palette:
         ground = self.material() if self.rng.random() < 0.6 else self.grain()
         texture = ground.texture
         assert texture is not None
-        return Paint(
-            ground.colour, self._stocked("tiles", 12, lambda: pictures.tiles(texture, self.rng)), self._gloss()
-        )
+        tiled = self._stocked("tiles", 12, lambda: pictures.tiles(texture, self.rng))
+        return Paint(ground.colour, tiled, self._gloss())
 
     def photo(self, glow: float = 0.0) -> Paint:
         return Paint(texture=self._stocked("photo", 40, self._photo), glow=glow, photo=bool(self.assets.photos))
@@ -85,8 +87,9 @@ class Palette:
 
     def surface(self) -> Paint:
         """What furniture is made of."""
-        makers: dict[Callable[[], Paint], float] = {self.material: 5, self.grain: 2, self.pale: 2, self.swatch: 0.7}
-        return weighted(self.rng, makers | {self.plain: 1, self.dark: 0.5})()
+        return self._any(
+            {self.material: 5, self.grain: 2, self.pale: 2, self.swatch: 0.7, self.plain: 1, self.dark: 0.5}
+        )
 
     def cover(self) -> Paint:
         return Paint(texture=pictures.cover(self._photo(), self.rng), gloss=self._gloss())
@@ -99,8 +102,9 @@ class Palette:
 
     def finish(self) -> Paint:
         """What a small thing is coated with."""
-        makers: dict[Callable[[], Paint], float] = {self.plain: 5, self.cover: 2, self.pattern: 1, self.material: 0.7}
-        return weighted(self.rng, makers | {self.metal: 0.7, self.swatch: 0.5})()
+        return self._any(
+            {self.plain: 5, self.cover: 2, self.pattern: 1, self.material: 0.7, self.metal: 0.7, self.swatch: 0.5}
+        )
 
     def screen(self) -> Paint:
         return self.photo(glow=0.7) if self.rng.random() < 0.4 else self.dark()

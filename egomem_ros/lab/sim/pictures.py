@@ -119,9 +119,8 @@ def letter(photo: Array, rng: Rng) -> Array:
     top, bottom, left = (25, 240, 18) if rng.random() < 0.65 else (120, 175, int(rng.integers(30, 110)))
     for y in range(top, bottom, rng.integers(8, 16)):
         if rng.random() < 0.85:
-            cv2.putText(
-                page[:, :-18], _words(rng, int(rng.integers(15, 60))), (left, y), font, 0.28, ink, 1, cv2.LINE_AA
-            )
+            words = _words(rng, int(rng.integers(15, 60)))
+            cv2.putText(page[:, :-18], words, (left, y), font, 0.28, ink, 1, cv2.LINE_AA)
     if rng.random() < 0.3:
         _paste(page, photo, rng)
     cv2.rectangle(page, (205, 10), (240, int(rng.integers(10, 45))), _ink(rng), -1)
@@ -131,7 +130,7 @@ def letter(photo: Array, rng: Rng) -> Array:
 def keys(rng: Rng, columns: int, rows: int) -> Array:
     """Returns the face of a keyboard, a remote control or a socket."""
     ground = _ink(rng, 0.05)
-    page, ink = _blank(ground), [abs(level - int(rng.integers(30, 90))) for level in ground[:1]] * 3
+    page, ink = _blank(ground), [abs(ground[0] - int(rng.integers(30, 90)))] * 3
     width, height = (SIDE - 24) // columns, (SIDE - 24) // rows
     for x in range(12, 12 + width * columns, width):
         for y in range(12, 12 + height * rows, height):

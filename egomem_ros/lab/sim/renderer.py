@@ -132,14 +132,10 @@ class Renderer:
         for camera in self._scene.camera:
             camera.pos, camera.forward, camera.up = pose[:3, 3], pose[:3, 2], -pose[:3, 1]
             camera.frustum_near, camera.frustum_far = NEAR, FAR
-            camera.frustum_top, camera.frustum_bottom = (
-                NEAR * (k.cy + 0.5) / k.fy,
-                NEAR * (k.cy + 0.5 - k.height) / k.fy,
-            )
-            camera.frustum_center, camera.frustum_width = (
-                NEAR * (k.width / 2 - k.cx - 0.5) / k.fx,
-                NEAR * k.width / 2 / k.fx,
-            )
+            camera.frustum_top = NEAR * (k.cy + 0.5) / k.fy
+            camera.frustum_bottom = NEAR * (k.cy + 0.5 - k.height) / k.fy
+            camera.frustum_center = NEAR * (k.width / 2 - k.cx - 0.5) / k.fx
+            camera.frustum_width = NEAR * k.width / 2 / k.fx
 
     def _fill(self, scene: Sequence[Placed], pose: Array, k: Intrinsics) -> None:
         to_camera, count = invert(pose), 0

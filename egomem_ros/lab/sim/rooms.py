@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from egomem_ros.geometry import Array, transform
-from egomem_ros.lab.sim import furniture
+from egomem_ros.lab.sim import fittings, furniture
 from egomem_ros.lab.sim.chance import Rng, pick, weighted
 from egomem_ros.lab.sim.furniture import Piece, Support
 from egomem_ros.lab.sim.meshes import cube, cylinder
@@ -89,9 +89,9 @@ class Plan:
         self.footprints, self.heights = np.zeros((0, 4)), np.zeros(0)
 
     def place(self, piece: Piece, pose: Array, overlap: float = 0.0) -> bool:
-        corners = transform(
-            pose, np.array([[x * piece.width, y * piece.depth, 0] for x in (-0.5, 0.5) for y in (0, 1)])
-        )
+        """Returns False, and places nothing, if the piece would reach more than `overlap` into another."""
+        footprint = np.array([[x * piece.width, y * piece.depth, 0] for x in (-0.5, 0.5) for y in (0, 1)])
+        corners = transform(pose, footprint)
         low, high = corners.min(0)[:2], corners.max(0)[:2]
         if ((self.footprints[:, :2] < high - overlap) & (low + overlap < self.footprints[:, 2:])).all(1).any():
             return False
@@ -104,18 +104,20 @@ class Plan:
 
 
 def _line_wall(plan: Plan, p: Palette, wall: Array, reach: float) -> None:
+    """Stands furniture along a wall, as far as `reach` from its middle, with fittings above and between."""
     x = -reach + p.rng.uniform(0.05, 0.6)
     while x < reach:
         piece = weighted(p.rng, furniture.AGAINST_WALLS)(p)
         middle = x + piece.width / 2
         placed = x + piece.width < reach and plan.place(piece, wall @ pose_of((middle, 0.02, 0)))
         if placed and piece.height < 1.1 and abs(middle) < reach - 0.7:
-            fitting = weighted(p.rng, furniture.ON_WALLS)
-            z = p.rng.uniform(1.45, 1.75) if fitting in (furniture.picture, furniture.window) else piece.height + 0.25
+            fitting = weighted(p.rng, fittings.ON_WALLS)
+            z = p.rng.uniform(1.45, 1.75) if fitting in (fittings.picture, fittings.window) else piece.height + 0.25
             plan.whole.model.include(fitting(p), wall @ pose_of((middle, 0, z)))
-        x += (piece.width if placed else 0.2) + (gap := p.rng.exponential(0.25) + 0.03)
+        gap = p.rng.exponential(0.25) + 0.03
+        x += (piece.width if placed else 0.2) + gap
         if gap > 0.25 and x < reach:
-            plan.whole.model.include(furniture.socket(p), wall @ pose_of((x - gap / 2, 0, pick(p.rng, [0.3, 1.1]))))
+            plan.whole.model.include(fittings.socket(p), wall @ pose_of((x - gap / 2, 0, pick(p.rng, [0.3, 1.1]))))
 
 
 def _add_table(plan: Plan, p: Palette) -> None:
@@ -129,6 +131,14 @@ def _add_table(plan: Plan, p: Palette) -> None:
             plan.place(chair, middle @ seat, overlap=0.28)
 
 
+def _clear_floor(plan: Plan, p: Palette, half: Array) -> None:
+    """Keeps up to two free patches of floor as supports, each facing the middle of the room."""
+    for at in p.rng.uniform(0.6 - half, half - 0.6, (12, 2)):
+        if sum(support.kind == "floor" for support in plan.whole.supports) < 2:
+            inwards = round(np.arctan2(at[0], -at[1]) / (np.pi / 2)) * np.pi / 2
+            plan.place(Piece(1.1, 0.8, 0.0).top(0.002, "floor"), pose_of((*at, 0), inwards) @ pose_of((0, -0.4, 0)))
+
+
 def any_room(p: Palette, middle_table: bool) -> Room:
     half, plan = p.rng.uniform(2.0, 3.3, 2), Plan()
     for side in p.rng.permutation(4):
@@ -136,8 +146,5 @@ def any_room(p: Palette, middle_table: bool) -> Room:
         _line_wall(plan, p, wall, half[side % 2])
     if middle_table:
         _add_table(plan, p)
-    for at in p.rng.uniform(0.6 - half, half - 0.6, (12, 2)):
-        if sum(support.kind == "floor" for support in plan.whole.supports) < 2:
-            inwards = round(np.arctan2(at[0], -at[1]) / (np.pi / 2)) * np.pi / 2
-            plan.place(Piece(1.1, 0.8, 0.0).top(0.002, "floor"), pose_of((*at, 0), inwards) @ pose_of((0, -0.4, 0)))
+    _clear_floor(plan, p, half)
     return plan.room(half, _shell(p, half))

@@ -48,15 +48,17 @@ def _stand(room: Room, support: Support, script: Script, far: bool, rng: Rng) ->
 def _stations(room: Room, script: Script, rng: Rng) -> list[tuple[Support, Array]]:
     """Returns supports that can be looked at, well apart, each with a place to look from."""
     chosen: list[tuple[Support, Array]] = []
-    for support in sorted(
-        room.supports, key=lambda s: -min(s.area, 0.45) * rng.uniform(0.2, 1) * (1.3 if s.kind == "desk" else 1)
-    ):
+
+    def appeal(support: Support) -> float:
+        return min(support.area, 0.45) * rng.uniform(0.2, 1) * (1.3 if support.kind == "desk" else 1)
+
+    for support in sorted(room.supports, key=appeal, reverse=True):
         drop = script.eye_height - support.pose[2, 3]
         apart = all(np.linalg.norm((support.pose - other.pose)[:2, 3]) > STATION_GAP for other, _ in chosen)
         wanted = len(chosen) < script.stations and apart and support.area > 0.2
-        if wanted and 0.2 < drop < (0.65 if support.kind == "shelf" else 2):
-            eye = _stand(room, support, script, False, rng)
-            chosen += [] if eye is None else [(support, eye)]
+        below_eye = 0.2 < drop < (0.65 if support.kind == "shelf" else 2)
+        if wanted and below_eye and (eye := _stand(room, support, script, False, rng)) is not None:
+            chosen.append((support, eye))
     return chosen
 
 
@@ -78,7 +80,10 @@ class Route:
         self._departures = [visit.departure for visit in self.visits]
 
     def _plan(self, eyes: list[Array], rng: Rng) -> list[Visit]:
-        script, visits, lap, t = self.script, list[Visit](), list[int](), 0.0
+        """Visits the stations in laps, each in a new order."""
+        script, t = self.script, 0.0
+        visits: list[Visit] = []
+        lap: list[int] = []
         while t < script.seconds + script.travel:
             if not lap:
                 lap = rng.permutation(script.stations).tolist()
@@ -92,9 +97,8 @@ class Route:
     def _gaze(self, visit: Visit, t: float) -> tuple[Array, Array]:
         """Returns the eye and the ray from it to the point looked at."""
         support = self.supports[visit.station]
-        along = (
-            support.pose[:3, 0] * support.half[0] * 0.65 * self.script.sweep * np.sin(self._pace * t + self._phases[6])
-        )
+        swing = np.sin(self._pace * t + self._phases[6])
+        along = support.pose[:3, 0] * support.half[0] * 0.65 * self.script.sweep * swing
         eye = visit.eye + 0.3 * along
         return eye, support.pose[:3, 3] + along + [0, 0, 0.05] - eye
 

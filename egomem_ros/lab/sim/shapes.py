@@ -31,17 +31,15 @@ def magazine(p: Palette) -> Model:
 
 
 def letter(p: Palette) -> Model:
-    width, length = pick(
-        p.rng, [(0.21, 0.297), (0.21, 0.297), (0.22, 0.11), (0.16, 0.115), (0.148, 0.21), (0.085, 0.055)]
-    )
+    formats = [(0.21, 0.297), (0.21, 0.297), (0.22, 0.11), (0.16, 0.115), (0.148, 0.21), (0.085, 0.055)]
+    width, length = pick(p.rng, formats)
     return Model().add(sheet(p.rng, 3), (width, length, log_uniform(p.rng, 0.001, 0.012)), (0, 0, 0.001), p.letter())
 
 
 def cloth(p: Palette) -> Model:
     size = p.rng.uniform((0.15, 0.12, 0.015), (0.38, 0.3, 0.08))
-    return Model().add(
-        lump(p.rng, p.rng.uniform(0.3, 0.9), p.rng.uniform(0.1, 0.5)), size, (0, 0, size[2] / 2), p.cloth()
-    )
+    mesh = lump(p.rng, p.rng.uniform(0.3, 0.9), p.rng.uniform(0.1, 0.5))
+    return Model().add(mesh, size, (0, 0, size[2] / 2), p.cloth())
 
 
 def plush(p: Palette) -> Model:

@@ -86,9 +86,8 @@ def close_up(model: Model, p: Palette, width: int, height: int, harshness: float
     ground = pick(rng, [p.surface, p.surface, p.cloth, p.tiles, p.swatch, p.pale])()
     stage = Model().add(cube(pick(rng, [1.0, 2.0, 4.0]), 4), (span * 7, span * 7, 0.02), (0, 0, -0.01), ground)
     stage.add(cube(2.0, 4), (30, 30, 0.02), (0, 0, -0.7), p.tiles())
-    stage.box(
-        (span * 14, 0.02, span * 10), (0, -span * rng.uniform(1, 3.5), span * 2), pick(rng, [p.photo, p.surface])()
-    )
+    behind = span * rng.uniform(1, 3.5)
+    stage.box((span * 14, 0.02, span * 10), (0, -behind, span * 2), pick(rng, [p.photo, p.surface])())
     stance = None if tumbled else pose_of(yaw=rng.uniform(0, 7))
     subject = Heap(Support(np.eye(4), (span, span), 9.0), rng).drop(model, 1, 0.0, stance)
     assert subject is not None
@@ -106,8 +105,10 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
     rng = p.rng
     stock = [things.any_thing(p, scan_share) for _ in range(180)]
     arms = [pick(rng, [figures.arm, figures.arm, figures.robot_arm])(p) for _ in range(12)]
-    plants = [oddities.floor_plant(p) for _ in range(4 * odd)]
-    stock += [shape(p) for shape in [oddities.assembly] * 24 + [oddities.wirework] * 12 if odd]
+    plants = []
+    if odd:
+        plants = [oddities.floor_plant(p) for _ in range(4)]
+        stock += [oddities.assembly(p) for _ in range(24)] + [oddities.wirework(p) for _ in range(12)]
     for number in counting():
         if number % ARRANGEMENTS == 0:
             room = any_room(p, middle_table=rng.random() < 0.7)
@@ -121,9 +122,8 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
             pose = _viewpoint(room, support, target, rng, near=heaped)
             extras = _intruders(room, pose, target, arms, p)
             lighting = any_lighting(rng, rng.random() ** 1.5)
-            yield Shot(
-                scene + extras, lighting, pose, lens(width, height, rng.triangular(45, 62, 80 if heaped else 105))
-            )
+            degrees = rng.triangular(45, 62, 80 if heaped else 105)
+            yield Shot(scene + extras, lighting, pose, lens(width, height, degrees))
 
 
 def _arrange(
@@ -144,16 +144,18 @@ def _arrange(
         crowding = {0.5: 1.0, 1.0: 1.0} if heaped else {0.0: rng.uniform(0.1, 2), 0.5: 1.0, 1.0: rng.uniform(0, 1)}
         wanted = min(4 + area * log_uniform(rng, 22 if heaped else 8, 55), 45) if crowded else rng.poisson(area * 3)
         for n in range(int(wanted)):
-            scene += filter(None, [heap.drop(pick(rng, stock), len(scene), weighted(rng, crowding) if n % 9 else 0.0)])
-        busy += [(heap.support, placed.centre) for placed in scene[start:] if crowded]
+            # Every ninth thing starts a new cluster.
+            if dropped := heap.drop(pick(rng, stock), len(scene), weighted(rng, crowding) if n % 9 else 0.0):
+                scene.append(dropped)
+        if crowded:
+            busy += [(heap.support, placed.centre) for placed in scene[start:]]
     return scene, busy
 
 
 def _viewpoint(room: Room, support: Support, target: Array, rng: Rng, near: bool) -> Array:
     """Returns the pose of a head, a hand-held or wrist camera, or a floor robot that looks about `target`."""
-    kind = (
-        "near" if near else weighted(rng, {"near": 6, "far": 2, "robot": 3 if target[2] < 0.6 else 0.6, "wrist": 0.8})
-    )
+    odds = {"near": 6, "far": 2, "robot": 3 if target[2] < 0.6 else 0.6, "wrist": 0.8}
+    kind = "near" if near else weighted(rng, odds)
     (closest, farthest), (lowest, highest) = {
         "near": ((0.35, 1.3), (target[2] + 0.25, min(target[2] + 1.1, 2.0))),
         "far": ((1.3, 3.2), (0.8, 2.1)),
@@ -182,12 +184,10 @@ def _intruders(room: Room, pose: Array, target: Array, arms: list[Model], p: Pal
     if rng.random() < 0.2:
         palm = pose[:3, 3] + (target - pose[:3, 3]) * rng.uniform(0.55, 0.95) + rng.normal(0, 0.06, 3) + [0, 0, 0.06]
         if np.linalg.norm(palm - pose[:3, 3]) < 1.2:
-            shoulder = transform(
-                pose, np.array([pick(rng, [-1, 1]) * rng.uniform(0.25, 0.7), rng.uniform(-0.1, 0.4), 0.1])
-            )
-            extras.append(
-                Placed(pick(rng, arms), pointing(palm, shoulder - palm) @ pose_of(yaw=rng.uniform(0, 7)), PERSON)
-            )
+            beside = pick(rng, [-1, 1]) * rng.uniform(0.25, 0.7)
+            shoulder = transform(pose, np.array([beside, rng.uniform(-0.1, 0.4), 0.1]))
+            arm, twist = pick(rng, arms), pose_of(yaw=rng.uniform(0, 7))
+            extras.append(Placed(arm, pointing(palm, shoulder - palm) @ twist, PERSON))
     spot = (target + rng.normal(0, 0.6, 3)) * [1, 1, 0]
     if rng.random() < 0.3 and room.is_free(spot) and np.linalg.norm((spot - pose[:3, 3])[:2]) > 0.7:
         extras.append(Placed(figures.person(p), pose_of(spot, rng.uniform(0, 7)), PERSON))

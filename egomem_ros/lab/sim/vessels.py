@@ -81,9 +81,8 @@ def vase(p: Palette) -> Model:
     width, height, paint = p.rng.uniform(0.07, 0.19), p.rng.uniform(0.1, 0.28), p.finish()
     heights = np.linspace(0, 1, 12)
     radii = 0.36 + 0.14 * np.sin(heights * p.rng.uniform(3, 9) + p.rng.uniform(-1, 1.5))
-    model = Model(upright=0.95).add(
-        lathe([(0, 0), *zip(radii, heights), (0, 0.97)]), (width, width, height), ORIGIN, paint
-    )
+    body = lathe([(0, 0), *zip(radii, heights), (0, 0.97)])
+    model = Model(upright=0.95).add(body, (width, width, height), ORIGIN, paint)
     if p.rng.random() < 0.5:
         model.add(arc(0.7, 0.13), (height * 0.6, 0.12, 0.1), (width * 0.35, 0, height * 0.55), p.plain(), 0, QUARTER)
         model.limb((0, 0, height * 0.4), (-width * 0.65, 0, height * 0.85), 0.025, paint)
@@ -92,10 +91,8 @@ def vase(p: Palette) -> Model:
 
 def plant(p: Palette) -> Model:
     width = p.rng.uniform(0.08, 0.16)
-    model, green = (
-        _vessel(p, (width, width, width), 0.7, p.finish()),
-        Paint(p.rng.uniform(0.5, 1.4) * np.array([0.2, 0.42, 0.15])),
-    )
+    model = _vessel(p, (width, width, width), 0.7, p.finish())
+    green = Paint(p.rng.uniform(0.5, 1.4) * np.array([0.2, 0.42, 0.15]))
     for yaw, pitch, length in p.rng.uniform((0, 0, 0.08), (7, 1.1, 0.2), (14, 3)):
         at = pose_of((0, 0, width * 0.8), yaw, pitch) @ [0, 0, length / 2, 1]
         model.add(pebble(), (0.006, length / 4, length), at[:3], green, yaw, pitch)

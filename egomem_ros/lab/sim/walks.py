@@ -42,6 +42,16 @@ class Moment:
     pose: Array  # the true one; the frame's is an estimate
 
 
+def _boxes(layout: list[Placed], count: int) -> tuple[Array, Array]:
+    """Returns the centre and the extent of each of `count` objects; NaN for those that the layout lacks."""
+    centres, extents = np.full((2, count, 3), np.nan)
+    for placed in layout:
+        if placed.label > 0:
+            centres[placed.label - 1] = placed.bounds.mean(0)
+            extents[placed.label - 1] = np.ptp(placed.bounds, axis=0)
+    return centres, extents
+
+
 class Walk:
     """`choices` replace fields of the default Script."""
 
@@ -49,6 +59,7 @@ class Walk:
         self.assets, self.seed, self.script = assets, seed, Script(**choices)
         script, rng = self.script, np.random.default_rng(seed)
         self.intrinsics = lens(script.width, script.height, script.field_of_view)
+        # Drawn even when the script sets them, so that setting them leaves the story as it is.
         harshness, sensor, self._phases = rng.uniform(0, 0.7), pick(rng, list(DEPTH_SENSORS)), rng.uniform(0, 7, 7)
         self._lighting = any_lighting(rng, harshness if script.harshness is None else script.harshness)
         self.depth_sensor = script.depth_sensor or sensor
@@ -77,21 +88,14 @@ class Walk:
                 pose = story.route.camera(t)
                 layout, held = story.layout(t, pose)
                 still = renderer.draw(fixed + layout, self._lighting, pose, self.intrinsics)
-                centres, extents = np.full((2, len(story.items), 3), np.nan)
-                for placed in (placed for placed in layout if placed.label > 0):
-                    centres[placed.label - 1], extents[placed.label - 1] = (
-                        placed.bounds.mean(0),
-                        np.ptp(placed.bounds, axis=0),
-                    )
-                yield Moment(
-                    self._sensed(still, t), still.instances, centres, extents, ~np.isnan(centres[:, 0]), held, pose
-                )
+                centres, extents = _boxes(layout, len(story.items))
+                present = ~np.isnan(centres[:, 0])
+                yield Moment(self._sensed(still, t), still.instances, centres, extents, present, held, pose)
 
     def estimated_pose(self, t: float) -> Array:
         """Returns the camera's pose as SLAM would give it."""
-        wander = (
-            self.script.pose_error * 0.8 * np.sin(t * np.array([0.21, 0.17, 0.29, 0.9, 0.7, 0.5]) + self._phases[:6])
-        )
+        waves = np.sin(t * np.array([0.21, 0.17, 0.29, 0.9, 0.7, 0.5]) + self._phases[:6])
+        wander = self.script.pose_error * 0.8 * waves
         return self.story.route.camera(t) @ pose_of(wander[:3], *wander[3:] / 2)
 
     def _sensed(self, still: Still, t: float) -> Frame:
