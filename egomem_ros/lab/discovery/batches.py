@@ -81,6 +81,7 @@ class Pool:
         return self._turned(half, np.clip((low + high) / 2, half - 1, 1 - half))
 
     def _turned(self, half: Array, centre: Array) -> Array:
+        """Returns the affine map of a window, which is sometimes rotated and half the time mirrored."""
         rng = self.rng
         angle = rng.choice([0, rng.normal(0, 0.12), rng.uniform(-np.pi, np.pi)], p=[0.55, 0.41, 0.04])
         cos, sin = np.cos(angle), np.sin(angle)
@@ -88,10 +89,9 @@ class Pool:
         return np.column_stack([half[:, None] * turn, centre])
 
     def _framed(self, numbers: Array, frames: list[Array]) -> Batch:
-        pixels, maps = WIDTH * HEIGHT, self._sent(np.array(frames, np.float32))
-        colour, depth, labels = self.bytes[self._sent(numbers), : pixels * 9 // 2].split(
-            [3 * pixels, pixels // 2, pixels], dim=1
-        )
+        maps = self._sent(np.array(frames, np.float32))
+        sizes = [EXAMPLE[name].itemsize for name in ("colour", "depth", "labels")]  # an example's first fields
+        colour, depth, labels = self.bytes[self._sent(numbers), : sum(sizes)].split(sizes, dim=1)
 
         def sampled(planes: Tensor, step: int, mode: str) -> Tensor:
             planes = planes.reshape(len(numbers), -1, HEIGHT // step, WIDTH // step).float()
@@ -158,9 +158,8 @@ def _pasted(batch: Batch) -> Batch:
 
 def _another_sensor(depth: Tensor) -> Tensor:
     """Rescales, as estimated depth is; cuts the range; and blanks whole regions."""
-    blobs = functional.interpolate(
-        torch.rand(len(depth), 1, 5, 6, device=depth.device), depth.shape[2:], mode="bilinear"
-    )
+    coarse = torch.rand(len(depth), 1, 5, 6, device=depth.device)
+    blobs = functional.interpolate(coarse, depth.shape[2:], mode="bilinear")
     lost = (blobs < _uniform(depth, -2.5, 0.5)) | (depth > _uniform(depth, 0.5, 4).exp())
     return (depth * _uniform(depth, -0.25, 0.25).exp()).masked_fill(lost, 0)
 

@@ -48,10 +48,10 @@ def cluttered_frames(assets: Assets, seed: int, count: int) -> Iterator[Still]:
             yield replace(still, colour=degrade_colour(still.colour, rng), depth=depth)
 
 
-def tally(frames: Sequence[Array], found: Sequence[Sequence[Instance]]) -> Tally:
+def tally(truths: Sequence[Array], found: Sequence[Sequence[Instance]]) -> Tally:
     """Masks share no pixel, so that above IoU 0.5 each pairing is the only one possible."""
     objects = matched = wrong = 0
-    for labels, instances in zip(frames, found):
+    for labels, instances in zip(truths, found):
         areas = np.bincount(labels.ravel(), minlength=2)[1:]
         objects += int((areas >= CLEAR_PIXELS).sum())
         for instance in instances:

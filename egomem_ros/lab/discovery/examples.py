@@ -32,11 +32,11 @@ EXAMPLE = np.dtype(
 
 
 def from_still(still: "Still", rng: Rng) -> Array:
-    labels = np.zeros(still.instances.max() + 1, np.uint8)
     present = rng.permutation(np.flatnonzero(np.bincount(still.instances.ravel())[1:]) + 1)
-    labels[present] = IGNORED
-    labels[present[:MOST_INSTANCES]] = np.arange(len(present[:MOST_INSTANCES])) + 1
-    labels = labels[still.instances]
+    kept, surplus = np.split(present, [MOST_INSTANCES])
+    renumbered = np.zeros(still.instances.max() + 1, np.uint8)
+    renumbered[kept], renumbered[surplus] = np.arange(len(kept)) + 1, IGNORED
+    labels = renumbered[still.instances]
     labels[still.people] = PERSON
     # A photo in a frame or on a screen is background. One that fills much of the view looks like the scene itself.
     if still.pictured.mean() > 0.15:

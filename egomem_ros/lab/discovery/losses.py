@@ -31,12 +31,7 @@ def truth_of(labels: Tensor) -> Truth:
     areas = members.sum(1)
     flat = flat.masked_fill((areas.gather(1, flat) < LEAST_CELLS) & (flat > 0), IGNORED)
 
-    down, across = (torch.arange(count, device=flat.device).float() for count in (rows, columns))
-    y, x = torch.cartesian_prod(down, across).T
-    moments = torch.stack([x, y, x * x, y * y, x * y]) @ members / areas[:, None].clamp(min=1)
-    mx, my, xx, yy, xy = moments.gather(2, flat[:, None].expand(-1, 5, -1)).unbind(1)
-    xx, yy, xy, dx, dy = xx - mx * mx + 1, yy - my * my + 1, xy - mx * my, x - mx, y - my
-    distance = ((yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (xx * yy - xy * xy).clamp(min=1)).clamp(0, 50)
+    distance = _off_centre(flat, members, areas, rows, columns).clamp(0, 50)
     # Measured from the instance's own nearest pixel, so that a ring has a peak too.
     nearest = torch.full_like(areas, 50).scatter_reduce(1, flat, distance, "amin").gather(1, flat)
     centres = (nearest - distance).exp() * ((flat > 0) & (flat != IGNORED))
@@ -49,7 +44,19 @@ def truth_of(labels: Tensor) -> Truth:
     return Truth(flat.view(size, rows, columns), areas, boxes, flat.gather(1, where.flatten(1)), centres.flatten(1))
 
 
+def _off_centre(flat: Tensor, members: Tensor, areas: Tensor, rows: int, columns: int) -> Tensor:
+    """Returns each cell's squared Mahalanobis distance from the middle of its instance."""
+    down, across = (torch.arange(count, device=flat.device).float() for count in (rows, columns))
+    y, x = torch.cartesian_prod(down, across).T
+    moments = torch.stack([x, y, x * x, y * y, x * y]) @ members / areas[:, None].clamp(min=1)
+    mx, my, xx, yy, xy = moments.gather(2, flat[:, None].expand(-1, 5, -1)).unbind(1)
+    xx, yy, xy, dx, dy = xx - mx * mx + 1, yy - my * my + 1, xy - mx * my, x - mx, y - my
+    squares: Tensor = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (xx * yy - xy * xy).clamp(min=1)
+    return squares
+
+
 def _members(flat: Tensor) -> Tensor:
+    """Returns (N, cells, 256): whether each cell has each label."""
     return flat.byte()[..., None] == torch.arange(256, device=flat.device).byte()
 
 

@@ -58,7 +58,7 @@ def judge(segments: Segments) -> Array:
 
 def _own_kinds(segments: Segments, detected: Array, sure: Array, areas: Array) -> Array:
     """SigLIP names whatever stands out in a crop, even beside the segment, so the segment's shape must agree."""
-    alone, _ = segments.odds.transpose(1, 2, 0)
+    portable_alone = segments.odds[:, 0, Kind.PORTABLE]
     portable, _, person, unclear = segments.odds.mean(1).T
     solid, ragged, cut = np.array([_shape(mask) for mask in segments.masks]).reshape(-1, 3).T
     compact = (solid > 0.68) & (ragged < 1.4) & (cut < np.where(solid > 0.88, 0.25, 0.12))
@@ -67,7 +67,7 @@ def _own_kinds(segments: Segments, detected: Array, sure: Array, areas: Array) -
 
     kinds = np.full(len(areas), int(Kind.UNCLEAR))
     kinds[(portable + unclear < 0.4) | backdrop] = Kind.FIXED
-    kinds[(portable > 0.7) & (alone[Kind.PORTABLE] > 0.6) & compact] = Kind.PORTABLE
+    kinds[(portable > 0.7) & (portable_alone > 0.6) & compact] = Kind.PORTABLE
     kinds[(foliage | (segments.classes == "potted plant")) & ~compact] = Kind.FIXED
     kinds[person > 0.5] = Kind.PERSON
     fixed = sure & np.isin(detected, (Kind.FIXED, Kind.PERSON))
@@ -99,7 +99,8 @@ def label_map(segments: Segments, width: int, height: int) -> Array:
             continue
         mask = cv2.resize(segments.masks[number] * np.uint8(255), (width, height)) > 127
         if kinds[number] == Kind.PORTABLE:
-            labels[mask] = count = count + 1
+            count += 1
+            labels[mask] = count
         else:
             labels[mask] = {Kind.FIXED: 0, Kind.PERSON: PERSON, Kind.UNCLEAR: IGNORED}[kinds[number]]
     ignored = (labels == IGNORED).view(np.uint8)

@@ -1,4 +1,4 @@
-"""Makes the examples in several processes, and keeps them in a folder, so that an interrupted training resumes."""
+"""Makes the examples in several processes, and keeps them in a folder, so that a second training need not."""
 
 import hashlib
 import multiprocessing
@@ -66,17 +66,20 @@ def _kept(file: Path, write: Callable[[Path], None]) -> Path:
 
 
 def _render(assets: Assets, seed: int, folder: Path, shard: tuple[int, int]) -> Path:
+    file = _file(folder, "stills.npy", assets, seed, shard)
+    return _kept(file, lambda draft: np.save(draft, _rendered_examples(assets, seed, *shard)))
+
+
+def _rendered_examples(assets: Assets, seed: int, number: int, count: int) -> Array:
     from egomem_ros.lab.sim.stills import close_ups, stills
 
-    number, count = shard
     rng = np.random.default_rng([seed, number])
     own_seed = int(rng.integers(2**31, 2**62))  # apart from any seed of the benchmark
-    if number % 12 == 5:
+    if number % 12 == 5:  # one shard in twelve is of close-ups, and two in five of the others are of heaps
         made = close_ups(assets, own_seed, count, 640, 480, SCAN_SHARE)
     else:
         made = stills(assets, own_seed, count, heaped=number % 5 in (1, 3), scan_share=SCAN_SHARE, odd=True)
-    file = _file(folder, "stills.npy", assets, seed, shard)
-    return _kept(file, lambda draft: np.save(draft, np.stack([examples.from_still(still, rng) for still in made])))
+    return np.stack([examples.from_still(still, rng) for still in made])
 
 
 def _phrases(folder: Path) -> Array:

@@ -53,7 +53,8 @@ def _orthogonal(matrices: Tensor) -> Tensor:
 
 def train(pool: Pool, progress: Iterable[float], batch_size: int, out: Path) -> None:
     """Takes a step for each item of `progress`, which runs from 0 to 1. Seed torch first."""
-    backbone, head = Backbone().to(pool.device), Head().to(pool.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    backbone = Backbone().to(pool.device)
+    head = Head().to(pool.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     wide = [weight for weight in head.parameters() if weight.ndim > 1 and min(weight.shape[:2]) >= 16]
     rest = [weight for weight in head.parameters() if all(weight is not other for other in wide)]
     optimisers = Muon(wide), torch.optim.AdamW(rest, LEARNING_RATE, (0.9, 0.98), weight_decay=0, fused=True)
@@ -68,12 +69,17 @@ def train(pool: Pool, progress: Iterable[float], batch_size: int, out: Path) -> 
         torch.stack(list(terms.values())).sum().backward()
         torch.nn.utils.clip_grad_norm_(head.parameters(), 5.0)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = LEARNING_RATE * min((step + 1) / 30, 1, 0.01 + (1 - done) / 0.7)
+            optimiser.param_groups[0]["lr"] = _learning_rate(step, done)
             optimiser.step()
         if step % REPORT_EVERY == 0:
             logger.info("step %d: %s", step, ", ".join(f"{name} {term.item():.3f}" for name, term in terms.items()))
             _save(head, out)
     _save(head, out)
+
+
+def _learning_rate(step: int, done: float) -> float:
+    """Rises over 30 steps, and falls linearly over the last 70% of the training."""
+    return LEARNING_RATE * min((step + 1) / 30, 1, 0.01 + (1 - done) / 0.7)
 
 
 def _save(head: Head, out: Path) -> None:
