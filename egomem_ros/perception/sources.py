@@ -5,13 +5,14 @@ from collections.abc import Callable
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 
+SURE_DETECTION, SURE_DISCOVERY = 0.3, 0.55  # of the way from the least score to 1
+
 
 class Source:
     """Scores from `least_score` count as evidence of an object, and one of `sure_score` is enough."""
 
     def __init__(self, settings: PerceptionSettings) -> None:
-        self.least_score = settings.detector_threshold
-        self.sure_score = self.least_score + 0.3 * (1 - self.least_score) + 1e-6
+        self.least_score, sure_share = settings.detector_threshold, SURE_DETECTION
         self._find: Callable[[Frame], list[Instance]] = lambda frame: list(frame.detections or ())
         self._refine: Callable[[Frame, list[Instance]], list[Instance]] = lambda _, instances: instances
         if settings.discoverer == "open_world":
@@ -19,12 +20,13 @@ class Source:
 
             discoverer = OpenWorldDiscoverer(settings)
             self._find = lambda frame: discoverer.discover(frame.colour, frame.depth, frame.intrinsics)
-            self.least_score = settings.discovery_threshold
-            self.sure_score = self.least_score + 0.55 * (1 - self.least_score) + 1e-6
+            self.least_score, sure_share = settings.discovery_threshold, SURE_DISCOVERY
         elif settings.discoverer == "detector":
             from egomem_ros.perception.detector import HubDetector
 
             self._find = HubDetector(settings).detect
+        # Above the least score even when that is 1, since their difference is divided by.
+        self.sure_score = self.least_score + sure_share * (1 - self.least_score) + 1e-6
         if settings.refine_masks:
             from egomem_ros.perception.segmenter import Segmenter
 

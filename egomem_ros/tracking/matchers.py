@@ -11,6 +11,7 @@ from egomem_ros.tracking.transformer import Transformer
 
 UNKNOWN_GAP = 0.3  # metres; stands in for the distance when a location is absent, which the papers never meet
 NO_TOKEN_THRESHOLD = 0.25  # without a New Track token, the paper starts a track below this confidence
+LOOK_INERTIA = 9  # the weight of a track's look for the shortlist, against 1 for a new view
 
 
 class Matcher:
@@ -70,9 +71,10 @@ class Whareformer(Matcher):
     def learn(self, row: int, descriptor: Array, location: Array, time: float) -> None:
         known = len(self.appearance.of(row)) > 0
         super().learn(row, descriptor, location, time)
-        self._looks = grown(self._looks.reshape(len(self._looks), len(descriptor)), row + 1)
-        self._places = grown(self._places, row + 1)
-        self._looks[row] = normalised(self._looks[row] * 9 * known + descriptor)
+        if not self._looks.size:  # the first descriptor shows how long they are
+            self._looks = np.zeros((0, len(descriptor)), np.float32)
+        self._looks, self._places = grown(self._looks, row + 1), grown(self._places, row + 1)
+        self._looks[row] = normalised(LOOK_INERTIA * self._looks[row] + descriptor if known else descriptor)
         self._places[row] = location
 
     def _tokens(self, descriptors: Array, locations: Array, rows: Array) -> tuple[Array, Array]:

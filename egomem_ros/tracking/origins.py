@@ -2,6 +2,7 @@
 
 import itertools
 from collections import deque
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,12 +17,23 @@ TRANSIT_SECONDS = 3.0  # for which another camera's percepts from before a corre
 RECENT_TRACKS = 40
 IN_PLACE = 0.07  # metres between an object's old position, aligned, and its new one
 LEAST_SPREAD = 0.15  # metres; objects closer together than this do not fix a rotation
+FITTED_PAIRS = 12  # the latest; every three of them are tried
+
+
+@dataclass
+class _Applied:
+    """A correction that other cameras may yet report."""
+
+    time: float
+    stamp_ns: int
+    ends: Array  # its first and last transform
+    cameras: set[str]  # that have reported it
 
 
 class Origins:
     def __init__(self, tracks: Tracks) -> None:
         self._tracks = tracks
-        self._applied: deque[tuple[float, int, Array, set[str]]] = deque(maxlen=16)  # time, stamp, transform, cameras
+        self._applied: deque[_Applied] = deque(maxlen=16)
         self._doubts = 0
         self._tried: dict[int, bytes] = {}  # a fit takes some time, and is worth repeating only with other objects
 
@@ -31,14 +43,14 @@ class Origins:
         if correction is None:
             return None
         ends = correction.transforms[[0, -1]]
-        for time, _, earlier, cameras in self._applied:
-            recent = tracks.now - time < REPEAT_SECONDS and percept.camera not in cameras
-            if recent and np.allclose(earlier, ends, atol=0.01):
-                cameras.add(percept.camera)
+        for applied in self._unreported_by(percept.camera, REPEAT_SECONDS):
+            if np.allclose(applied.ends, ends, atol=0.01):
+                applied.cameras.add(percept.camera)
                 return None
-        self._applied.append((tracks.now, percept.stamp_ns, ends, {percept.camera}))
+        self._applied.append(_Applied(tracks.now, percept.stamp_ns, ends, {percept.camera}))
         rows = np.flatnonzero(tracks.live & (tracks.origin == 0))
         tracks.stamp_ns[tracks.held()] = percept.stamp_ns
+        # As `Correction.at`, for thousands of rows at once.
         between = correction.stamps_ns[:-1] + np.diff(correction.stamps_ns) // 2
         poses = correction.transforms[between.searchsorted(tracks.stamp_ns[rows])]
         tracks.move(rows, poses)
@@ -50,10 +62,11 @@ class Origins:
 
     def outdated(self, percept: Percept) -> bool:
         """Tells whether the percept is from before a correction that another camera has already brought."""
-        return any(
-            self._tracks.now - time < TRANSIT_SECONDS and percept.camera not in cameras and percept.stamp_ns <= stamp_ns
-            for time, stamp_ns, _, cameras in self._applied
-        )
+        return any(percept.stamp_ns <= each.stamp_ns for each in self._unreported_by(percept.camera, TRANSIT_SECONDS))
+
+    def _unreported_by(self, camera: str, seconds: float) -> list[_Applied]:
+        """Returns the corrections of the last `seconds` that only other cameras have brought."""
+        return [each for each in self._applied if self._tracks.now - each.time < seconds and camera not in each.cameras]
 
     def doubt(self, rows: Array, may_hold: bool) -> None:
         """Marks positions as unverified. An origin that is known not to hold gets a negative number."""
@@ -85,7 +98,7 @@ class Origins:
                 # The memory would move every unverified object, so with others left the events alone must tell it.
                 whole = not tracks.unverified[tracks.ids > 0].any() and not np.allclose(pose, np.eye(4))
                 return rows, Correction(np.array([tracks.now_ns]), pose[None]) if whole else None
-        return linked[:0], None
+        return np.zeros(0, int), None
 
     def _verify(self, rows: Array, pose: Array) -> None:
         tracks, moved = self._tracks, not np.allclose(pose, np.eye(4))
@@ -102,13 +115,16 @@ class Origins:
 def align(old: Array, new: Array, may_hold: bool) -> Array | None:
     """Returns the rigid transform on which most pairs of positions agree, or None while too few do."""
     known = ~np.isnan(new[:, 0])
-    old, new = old[known][-12:], new[known][-12:]
+    old, new = old[known][-FITTED_PAIRS:], new[known][-FITTED_PAIRS:]
     if may_hold and (lengths(new - old) < IN_PLACE).sum() >= max(3, len(old) / 2):
         return np.eye(4)
+    least = max(4, len(old) / 2)
+    if len(old) < least:
+        return None
     for upright in (True, False):  # most origins share the vertical, and a turn about it alone is fitted far better
         fits = (_fit(old[list(some)], new[list(some)], upright) for some in itertools.combinations(range(len(old)), 3))
-        agreeing = max((lengths(transform(fit, old) - new) < IN_PLACE for fit in fits), key=sum, default=known[:0])
-        if agreeing.sum() >= max(4, len(old) / 2):
+        agreeing = max((lengths(transform(fit, old) - new) < IN_PLACE for fit in fits), key=sum)
+        if agreeing.sum() >= least:
             spreads = np.linalg.svd(old[agreeing] - old[agreeing].mean(axis=0))[1] / np.sqrt(agreeing.sum())
             if spreads[0] > LEAST_SPREAD and (upright or spreads[1] > LEAST_SPREAD / 2):
                 return _fit(old[agreeing], new[agreeing], upright)

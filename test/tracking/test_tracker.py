@@ -37,9 +37,9 @@ def test_swapped_objects_keep_their_ids_although_their_old_views_are_repeated():
     stage = Stage(blocks())
     a, b = stage.things[0], stage.things[5]
     ids = stage.visit()
-    views = {each.position.round(1).tobytes(): each.view for each in stage.updates[12].percept.observations}
-    views = list(views.values())
-    (a.x, a.y), (b.x, b.y), views[0], views[5] = (b.x, b.y), (a.x, a.y), views[5], views[0]
+    views = [each.view for each in stage.updates[12].percept.observations]
+    (a.x, a.y), (b.x, b.y) = (b.x, b.y), (a.x, a.y)
+    views[0], views[5] = views[5], views[0]
     shown = stage.shown()
     stage.stamp_ns += 10**10
     percept = stage.percept(0, shown, 1)

@@ -14,6 +14,7 @@ RESET_DISTANCE = 0.15  # metres from the prediction, at which the object is take
 
 
 def random_matching(tape: Tape) -> Result:
+    """Gives each observation any of the tracks so far, or a new one."""
     rng, tracks, count = np.random.default_rng(0), [], 0
     for _ in tape.identity:
         tracks.append(rng.integers(count + 1))

@@ -4,4 +4,4 @@ from egomem_ros.errors import EgomemError
 
 
 class DataError(EgomemError):
-    pass
+    """Videos to train or measure on are lacking, or cannot be read."""

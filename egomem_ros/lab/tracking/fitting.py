@@ -25,7 +25,7 @@ class Schedule:
     smoothing: float = 0.1
     batch: int = 256
     warm_up: float = 0.05  # of the epochs
-    dagger_period: float = 0.0  # of the epochs, between new roll-outs; the paper's is 0.3, and 0 is teacher forcing
+    dagger_period: float = 0.0  # of the epochs, between new roll-outs; 0 is teacher forcing
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,14 @@ def hardened(tape: Tape, rng: np.random.Generator) -> Iterator[tuple[Percept, sl
     if rng.random() < 0.4:
         tape = _with_poorer_masks(tape, rng)
     chance, restart = rng.random(), tape.length
-    if chance < 0.12:
+    if chance < 0.12:  # no poses
         tape = _moved(tape, np.full((len(tape.frames), 4, 4), np.nan))
         tape = dataclasses.replace(tape, extent=tape.extent * np.nan, glances={})
-    elif chance < 0.3:
+    elif chance < 0.3:  # a restart, half the time under a new origin
         restart = int(tape.length * rng.uniform(0.3, 0.7))
         origin = _motions(rng.normal(size=(1, 6)) * [2, 2, 0, 0, 0, 2] * rng.integers(2))
         tape = _moved(tape, np.where((tape.frames >= restart)[:, None, None], origin, np.eye(4)))
-    elif chance < 0.55:
+    elif chance < 0.55:  # a pose that wanders
         phases = tape.frames[:, None] / tape.fps * rng.uniform(0.05, 0.6, 6) + rng.uniform(0, 7, 6)
         tape = _moved(tape, _motions(np.sin(phases) * [1, 1, 0.6, 0.2, 0.2, 0.4] * rng.uniform(0.01, 0.05)))
     for frame, (percept, span) in zip(tape.frames, tape.percepts()):
@@ -34,6 +34,7 @@ def hardened(tape: Tape, rng: np.random.Generator) -> Iterator[tuple[Percept, sl
 
 
 def _motions(numbers: Array) -> Array:
+    """Returns a pose for each row of a translation and a rotation vector."""
     poses = np.tile(np.eye(4), (len(numbers), 1, 1))
     poses[:, :3, 3], poses[:, :3, :3] = numbers[:, :3], Rotation.from_rotvec(numbers[:, 3:]).as_matrix()
     return poses

@@ -96,12 +96,13 @@ def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int) -> Weight
     rng = np.random.default_rng(seed)
 
     def roll_out(network: Weights | None) -> Samples:
-        return Samples.joined([decisions(tape, projections, network, rng) for tape in tapes])
+        return Samples.joined([_decisions(tape, projections, network, rng) for tape in tapes])
 
     return fit(DESIGN, schedule, roll_out, seed) | projections
 
 
-def decisions(tape: Tape, projections: Weights, network: Weights | None, rng: np.random.Generator) -> Samples:
+def _decisions(tape: Tape, projections: Weights, network: Weights | None, rng: np.random.Generator) -> Samples:
+    """Tracks a hardened tape with the network, or by the truth, and returns the decisions that are worth learning."""
     truth: dict[int, int] = {}
     pupils: list[_Pupil] = []
     kept: list[Observation] = []  # so that no id() is used twice
@@ -115,7 +116,11 @@ def decisions(tape: Tape, projections: Weights, network: Weights | None, rng: np
         kept += percept.observations
         truth.update(zip(map(id, percept.observations), tape.identity[span].tolist()))
         tracker.update(percept)
-    samples = Samples.joined(pupils[0].decisions)
+    return _thinned(Samples.joined(pupils[0].decisions), tape, rng)
+
+
+def _thinned(samples: Samples, tape: Tape, rng: np.random.Generator) -> Samples:
+    """Drops the decisions that offered no track, and most of the routine ones."""
     just_seen = (samples.cues[..., CUES.index("is_covered")] > 0.4) & (samples.cues[..., CUES.index("unseen")] < 0.25)
     long_run = samples.cues[:, 0, CUES.index("views")] > np.log1p(3)
     routine = (long_run | (just_seen & samples.allowed).any(axis=1)) & (tape.view >= 0).all()

@@ -65,13 +65,10 @@ def location_counts(tape: Tape, result: Result, dense: bool) -> Array:
     for sign in (1, -1) if dense else (1,):
         targets = frames[:, None] + sign * (OFFSETS * tape.fps).round().astype(int)
         inside, targets = (targets >= 0) & (targets < tape.length), targets.clip(0, tape.length)
-        true, tracked = (
-            _latest(tape.identity, tape.frame, objects[:, None], targets),
-            _latest(given, tape.frame, tracks, targets),
-        )
-        right = (lengths(tape.position[true] - locations[tracked]) <= RADIUS) & _is_current(
-            tape, given, tracks, targets
-        )
+        true = _latest(tape.identity, tape.frame, objects[:, None], targets)
+        tracked = _latest(given, tape.frame, tracks, targets)
+        right = lengths(tape.position[true] - locations[tracked]) <= RADIUS
+        right &= _is_current(tape, given, tracks, targets)
         if result.in_view_only:
             right &= np.abs(targets - tape.frame[tracked]) <= IN_VIEW * tape.fps
         counts += (right & inside).sum(axis=0), inside.sum(axis=0)

@@ -22,6 +22,7 @@ from egomem_ros.tracking.transformer import Transformer
 from egomem_ros.tracking.weights import Projection
 
 DESCRIPTOR_SIZE = 256
+DAGGER_PERIOD = 0.3  # of the epochs, as in the paper
 MOST_SAMPLES = 400_000  # of one roll-out; videos at 60 frames a second would otherwise fill the RAM
 AS_PUBLISHED = TrackerSettings(shortlist=0, max_clusters=0)
 Watcher = Callable[[slice, Array], list[int] | None]
@@ -84,12 +85,15 @@ def track(tape: Tape, descriptors: Array, matcher: Matcher, watch: Watcher | Non
     for frame, span in tape.slices():
         if span.start == span.stop:
             continue
-        rows = watch(span, tracks[: span.start]) if watch and count else None
-        if rows is None and count:
-            rows = matcher.match(descriptors[span], tape.position[span], np.arange(count))
-        for n, row in zip(range(span.start, span.stop), rows or [NEW] * span.stop):
-            tracks[n], count = (count, count + 1) if row == NEW else (row, count)
-            matcher.learn(int(tracks[n]), descriptors[n], tape.position[n], frame / tape.fps)
+        rows = [NEW] * (span.stop - span.start)
+        if count:
+            answer = watch(span, tracks[: span.start]) if watch else None
+            rows = answer or matcher.match(descriptors[span], tape.position[span], np.arange(count))
+        for n, row in enumerate(rows, span.start):
+            if row == NEW:
+                row, count = count, count + 1
+            tracks[n] = row
+            matcher.learn(row, descriptors[n], tape.position[n], frame / tape.fps)
     return tracks
 
 
@@ -104,15 +108,15 @@ def train_whareformer(tapes: Sequence[Tape], variant: Variant, schedule: Schedul
     stride = 1 + sum(map(len, descriptors)) // MOST_SAMPLES
 
     def used(weights: Weights) -> Weights:
+        """Makes the network blind to the cue that the variant leaves out."""
         name = "embedding.likelihood_embedding.0.weight"
         return {**weights, name: weights[name] * np.array(variant.cues, np.float32)}
 
     def roll_out(weights: Weights | None) -> Samples:
-        return Samples.joined(
-            [_decisions(*pair, variant, weights and used(weights), stride) for pair in zip(tapes, descriptors)]
-        )
+        network = None if weights is None else used(weights)
+        return Samples.joined([_decisions(*pair, variant, network, stride) for pair in zip(tapes, descriptors)])
 
-    schedule = dataclasses.replace(schedule, dagger_period=0.3 * variant.dagger)
+    schedule = dataclasses.replace(schedule, dagger_period=DAGGER_PERIOD if variant.dagger else 0.0)
     return used(fit(variant.design, schedule, roll_out, seed)) | projection
 
 
@@ -134,9 +138,8 @@ def _decisions(tape: Tape, descriptors: Array, variant: Variant, weights: Weight
             costs = matcher.costs(descriptors[span], tape.position[span], np.arange(len(followed)), by_dot=True)
             kept = known | variant.design.new_track_token
             right = np.column_stack([~known, same])
-            parts.append(
-                Samples(costs[kept] * np.array(variant.cues, np.float32), np.ones_like(same[kept]), right[kept])
-            )
+            cues = costs[kept] * np.array(variant.cues, np.float32)
+            parts.append(Samples(cues, np.ones_like(same[kept]), right[kept]))
         return None if weights else [int(row) for row in np.where(known, same.argmax(axis=1), NEW)]
 
     track(tape, descriptors, matcher, watch)

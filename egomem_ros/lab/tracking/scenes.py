@@ -35,7 +35,9 @@ class Library:
 
     def lacking(self, kinds: Sequence[str]) -> dict[str, Callable[[], None]]:
         """Returns a job for each tape that is yet to be made, and can be."""
-        wanted = [(kind, number) for kind in kinds for number in range(COUNTS[kind]) if self.scans or self.textures]
+        if not (self.scans or self.textures):
+            return {}
+        wanted = [(kind, number) for kind in kinds for number in range(COUNTS[kind])]
         return {self._path(*each).stem: partial(self.make, *each) for each in wanted if not self._path(*each).exists()}
 
     def _path(self, kind: str, number: int) -> Path:

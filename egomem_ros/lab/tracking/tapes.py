@@ -120,8 +120,17 @@ def _surface(observation: Observation) -> Array:
 
 
 # Each column is stored as whole multiples of a step, which compress well.
-_STEPS = {"box": 1, "position": 0.002, "extent": 0.002, "surface": 0.004, "score": 0.02, "sharpness": 0.02}
-_STEPS |= {"colour": 0.01, "features": 0.005, "pose": 0.0005}
+_STEPS = {
+    "box": 1,
+    "position": 0.002,
+    "extent": 0.002,
+    "surface": 0.004,
+    "score": 0.02,
+    "sharpness": 0.02,
+    "colour": 0.01,
+    "features": 0.005,
+    "pose": 0.0005,
+}
 _UNKNOWN = np.iinfo(np.int16).min
 
 

@@ -1,6 +1,7 @@
 """Makes tapes of simulated walks: from true masks, as the paper has them, and from our own perception."""
 
 import dataclasses
+from contextlib import closing
 
 import cv2
 import numpy as np
@@ -47,19 +48,20 @@ def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
 
 def tape_perception(walk: Walk, settings: PerceptionSettings, depth: bool) -> Tape:
     """What the product's tracker would be given, errors included."""
-    perceiver, rate = Perceiver(settings), walk.script.rate
     percepts: dict[int, Percept] = {}
     identities: list[int] = []
-    kept = glanced = -np.inf
-    for number, moment in enumerate(walk):
-        percept = perceiver.update(moment.frame if depth else dataclasses.replace(moment.frame, depth=None))
-        glance = percept.glance if number - glanced >= GLANCE_SECONDS * rate else None
-        news = percept.searched or any(each.view for each in percept.observations)
-        if news or glance or number - kept >= KEPT_SECONDS * rate:
-            kept, glanced = number, number if glance else glanced
-            percepts[number], outlines = dataclasses.replace(percept, glance=glance, picture=None), perceiver.outlines()
-            identities += [_identity(outlines[each.run], moment.instances) for each in percept.observations]
-    perceiver.close()
+    rate, last_kept, last_glance = walk.script.rate, -np.inf, -np.inf
+    with closing(Perceiver(settings)) as perceiver:
+        for number, moment in enumerate(walk):
+            percept = perceiver.update(moment.frame if depth else dataclasses.replace(moment.frame, depth=None))
+            glance = percept.glance if number - last_glance >= GLANCE_SECONDS * rate else None
+            if glance:
+                last_glance = number
+            news = percept.searched or any(each.view for each in percept.observations)
+            if news or glance or number - last_kept >= KEPT_SECONDS * rate:
+                last_kept, outlines = number, perceiver.outlines()
+                percepts[number] = dataclasses.replace(percept, glance=glance, picture=None)
+                identities += [_identity(outlines[each.run], moment.instances) for each in percept.observations]
     return tape_of(percepts, identities, rate, len(walk))
 
 
