@@ -76,7 +76,7 @@ class PublishedAssigner:
     def relocate(self, rows: Array) -> None:
         for row in rows[self._tracks.weight[rows] > 0]:
             self._matcher.location.keep(row, False)
-            self._matcher.location.add(row, self._tracks.position[row], self._tracks.now)
+            self._matcher.place(row, self._tracks.position[row], self._tracks.now)
 
     def forget(self, row: int) -> None:
         self._matcher.forget(row)

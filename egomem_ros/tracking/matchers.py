@@ -27,7 +27,10 @@ class Matcher:
     def learn(self, row: int, descriptor: Array, location: Array, time: float) -> None:
         self.appearance.add(row, descriptor, time)
         if not np.isnan(location[0]):
-            self.location.add(row, location.astype(float), time)
+            self.place(row, location, time)
+
+    def place(self, row: int, location: Array, time: float) -> None:
+        self.location.add(row, location.astype(float), time)
 
     def forget(self, row: int) -> None:
         self.appearance.keep(row, False)
@@ -73,9 +76,17 @@ class Whareformer(Matcher):
         super().learn(row, descriptor, location, time)
         if not self._looks.size:  # the first descriptor shows how long they are
             self._looks = np.zeros((0, len(descriptor)), np.float32)
-        self._looks, self._places = grown(self._looks, row + 1), grown(self._places, row + 1)
+        self._looks, self._places = grown(self._looks, row + 1), grown(self._places, row + 1, np.nan)
         self._looks[row] = normalised(LOOK_INERTIA * self._looks[row] + descriptor if known else descriptor)
+
+    def place(self, row: int, location: Array, time: float) -> None:
+        super().place(row, location, time)
+        self._places = grown(self._places, row + 1, np.nan)
         self._places[row] = location
+
+    def forget(self, row: int) -> None:
+        super().forget(row)
+        self._places[row : row + 1] = np.nan
 
     def _tokens(self, descriptors: Array, locations: Array, rows: Array) -> tuple[Array, Array]:
         """Returns the costs of each observation's candidates, and their rows."""

@@ -30,6 +30,14 @@ def test_a_loop_closure_in_mid_run_moves_and_duplicates_nothing(assigner):
     assert [update.correction for update in stage.updates if update.correction] == [CORRECTION]
 
 
+def test_whareformer_shortlists_by_corrected_places():
+    stage, _ = two_tables(assigner="whareformer")
+    matcher = stage.tracker._assigner._matcher
+    before = matcher._places[:9].copy()
+    stage.feed(replace(stage.percept(9, {}, 1), correction=CORRECTION), {})
+    assert matcher._places[:9] == pytest.approx(transform(JUMP, before), abs=0.03)
+
+
 def test_a_corrected_path_moves_each_object_with_the_pose_that_saw_it():
     stage, ids = two_tables()
     path = Correction(
