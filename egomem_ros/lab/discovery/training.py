@@ -58,6 +58,7 @@ def train(pool: Pool, progress: Iterable[float], batch_size: int, out: Path) -> 
     wide = [weight for weight in head.parameters() if weight.ndim > 1 and min(weight.shape[:2]) >= 16]
     rest = [weight for weight in head.parameters() if all(weight is not other for other in wide)]
     optimisers = Muon(wide), torch.optim.AdamW(rest, LEARNING_RATE, (0.9, 0.98), weight_decay=0, fused=True)
+    draft = out.with_name(f"{out.name}.partial")  # an interrupted run must not replace good weights
     for step, done in enumerate(progress):
         small = step % QUERY_EVERY == 1 and done > 0.1
         head.train(not small)  # the batch statistics are those of whole frames
@@ -73,8 +74,9 @@ def train(pool: Pool, progress: Iterable[float], batch_size: int, out: Path) -> 
             optimiser.step()
         if step % REPORT_EVERY == 0:
             logger.info("step %d: %s", step, ", ".join(f"{name} {term.item():.3f}" for name, term in terms.items()))
-            _save(head, out)
-    _save(head, out)
+            _save(head, draft)
+    _save(head, draft)
+    draft.replace(out)
 
 
 def _learning_rate(step: int, done: float) -> float:
