@@ -113,6 +113,7 @@ class Percept:
     picture: bytes | None = None  # JPEG of the camera's image, scaled down; a few times a second
     epoch: int = 0
     correction: Correction | None = None
+    described_by: str = ""  # names the model and crop size behind the views' descriptors, if that is known
 
 
 class Status(str, Enum):

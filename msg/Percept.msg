@@ -14,3 +14,4 @@ bool searched
 Glance[<=1] glance
 uint8[] picture  # JPEG; empty in most frames
 Correction correction
+string described_by  # the descriptor model and crop size

@@ -62,7 +62,9 @@ class Memory:
 
         A `bookmark` is saved in the same transaction, so that a caller can tell after a crash what has been written.
         """
-        percept = update.percept
+        percept, ours = update.percept, self.settings.perception.described_by
+        if percept.described_by not in ("", ours):
+            raise StoreError(f"perception uses {percept.described_by}, and the memory {ours}; give both one setting")
         with self._turn:
             self.bookmark = bookmark
             session, epoch, previous_ns = self._clocks.get(percept.camera, (None, None, 0))

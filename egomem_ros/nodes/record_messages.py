@@ -45,6 +45,7 @@ def percept_message(percept: Percept) -> Message:
         glance=[_glance_message(percept.glance)] if percept.glance else [],
         picture=flat("B", percept.picture or b""),
         correction=_correction_message(percept.correction),
+        described_by=percept.described_by,
     )
 
 
@@ -62,6 +63,7 @@ def read_percept(message: Message) -> Percept:
         picture=message.picture.tobytes() or None,
         epoch=message.epoch,
         correction=_read_correction(message.correction),
+        described_by=message.described_by,
     )
 
 

@@ -19,7 +19,6 @@ COLOUR_BINS = (4, 9, 9)  # L, a, b
 class Describer:
     def __init__(self, settings: PerceptionSettings) -> None:
         self.size = settings.crop_size
-        self.name = f"{settings.descriptor_model} {self.size}px"
         builder = "egomem_ros.perception.descriptor_network:DescriptorNetwork"
         recipe = Recipe(builder, (settings.descriptor_model,), ((2, 3, self.size, self.size),), free_axes=(0,))
         self.network = Network(recipe, settings)

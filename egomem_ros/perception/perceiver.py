@@ -79,6 +79,7 @@ class Perceiver:
             picture=self._picture(shot) if observations else None,
             epoch=frame.epoch,
             correction=frame.correction,
+            described_by=self.settings.described_by,
         )
 
     def outlines(self) -> dict[int, Array]:

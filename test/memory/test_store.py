@@ -231,3 +231,11 @@ def test_the_bookmark_is_saved_with_its_update(path):
         diary.memory.update(TrackUpdate(Percept(stamp(0), "eye", 1, (640, 480), None, "", ()), ()), "so far")
     with Diary(path) as diary:
         assert diary.memory.bookmark == "so far"
+
+
+def test_descriptors_of_another_model_of_the_same_size_are_refused(path):
+    with Diary(path) as diary:
+        diary.show({1: HERE}, described_by=diary.settings.perception.described_by)
+        with pytest.raises(StoreError, match="perception uses facebook/dinov2-small on 224-pixel crops"):
+            diary.show({2: HERE}, described_by=load_settings(crop_size=224).perception.described_by)
+        assert diary.column("SELECT object_id FROM views") == [1]
