@@ -21,4 +21,5 @@ def needs_ros(otherwise: str = "use tools/in-ros") -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise EgomemError(f"ROS is not set up in this shell ({error}); source the workspace, or {otherwise}") from None
+        cause = str(error).partition(" (")[0]  # without the module's path
+        raise EgomemError(f"ROS is not set up in this shell ({cause}); source the workspace, or {otherwise}") from None
