@@ -8,10 +8,11 @@ from itertools import pairwise
 from egomem_ros.memory.schema import pack_place
 from egomem_ros.records import SECOND_NS, Percept, Sighting
 
-CLEAR_PIXELS = 400
+CLEAR_PIXELS = 250
 GAP_NS = SECOND_NS // 2  # an object that frames do not show for longer than this has ended its appearance
 STALL_NS = 5 * SECOND_NS  # so has one whose camera sent nothing for this long
-LASTING_NS = SECOND_NS * 45 // 100  # half a second of clear sightings, less some jitter; a shorter one is a glimpse
+# Of clear sightings; a shorter appearance is a glimpse. A pass of half a second is followed for only about this long.
+LASTING_NS = SECOND_NS // 4
 MAX_STRIDES = 512  # an appearance keeps every box for this many tenths of a second, and about this many afterwards
 MAX_FRAMES = 3
 MAX_APPEARANCES = 16

@@ -11,7 +11,10 @@ from egomem_ros.perception.patches import INNER, Patch, is_whole
 
 NEAREST = 0.1  # metres
 COLOUR_TOLERANCE = 75.0  # summed over the channels
-AGREEMENT, AGREEMENT_TO_RESUME = 0.5, 0.7  # shares of a patch's visible points that must look as they did
+AGREEMENT = 0.5  # the share of a patch's visible points that must look as they did
+# Blur smears the points' colours but spares their mean, so in a fast pass fewer will do if the mean has kept its tint.
+AGREEMENT_IN_BLUR, BLURRED, SHARP = 0.28, 0.35, 0.8
+TINT_COST = 1.5
 RUN_GAP = 1.5  # seconds out of sight that end a run
 MOTION_GAP = 0.65  # seconds for which a patch's own motion is still a guide
 LEAST_PIXELS = 60
@@ -47,6 +50,7 @@ class _Trial:
     z: Array
     visible: Array
     agreement: Array
+    tint: Array  # how far the mean colour is off, whatever the exposure, as a length in log RGB
     contrast: Array  # how much better the placement fits than those around it
 
     def adopt(self, rows: Array, other: "_Trial", chosen: Array) -> None:
@@ -77,12 +81,18 @@ def follow(patches: Sequence[Patch], shot: Shot) -> list[Fix]:
         better &= (other.contrast > 0.12) & (other.visible.mean(axis=1) > np.where(on_the_move[rows], 0.4, 0.8))
         trial.adopt(rows, other, better)
         moving[rows[better]] = True
-    found = trial.agreement >= np.where(unseen > RUN_GAP, AGREEMENT_TO_RESUME, AGREEMENT)
+    found = trial.agreement >= _needed_agreement(trial, unseen > RUN_GAP, shot)
     found &= moving | _seen_from_this_side(patches, shot)
     fixes = dict(_fixes(patches, trial, found, shot))
     for row, fix in fixes.items():
         _advance(fix, trial.offsets[row], bool(moving[row]), shot)
     return list(fixes.values())
+
+
+def _needed_agreement(trial: _Trial, resuming: Array, shot: Shot) -> Array:
+    """After a while out of sight, another thing may stand in a patch's place, and a change of tint tells of that."""
+    needed = np.interp(shot.sharpness, [BLURRED, SHARP], [AGREEMENT_IN_BLUR, AGREEMENT]) + TINT_COST * trial.tint
+    return np.where(resuming, needed, np.minimum(needed, AGREEMENT))
 
 
 def _near_view(patches: Sequence[Patch], shot: Shot) -> list[Patch]:
@@ -132,10 +142,11 @@ def _place(points: Array, colours: Array, measured: Array, offsets: Array, shot:
         z = z + np.where(np.abs(gaps) < 0.25 * z[:, 0], gaps, 0)[:, None]
     tolerance = 0.025 + 0.02 * z + 0.01 * z * z
     visible = _in_image(inner, shot) & (z > NEAREST) & ~(known & (depths < z - 1.5 * tolerance))
-    agrees = visible & _same_colours(shot.colours_at(inner), colours, visible) & ~(known & (depths > z + tolerance))
+    same, tint = _compare_colours(shot.colours_at(inner), colours, visible)
+    agrees = visible & same & ~(known & (depths > z + tolerance))
     shifted = camera.unproject(inner[..., 0], inner[..., 1], z).mean(axis=1) - local[:, :INNER].mean(axis=1)
     agreement = agrees.sum(axis=1) / np.maximum(visible.sum(axis=1), 1)
-    return _Trial(offsets + shifted @ shot.pose[:3, :3].T, pixels, z.mean(axis=1), visible, agreement, contrast)
+    return _Trial(offsets + shifted @ shot.pose[:3, :3].T, pixels, z.mean(axis=1), visible, agreement, tint, contrast)
 
 
 def _in_image(pixels: Array, shot: Shot) -> Array:
@@ -158,12 +169,14 @@ def _costs(pixels: Array, colours: Array, shifts: Array, shot: Shot) -> Array:
     return costs
 
 
-def _same_colours(seen: Array, expected: Array, visible: Array) -> Array:
-    """Compares colours, allowing for a change of exposure."""
-    totals = [(values @ _CHANNELS * visible).sum(axis=1) + 1.0 for values in (seen, expected)]
-    gain = np.clip(totals[0] / totals[1], 0.75, 1.33)
-    same: Array = np.abs(seen - expected * gain[:, None, None]) @ _CHANNELS < COLOUR_TOLERANCE
-    return same
+def _compare_colours(seen: Array, expected: Array, visible: Array) -> tuple[Array, Array]:
+    """Returns which points look the same, and each patch's change of tint. Both allow for a change of exposure."""
+    weights = (visible / np.maximum(visible.sum(axis=1, keepdims=True), 1)).astype(np.float32)[:, None]
+    now, then = ((weights @ values)[:, 0] for values in (seen, expected))
+    gain = np.clip((now @ _CHANNELS + 0.1) / (then @ _CHANNELS + 0.1), 0.75, 1.33)
+    change = np.log((now + 8) / (then + 8))  # the tint of black is noise
+    tint = np.linalg.norm(change - change.mean(axis=1, keepdims=True), axis=1)
+    return np.abs(seen - expected * gain[:, None, None]) @ _CHANNELS < COLOUR_TOLERANCE, tint
 
 
 def _fixes(patches: Sequence[Patch], trial: _Trial, found: Array, shot: Shot) -> Iterator[tuple[int, Fix]]:

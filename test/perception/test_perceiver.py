@@ -1,6 +1,7 @@
 from contextlib import closing
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from tabletop import BLUE, RED, Tile, instance, looking_down, shoot
@@ -66,6 +67,19 @@ def test_an_object_that_returns_to_view_is_followed_without_waiting_for_discover
     seen = perceive([shoot(n, [RED], looking_down(1.5 if 8 <= n < 40 else 0)) for n in range(42)])
     assert seen[40][0].view is not None
     assert seen[40][0].position == pytest.approx(RED.centre, abs=0.01)
+
+
+def test_a_return_is_followed_in_a_blurred_pass():
+    small = replace(RED, half=0.035)
+    frames = [shoot(n, [small], looking_down(turn=1.2 if 8 <= n < 40 else 0)) for n in range(41)]
+    frames[40] = replace(frames[40], colour=cv2.blur(frames[40].colour, (11, 1)))
+    assert overlap(perceive(frames)[40][0], frames[40]) > 0.6
+
+
+def test_a_dark_thing_of_another_tint_in_its_place_is_not_taken_for_it():
+    brown, green = (replace(RED, colour=colour) for colour in ((60, 30, 20), (30, 55, 25)))
+    frames = [shoot(n, [brown if n < 20 else green], looking_down(1.5 if 8 <= n < 40 else 0)) for n in range(41)]
+    assert not perceive(frames)[40]
 
 
 def test_a_carried_object_keeps_its_run():
