@@ -12,6 +12,7 @@ import numpy as np
 from egomem_ros.geometry import Array, Box, Intrinsics
 
 SECOND_NS = 1_000_000_000
+FINGERPRINT_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,9 @@ class Frame:
 class Descriptor:
     feature: Array  # float32 from the descriptor model, of unit length
     colour: Array  # float32 square root of a Lab histogram, of unit length
+    fingerprint: Array = field(
+        default_factory=lambda: np.zeros(FINGERPRINT_SIZE, np.float32)
+    )  # unit length, or unknown
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ COMMANDS = {
     "play": ("cli.play", "publish a bag on ROS topics"),
     "run": ("cli.run", "run the three nodes in one process"),
     "train discovery": ("cli.train_discovery", "rebuild the discoverer's weights"),
+    "train fingerprint": ("cli.train_fingerprint", "rebuild the fingerprint network's weights"),
     "train tracker": ("cli.train_tracker", "rebuild the assigners' weights"),
     "train retrieval": ("cli.train_retrieval", "rebuild the retrieval and relevance weights"),
     "bench discovery": ("cli.bench_discovery", "measure discovery on cluttered frames"),
@@ -37,7 +38,7 @@ COMMANDS = {
 
 
 def _overview() -> argparse.ArgumentParser:
-    listing = "\n".join(f"  {name:17}{summary}" for name, (_, summary) in COMMANDS.items())
+    listing = "\n".join(f"  {name:19}{summary}" for name, (_, summary) in COMMANDS.items())
     parser = argparse.ArgumentParser(
         prog="egomem",
         usage="egomem COMMAND [options]",
@@ -58,6 +59,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     module, summary = COMMANDS[name]
     logging.basicConfig(format="egomem: %(message)s")
+    if sys.stderr.isatty():  # a person is told why the first start is slow
+        logging.getLogger("egomem_ros.perception.runtime").setLevel(logging.INFO)
     try:
         from egomem_ros.cli.options import close_switches
 

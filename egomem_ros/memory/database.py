@@ -1,5 +1,6 @@
 """Opens the memory file, and turns SQLite's errors into ours."""
 
+import copy
 import fcntl
 import os
 import sqlite3
@@ -69,6 +70,15 @@ class Database:
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._connection:
                 yield self._connection
+
+    def copy_in_ram(self) -> "Database":
+        """Returns a copy that can be changed freely."""
+        other = copy.copy(self)
+        other._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        other._connection.row_factory = sqlite3.Row
+        with self._turn, self._explained():
+            self._connection.backup(other._connection)
+        return other
 
     def size(self) -> int:
         """Returns the bytes on disk, with the log's."""

@@ -33,7 +33,8 @@ class Finder:
         self.settings = settings
         self._database = Database(settings.memory.path)
         self._loading = threading.Lock()
-        self._photos: PhotoSearch | None = None
+        self._photos: tuple[PhotoSearch, Database] | None = None
+        self._photos_for: tuple[object, ...] = ()
         self._texts: TextSearch | None = None
 
     def __enter__(self) -> "Finder":
@@ -96,11 +97,11 @@ class Finder:
             return str(db.execute("SELECT world_frame FROM about").fetchone()[0])
 
     def _find_by_photo(self, query: Query, photo: Array) -> Answer:
-        photos = self._photo_search()
-        with self._database.transaction() as db:
+        photos, database = self._photo_search()
+        with database.transaction() as db:
             masked = photos.has_masks(db)
         looks = photos.describe(photo, masked)
-        with self._database.transaction() as db:
+        with database.transaction() as db:
             ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
             return _answer(db, query, self._good(ranked))
 
@@ -134,15 +135,24 @@ class Finder:
                 raise texts.failure
             return texts
 
-    def _photo_search(self) -> "PhotoSearch":
-        """Photos are described by the model that the memory was made with, whatever the settings say."""
+    def _photo_search(self) -> tuple["PhotoSearch", Database]:
+        """Photos are described by the model that the memory was made with, whatever the settings say.
+
+        A reader changes no file, so one that awaits its upgrade is searched in a copy, made anew if the file changes.
+        """
+        from egomem_ros.memory import upgrades
         from egomem_ros.memory.photo_search import PhotoSearch
 
         with self._database.transaction() as db:
-            described_by = tuple(db.execute("SELECT descriptor_model, crop_size FROM about").fetchone())
+            model, crop_size = db.execute("SELECT descriptor_model, crop_size FROM about").fetchone()
+            old_state = None if upgrades.is_current(db) else db.execute("PRAGMA data_version").fetchone()[0]
         with self._loading:
-            if not self._photos or self._photos.described_by != described_by:
-                self._photos = PhotoSearch(self.settings, *described_by)
+            if not self._photos or self._photos_for != (model, crop_size, old_state):
+                database = (
+                    self._database if old_state is None else upgrades.upgraded_copy(self._database, self.settings)
+                )
+                self._photos = PhotoSearch(self.settings, model, crop_size), database
+                self._photos_for = model, crop_size, old_state
             return self._photos
 
 

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,23 +25,28 @@ class Gallery:
     appearances: Array
     features: Array
     colours: Array
+    fingerprints: Array
     relevance: Array
 
     @property
     def descriptors(self) -> Array:
-        return np.hstack([self.features, self.colours])
+        return np.hstack([self.features, self.colours, self.fingerprints])
 
 
 def read(db: sqlite3.Connection, object_id: int) -> Gallery | None:
-    rows = db.execute(
-        "SELECT id, appearance_ns, feature, colour, relevance FROM views WHERE object_id = ? ORDER BY id",
-        (object_id,),
-    ).fetchall()
-    if not rows:
-        return None
-    ids, appearances, features, colours, relevances = map(list, zip(*rows))
-    vectors = unpack_vectors(features), unpack_vectors(colours)
-    return Gallery(np.array(ids), np.array(appearances), *vectors, np.array(relevances))
+    rows = _rows(db, object_id)
+    return _gallery(rows) if rows else None
+
+
+def _rows(db: sqlite3.Connection, object_id: int) -> list[Any]:
+    columns = "id, appearance_ns, relevance, feature, colour, fingerprint"
+    return db.execute(f"SELECT {columns} FROM views WHERE object_id = ? ORDER BY id", (object_id,)).fetchall()
+
+
+def _gallery(rows: Sequence[Any]) -> Gallery:
+    ids, appearances, relevances, *blobs = map(list, zip(*rows))
+    features, colours, fingerprints = map(unpack_vectors, blobs)
+    return Gallery(np.array(ids), np.array(appearances), features, colours, fingerprints, np.array(relevances))
 
 
 def add(
@@ -54,27 +60,31 @@ def add(
     """Stores the view of an observation, if the policy keeps it."""
     view = observation.view
     assert view
-    feature, colour = pack_vector(view.descriptor.feature), pack_vector(view.descriptor.colour)
-    if db.execute("SELECT 1 FROM views WHERE object_id = ? AND feature = ?", (object_id, feature)).fetchone():
+    rows, descriptor = _rows(db, object_id), view.descriptor
+    feature, colour, fingerprint = map(pack_vector, (descriptor.feature, descriptor.colour, descriptor.fingerprint))
+    if any(row["feature"] == feature for row in rows):
         return  # perception sends a view again when its object returns
     stored = db.execute("SELECT length(feature), length(colour) FROM views LIMIT 1").fetchone()
     if stored and tuple(stored) != (len(feature), len(colour)):
         raise StoreError("perception and the memory use different descriptor models; give both the same settings")
+    described = (
+        relevance(descriptor.feature, observation.pixels, observation.whole, settings),
+        feature,
+        colour,
+        fingerprint,
+    )
+    gallery = _gallery([*rows, (0, appearance_ns, *described)])
+    kept = _kept_views(gallery, settings)
+    if list(kept) == list(range(len(rows))):
+        return  # the new view is the one that adds least, as most are once an object is well known
     quality = int(observation.pixels), bool(observation.whole), float(view.sharpness)
     added = db.execute(
-        "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (
-            object_id,
-            stamp_ns,
-            appearance_ns,
-            *quality,
-            relevance(view.descriptor.feature, observation.pixels, observation.whole, settings),
-            feature,
-            colour,
-        ),
+        "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (object_id, stamp_ns, appearance_ns, *quality, *described),
     )
     db.execute("INSERT INTO crops VALUES (?, ?, ?)", (added.lastrowid, view.crop, view.mask))
-    curate(db, object_id, settings)
+    gallery.ids[-1] = added.lastrowid
+    _keep(db, object_id, gallery, kept)
 
 
 def relevance(feature: Array, pixels: int, whole: bool, settings: MemorySettings) -> float:
@@ -86,21 +96,33 @@ def relevance(feature: Array, pixels: int, whole: bool, settings: MemorySettings
 
 
 def summarise(descriptors: Array, weights: Array) -> Array:
-    summary: Array = np.average(descriptors, 0, weights + 0.01)
+    summary: Array = (weights + 0.01) @ descriptors / (weights + 0.01).sum()
     return summary
 
 
 def curate(db: sqlite3.Connection, object_id: int, settings: MemorySettings) -> None:
     """Drops the views that the policy does not keep, and summarises the others."""
-    if not (gallery := read(db, object_id)):
-        return
-    if settings.view_policy == "diverse":
-        kept = diverse_views(gallery, settings.max_views)
-    else:
-        kept = paper_views(gallery, settings.view_policy)
-    db.executemany("DELETE FROM views WHERE id = ?", [(int(view),) for view in np.delete(gallery.ids, kept)])
+    if gallery := read(db, object_id):
+        _keep(db, object_id, gallery, _kept_views(gallery, settings))
+
+
+def summarise_anew(db: sqlite3.Connection, object_id: int) -> None:
+    """Keeps every view, whatever policy they were chosen by."""
+    if gallery := read(db, object_id):
+        _keep(db, object_id, gallery, range(len(gallery.ids)))
+
+
+def _keep(db: sqlite3.Connection, object_id: int, gallery: Gallery, kept: Sequence[int]) -> None:
+    dropped = [(view,) for number, view in enumerate(gallery.ids.tolist()) if number not in kept]
+    db.executemany("DELETE FROM views WHERE id = ?", dropped)
     summary = summarise(gallery.descriptors[kept], gallery.relevance[kept])
     db.execute("INSERT OR REPLACE INTO summaries VALUES (NULL, ?, ?)", (object_id, pack_vector(summary)))
+
+
+def _kept_views(gallery: Gallery, settings: MemorySettings) -> Sequence[int]:
+    if settings.view_policy == "diverse":
+        return diverse_views(gallery, settings.max_views)
+    return paper_views(gallery, settings.view_policy)
 
 
 def diverse_views(gallery: Gallery, most: int) -> Sequence[int]:
@@ -109,8 +131,8 @@ def diverse_views(gallery: Gallery, most: int) -> Sequence[int]:
     unlike = 2 - gallery.features @ gallery.features.T - gallery.colours @ gallery.colours.T
     np.fill_diagonal(unlike, np.inf)
     while len(kept) > most:
-        novelty = np.sqrt(np.maximum(unlike[np.ix_(kept, kept)].min(axis=1), 1e-4))
-        del kept[int((novelty * gallery.relevance[kept]).argmin())]
+        worth = np.sqrt(np.maximum(unlike.min(axis=1), 1e-4)) * gallery.relevance
+        unlike[:, kept.pop(worth[kept].argmin())] = np.inf
     return kept
 
 

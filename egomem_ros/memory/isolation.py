@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.descriptors import Crop, fit
+from egomem_ros.perception.crops import Crop, fit
 from egomem_ros.perception.discovery import OpenWorldDiscoverer
 from egomem_ros.perception.settings import PerceptionSettings
 
@@ -21,7 +21,7 @@ SAME = 0.85  # a second guess must differ from the first: it is dropped above th
 
 
 @dataclass(frozen=True)
-class _Region:
+class Region:
     mask: Array  # of the whole picture
     score: float
 
@@ -45,27 +45,27 @@ class Isolator:
 
     def cut_out(self, photo: Array) -> list[Crop]:
         """Returns the likeliest subject, and a second guess if there is doubt."""
-        picture, regions = self._look(photo)
+        picture, regions = self.look(photo)
         for _ in range(2):
             if not (window := _closer_window(photo, regions)):
                 break
-            nearer, found = self._look(photo[window])
+            nearer, found = self.look(photo[window])
             if not found or found[0].is_backdrop:
                 break
             photo, picture, regions = photo[window], nearer, found
-        return [_cut(picture, guess) for guess in _guesses(regions, picture.shape[:2])]
+        return [cut(picture, guess) for guess in _guesses(regions, picture.shape[:2])]
 
-    def _look(self, photo: Array) -> tuple[Array, list[_Region]]:
+    def look(self, photo: Array) -> tuple[Array, list[Region]]:
         """Returns the photo at working size, and its objects, the likeliest subject first."""
         picture, regions = fit(photo, WORKING_SIDE), []
         for instance in self._discoverer.discover(picture, area=AREA):
             mask, (x0, y0, x1, y1) = np.zeros(picture.shape[:2], bool), instance.box
             mask[y0:y1, x0:x1] = instance.mask
-            regions.append(_Region(mask, instance.score))
+            regions.append(Region(mask, instance.score))
         return picture, sorted(regions, key=lambda region: -region.claim)
 
 
-def _closer_window(photo: Array, regions: list[_Region]) -> tuple[slice, slice] | None:
+def _closer_window(photo: Array, regions: list[Region]) -> tuple[slice, slice] | None:
     """Returns the surroundings of a small subject, the middle if there is none, or None to stay."""
     size = np.array(photo.shape[1::-1])
     centre, reach = size / 2, size.max() / 4
@@ -80,7 +80,7 @@ def _closer_window(photo: Array, regions: list[_Region]) -> tuple[slice, slice] 
     return np.s_[y0:y1, x0:x1] if size.max() > WORKING_SIDE else None
 
 
-def _guesses(regions: list[_Region], shape: tuple[int, ...]) -> list[Array]:
+def _guesses(regions: list[Region], shape: tuple[int, ...]) -> list[Array]:
     """The discoverer may have found only a part of the subject, something beside it, or nothing."""
     rows, columns = (np.abs((np.arange(side) + 0.5) * 2 / side - 1) ** 3 for side in shape)
     oval = rows[:, None] + columns < 0.75
@@ -94,7 +94,7 @@ def _guesses(regions: list[_Region], shape: tuple[int, ...]) -> list[Array]:
     return [best.mask] if best.score >= SURE and not best.is_backdrop else [best.mask, oval]
 
 
-def _with_parts(regions: list[_Region]) -> Array:
+def _with_parts(regions: list[Region]) -> Array:
     """Returns the first region with all that hangs together with it, and without holes or narrow bays."""
     parts = [
         region.mask for region in regions[1:] if not region.is_backdrop and region.claim > RIVAL * regions[0].claim
@@ -108,6 +108,6 @@ def _with_parts(regions: list[_Region]) -> Array:
     return filled
 
 
-def _cut(picture: Array, mask: Array) -> Crop:
+def cut(picture: Array, mask: Array) -> tuple[Array, Array]:
     x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
     return picture[y : y + height, x : x + width], mask[y : y + height, x : x + width]

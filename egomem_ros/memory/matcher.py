@@ -10,10 +10,12 @@ from safetensors.numpy import load_file
 
 from egomem_ros.geometry import Array
 from egomem_ros.memory.errors import StoreError
+from egomem_ros.records import FINGERPRINT_SIZE
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
-COLOUR_SHARE = 0.31  # of the similarity between two embeddings
+SHARES = 0.4, 0.15, 0.45  # of shape, colour and fingerprint, in the similarity between two embeddings
 CROWD = slice(3, 12)  # ranks that show how well a photo matches things that it is not; the first may be its twins
+PAIR_WEIGHTS = 10
 _HEADS = "cohort", "pair", "siamese", "relevance"
 
 
@@ -43,10 +45,11 @@ class Projection:
     colour_axes: Array
 
     def __call__(self, descriptors: Array) -> Array:
-        """Takes rows of a feature and then a colour histogram, and returns rows of unit length."""
-        features, colours = np.split(descriptors, [len(self.feature_mean)], axis=1)
-        shape = unit((features - self.feature_mean) @ self.feature_axes) * (1 - COLOUR_SHARE) ** 0.5
-        return np.hstack([shape, unit((colours - self.colour_mean) @ self.colour_axes) * COLOUR_SHARE**0.5])
+        """Takes rows of a feature, a colour histogram and a fingerprint, and returns rows of unit length."""
+        features, colours, fingerprints = np.split(descriptors, [len(self.feature_mean), -FINGERPRINT_SIZE], axis=1)
+        shapes = (features - self.feature_mean) @ self.feature_axes
+        parts = shapes, (colours - self.colour_mean) @ self.colour_axes, fingerprints
+        return np.hstack([unit(part) * share**0.5 for part, share in zip(parts, SHARES)])
 
     @property
     def shape_size(self) -> int:
@@ -79,6 +82,8 @@ def load_matcher(file: str, feature_size: int) -> Matcher | None:
         matcher = Matcher(Projection(**tensors), *heads)
     except (OSError, SafetensorError, KeyError, TypeError) as error:
         raise StoreError(f"retrieval_weights: {file} is no file from `egomem train retrieval` ({error})") from None
+    if len(matcher.pair) != PAIR_WEIGHTS:
+        raise StoreError(f"retrieval_weights: {file} is from an earlier release; run `egomem train retrieval` again")
     if len(matcher.project.feature_mean) == feature_size:
         return matcher
     if file:
@@ -99,11 +104,13 @@ def search_cues(similarities: Array) -> Array:
 
 def commonness(centres: Array, cohort: Array) -> Array:
     """How well an object matches photos of other things: a plain mug needs a closer match than a patterned one."""
-    nearest: Array = np.sort(centres @ cohort.T, axis=-1)[..., -max(len(cohort) // 50, 1) :].mean(axis=-1)
+    count = max(len(cohort) // 50, 1)
+    nearest: Array = np.partition(centres @ cohort.T, -count, axis=-1)[..., -count:].mean(axis=-1)
     return nearest
 
 
 def pair_cues(photo: Array, views: Array, centre: Array, shape_size: int) -> Array:
-    """Returns how the photo's best-fitting row matches the nearest view and the views' mean, in shape and in colour."""
+    """Returns how the photo's best-fitting row matches the nearest view and the views' mean, part by part."""
     row = photo[(photo @ centre).argmax()]
-    return np.add.reduceat(row * [views[(views @ row).argmax()], centre], [0, shape_size], axis=1).ravel()
+    starts = [0, shape_size, len(row) - FINGERPRINT_SIZE]
+    return np.add.reduceat(row * [views[(views @ row).argmax()], centre], starts, axis=1).ravel()

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from egomem_ros.memory import budget, catalogue, gallery, ledger
 from egomem_ros.memory.database import Database, sole_writer
 from egomem_ros.memory.errors import QueryError, StoreError
-from egomem_ros.memory.schema import pack_vector, unpack_place
+from egomem_ros.memory.schema import unpack_place
 from egomem_ros.records import SECOND_NS, Descriptor, Recollection, RememberedTrack, Status, TrackUpdate
 from egomem_ros.settings import Settings
 from egomem_ros.views.words import is_plain
@@ -164,18 +164,22 @@ class Memory:
         self._over_budget = not fits
 
     def _adopt_settings(self) -> None:
-        """Brings a file made under other settings into line with these."""
+        """Brings a file of an earlier release, or made under other settings, into line with these."""
+        from egomem_ros.memory import upgrades
+
         perception = self.settings.perception
         wanted = perception.descriptor_model, perception.crop_size
         with self._database.transaction(write=True) as db:
             stored = tuple(db.execute("SELECT descriptor_model, crop_size FROM about").fetchone())
-            if stored != wanted and db.execute("SELECT 1 FROM views").fetchone():
-                if not self.settings.memory.reembed:
-                    raise StoreError(
-                        f"{self._database.path} was made with {stored[0]} on {stored[1]}-pixel crops, not "
-                        f"{wanted[0]} on {wanted[1]}; use those settings, or set reembed to describe it anew"
-                    )
-                _reembed(db, self.settings)
+            differs = stored != wanted and db.execute("SELECT 1 FROM views").fetchone()
+            if differs and not self.settings.memory.reembed:
+                raise StoreError(
+                    f"{self._database.path} was made with {stored[0]} on {stored[1]}-pixel crops, not "
+                    f"{wanted[0]} on {wanted[1]}; use those settings, or set reembed to describe it anew"
+                )
+            upgrades.upgrade(db, self.settings)
+            if differs:
+                upgrades.reembed(db, self.settings)
             db.execute("UPDATE about SET descriptor_model = ?, crop_size = ?", wanted)
             if self.settings.memory.crops_only:
                 db.execute("DELETE FROM frames")
@@ -190,20 +194,6 @@ def _bare(arrival: ledger.Arrival) -> ledger.Arrival:
 
 def _remembered(db: sqlite3.Connection, row: sqlite3.Row) -> RememberedTrack:
     views = gallery.read(db, row["id"])
-    descriptors = tuple(map(Descriptor, views.features, views.colours)) if views else ()
+    descriptors = tuple(map(Descriptor, views.features, views.colours, views.fingerprints)) if views else ()
     place = unpack_place(row["position"]), unpack_place(row["extent"])
     return RememberedTrack(row["id"], *place, Status(row["status"]), row["end_ns"], descriptors)
-
-
-def _reembed(db: sqlite3.Connection, settings: Settings) -> None:
-    from egomem_ros.perception.descriptors import Describer, open_view
-
-    describer = Describer(settings.perception)
-    log.warning("describing %d stored crops anew", db.execute("SELECT count(*) FROM crops").fetchone()[0])
-    for object_id in catalogue.recent_ids(db):
-        crops = db.execute("SELECT crops.* FROM crops JOIN views ON id = view_id WHERE object_id = ?", (object_id,))
-        rows = crops.fetchall()
-        for row, new in zip(rows, describer.describe([open_view(row["jpeg"], row["mask"]) for row in rows])):
-            vectors = pack_vector(new.feature), pack_vector(new.colour)
-            db.execute("UPDATE views SET feature = ?, colour = ? WHERE id = ?", (*vectors, row["view_id"]))
-        gallery.curate(db, object_id, settings.memory)

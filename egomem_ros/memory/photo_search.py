@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -12,8 +12,9 @@ from egomem_ros.geometry import Array
 from egomem_ros.memory import gallery
 from egomem_ros.memory.index import SHORTLIST, Index
 from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.matcher import commonness, linear, load_matcher, pair_cues, search_cues, sigmoid, unit
-from egomem_ros.perception.descriptors import Crop, Describer, colour_histogram, fit, open_view
+from egomem_ros.memory.matcher import commonness, linear, load_matcher, pair_cues, search_cues, sigmoid
+from egomem_ros.perception.crops import Crop, fit, open_view
+from egomem_ros.perception.descriptors import Describer, colour_histogram
 from egomem_ros.settings import Settings
 
 COARSE_SIDE = 44
@@ -24,7 +25,6 @@ log = logging.getLogger(__name__)
 
 class PhotoSearch:
     def __init__(self, settings: Settings, model: str, crop_size: int) -> None:
-        self.described_by = model, crop_size
         self._describer = Describer(
             dataclasses.replace(settings.perception, descriptor_model=model, crop_size=crop_size)
         )
@@ -55,44 +55,39 @@ class PhotoSearch:
         """Returns ids and scores, best first."""
         self._index.refresh(db)
         ids, similarities = self._index.search(photo, among)
-        context, ranked = search_cues(similarities), []
-        for object_id in ids[: most + SHORTLIST].tolist():
-            if views := gallery.read(db, object_id):
-                ranked.append((object_id, self._score(photo, views, context)))
-        return sorted(ranked, key=lambda pair: -pair[1])
+        galleries = {n: views for n in ids[: most + SHORTLIST].tolist() if (views := gallery.read(db, n))}
+        scores = self._scores(photo, list(galleries.values()), search_cues(similarities)) if galleries else ()
+        return sorted(zip(galleries, map(float, scores)), key=lambda pair: -pair[1])
 
     def _embed(self, descriptors: Array) -> Array:
         return self._matcher.project(descriptors) if self._matcher else descriptors[:, : self._feature_size]
 
-    def _score(self, photo: Array, stored: gallery.Gallery, context: Array) -> float:
+    def _scores(self, photo: Array, galleries: Sequence[gallery.Gallery], context: Array) -> Iterable[float]:
         """ESOM's two ways average over the views."""
-        views = self._embed(stored.descriptors)
-        if not self._matcher:
-            return float((photo @ views.T).mean(axis=1).max(initial=0))
+        matcher, descriptors = self._matcher, [each.descriptors for each in galleries]
+        views = np.split(self._embed(np.vstack(descriptors)), np.cumsum(list(map(len, descriptors)))[:-1])
+        if not matcher:
+            return [(photo @ own.T).mean(axis=1).max(initial=0) for own in views]
         if self._method == "siamese":
-            return float(self._matcher.siamese_scores(photo[:, None], views).mean(axis=1).max())
-        centre = self._embed(gallery.summarise(stored.descriptors, stored.relevance)[None])[0]
-        likeness = pair_cues(photo, views, centre, self._matcher.project.shape_size)
-        cues = np.r_[likeness, commonness(centre, self._matcher.cohort), context]
-        return float(sigmoid(linear(cues, self._matcher.pair)))
+            return [matcher.siamese_scores(photo[:, None], own).mean(axis=1).max() for own in views]
+        summaries = [gallery.summarise(rows, each.relevance) for rows, each in zip(descriptors, galleries)]
+        centres = self._embed(np.array(summaries))
+        likeness = [pair_cues(photo, *each, matcher.project.shape_size) for each in zip(views, centres)]
+        cues = np.column_stack([likeness, commonness(centres, matcher.cohort), np.tile(context, (len(views), 1))])
+        return sigmoid(linear(cues, matcher.pair))
 
 
 def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
     """Returns a descriptor for each guess at the subject in each light, the likeliest first.
 
-    Stored views are small and often in other light, so the photo meets them half way. To save time, a second guess is
-    described only coarsely.
+    Stored views are small and often in other light, so the photo's colour histogram meets them half way.
     """
-    coarse = [_from_afar(*cutout) for cutout in cutouts]
-    sharp, *features = (descriptor.feature for descriptor in describer.describe([cutouts[0], *coarse]))
-    features[0] = unit(features[0] + sharp)
-    return np.array(
-        [
-            np.r_[feature, colour_histogram(relit(crop, gains), mask)]
-            for feature, (crop, mask) in zip(features, coarse)
-            for gains in LIGHTS
-        ]
-    )
+    rows = []
+    for cutout, descriptor in zip(cutouts, describer.describe(cutouts)):
+        crop, mask = _from_afar(*cutout)
+        colours = (colour_histogram(relit(crop, gains), mask) for gains in LIGHTS)
+        rows += [np.r_[descriptor.feature, colour, descriptor.fingerprint] for colour in colours]
+    return np.array(rows)
 
 
 def relit(rgb: Array, gains: Sequence[float] | Array) -> Array:

@@ -1,6 +1,6 @@
 """The layout of the memory file, and how arrays are kept in its columns.
 
-A change to the layout raises VERSION and upgrades older files: test/memory/version_1.db must always open.
+A change to the layout raises VERSION and adds a migration. A file of each version is kept in test/memory.
 """
 
 import numpy as np
@@ -8,7 +8,13 @@ import numpy as np
 from egomem_ros.geometry import Array
 
 APPLICATION_ID = 0x45474F4D  # "EGOM"
-VERSION = 1
+VERSION = 2
+MIGRATIONS = {  # from each earlier version to the next
+    1: (
+        "ALTER TABLE about ADD COLUMN fingerprinted_by INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE views ADD COLUMN fingerprint BLOB NOT NULL DEFAULT x''",
+    ),
+}
 
 # Clocks can jump back, so order comes from `tick`, which counts the frames that the memory has received.
 TABLES = """
@@ -20,7 +26,8 @@ CREATE TABLE about (
     map_id TEXT NOT NULL DEFAULT '',
     next_id INTEGER NOT NULL DEFAULT 1,
     tick INTEGER NOT NULL DEFAULT 0,
-    bookmark TEXT NOT NULL DEFAULT ''  -- the writer's own note of how far it has come
+    bookmark TEXT NOT NULL DEFAULT '',  -- the writer's own note of how far it has come
+    fingerprinted_by INTEGER NOT NULL DEFAULT 0  -- the checksum of the network's weights
 );
 CREATE TABLE objects (
     id INTEGER PRIMARY KEY,
@@ -91,7 +98,8 @@ CREATE TABLE views (
     sharpness REAL NOT NULL,
     relevance REAL NOT NULL,
     feature BLOB NOT NULL,  -- float16
-    colour BLOB NOT NULL  -- float16
+    colour BLOB NOT NULL,  -- float16
+    fingerprint BLOB NOT NULL DEFAULT x''  -- float16
 );
 CREATE INDEX views_by_object ON views (object_id);
 CREATE TABLE crops (
@@ -102,7 +110,7 @@ CREATE TABLE crops (
 CREATE TABLE summaries (  -- the mean of an object's views; readers catch up by `revision`, which only rises
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
     object_id INTEGER NOT NULL UNIQUE REFERENCES objects ON DELETE CASCADE,
-    vector BLOB NOT NULL  -- float16: feature, then colour
+    vector BLOB NOT NULL  -- float16: feature, colour, fingerprint
 );
 CREATE TABLE meanings (  -- the text model's embedding of an object's best view
     revision INTEGER PRIMARY KEY AUTOINCREMENT,

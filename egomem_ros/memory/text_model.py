@@ -8,7 +8,7 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.descriptors import square_crop
+from egomem_ros.perception.crops import as_planes, square_crop
 from egomem_ros.perception.errors import ModelError
 from egomem_ros.perception.hub import model_folder
 from egomem_ros.perception.runtime import Network, Recipe
@@ -47,7 +47,7 @@ class CropEncoder:
 
     def __call__(self, jpeg: bytes) -> Array:
         square = square_crop(decode_image(jpeg), None, self._side)
-        embedding: Array = self._network(np.ascontiguousarray(square.transpose(2, 0, 1)[None], np.float32) / 255)[0][0]
+        embedding: Array = self._network(as_planes([square]))[0][0]
         return embedding
 
 

@@ -200,6 +200,7 @@ def _views_message(owned: Sequence[tuple[int, View]]) -> Message:
         owners=flat("I", [row for row, _ in owned]),
         features=flat("f", [view.descriptor.feature for _, view in owned]),
         colours=flat("f", [view.descriptor.colour for _, view in owned]),
+        fingerprints=flat("f", [view.descriptor.fingerprint for _, view in owned]),
         sharpness=flat("d", [view.sharpness for _, view in owned]),
         file_sizes=flat("I", [len(file) for file in files]),
         files=flat("B", b"".join(files)),
@@ -211,7 +212,8 @@ def _read_views(message: Message) -> list[tuple[int, View]]:
         return []
     count, packed = len(message.owners), message.files.tobytes()
     files = [packed[start:end] for start, end in pairwise(accumulate(message.file_sizes, initial=0))]
-    descriptors = map(Descriptor, *(np.array(rows).reshape(count, -1) for rows in (message.features, message.colours)))
+    parts = message.features, message.colours, message.fingerprints
+    descriptors = map(Descriptor, *(np.array(rows).reshape(count, -1) for rows in parts))
     return list(zip(message.owners, map(View, descriptors, files[::2], files[1::2], message.sharpness)))
 
 

@@ -14,6 +14,7 @@ from transformers import AutoModel
 
 from egomem_ros.perception import hub
 from egomem_ros.perception.descriptor_network import Normalise
+from egomem_ros.perception.layers import Residual, convolution
 
 BACKBONE = "facebook/dinov2-small"
 TAPS = (3, 6, 9)  # the layers whose outputs the head reads
@@ -75,20 +76,6 @@ def relief(depth: Tensor) -> Tensor:
     return 2 * shape / (2 + shape.abs()) * known
 
 
-def _convolution(before: int, after: int, stride: int = 1, size: int = 3) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(before, after, size, stride, size // 2, bias=False), nn.BatchNorm2d(after), nn.ReLU()
-    )
-
-
-class Residual(nn.Sequential):
-    def __init__(self, width: int) -> None:
-        super().__init__(*_convolution(width, width), *list(_convolution(width, width))[:2])
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return functional.relu(maps + super().forward(maps))
-
-
 @dataclass(frozen=True)
 class Maps:
     centres: Tensor  # logits, at stride 8
@@ -100,21 +87,21 @@ class Maps:
 class Pyramid(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.tokens = _convolution(384 * len(TAPS), 256, size=1)
+        self.tokens = convolution(384 * len(TAPS), 256, size=1)
         self.tokens8 = nn.Sequential(nn.Conv2d(256, 256, 1), nn.PixelShuffle(2))
-        self.tokens16 = _convolution(256, 128, size=1)
-        self.down2 = _convolution(3, 16, 2)
-        self.down4 = nn.Sequential(_convolution(24, 32, 2), _convolution(32, 32))
-        self.down8 = nn.Sequential(_convolution(32, 64, 2), _convolution(64, 64))
-        self.down16, self.mix16 = _convolution(64, 128, 2), Residual(128)
-        self.down32 = nn.Sequential(_convolution(128, 128, 2), Residual(128))
-        self.up16, self.narrow16 = Residual(128), _convolution(128, 64, size=1)
-        self.up8, self.narrow8 = nn.Sequential(Residual(64), Residual(64)), _convolution(64, 32, size=1)
+        self.tokens16 = convolution(256, 128, size=1)
+        self.down2 = convolution(3, 16, 2)
+        self.down4 = nn.Sequential(convolution(24, 32, 2), convolution(32, 32))
+        self.down8 = nn.Sequential(convolution(32, 64, 2), convolution(64, 64))
+        self.down16, self.mix16 = convolution(64, 128, 2), Residual(128)
+        self.down32 = nn.Sequential(convolution(128, 128, 2), Residual(128))
+        self.up16, self.narrow16 = Residual(128), convolution(128, 64, size=1)
+        self.up8, self.narrow8 = nn.Sequential(Residual(64), Residual(64)), convolution(64, 32, size=1)
         self.up4 = Residual(32)
         self.basis4, self.basis8 = nn.Conv2d(32, BASIS, 1), nn.Conv2d(64, BASIS, 1)
         last = nn.Conv2d(32, 1, 1)
         nn.init.constant_(last.get_parameter("bias"), -3.0)  # few cells are centres
-        self.centres = nn.Sequential(_convolution(64, 32), last)
+        self.centres = nn.Sequential(convolution(64, 32), last)
 
     def forward(self, colour: Tensor, depth: Tensor, tokens: Tensor) -> Maps:
         tokens = self.tokens(tokens)

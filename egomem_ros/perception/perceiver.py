@@ -12,7 +12,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.perception import monocular
-from egomem_ros.perception.descriptors import crop_of, fit
+from egomem_ros.perception.crops import crop_of, fit
 from egomem_ros.perception.following import Fix, follow
 from egomem_ros.perception.key_frames import KeyFrames
 from egomem_ros.perception.lifting import published_location, solid_mask

@@ -9,11 +9,12 @@ import hashlib
 import importlib
 import importlib.util
 import json
+import logging
 import os
 import subprocess
 import sys
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,8 @@ from egomem_ros.perception.hub import REVISIONS
 from egomem_ros.perception.settings import PerceptionSettings
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it once, as it is imported
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,12 @@ class Recipe:
         """Its name changes with the builder's source, and with any model or file that an argument names."""
         spec = importlib.util.find_spec(self.builder.split(":")[0])
         assert spec and spec.origin
-        digest = hashlib.sha256(repr(self).encode() + Path(spec.origin).read_bytes())
+        digest = hashlib.sha256(repr(replace(self, arguments=())).encode() + Path(spec.origin).read_bytes())
         for argument in map(str, self.arguments):
-            digest.update(REVISIONS.get(argument, "").encode())
             path = Path(argument).expanduser()
-            for file in sorted(path.glob("*.safetensors")) if path.is_dir() else filter(Path.is_file, [path]):
+            # A file counts by its bytes alone, so that a cache serves an install in any place.
+            digest.update(path.read_bytes() if path.is_file() else f"{argument}{REVISIONS.get(argument)}".encode())
+            for file in sorted(path.glob("*.safetensors")):
                 digest.update(file.read_bytes())
         root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         return root / "egomem" / f"{digest.hexdigest()[:24]}.onnx"
@@ -102,6 +106,7 @@ def _onnx_runner(recipe: Recipe) -> Runner:
 
     file = recipe.cache_file()
     if not file.exists():
+        log.info("converting %s for this machine, once; its model is downloaded first", recipe.builder.split(":")[1])
         command = [sys.executable, "-m", "egomem_ros.perception.export", json.dumps(asdict(recipe)), str(file)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:

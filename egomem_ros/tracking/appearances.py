@@ -1,8 +1,11 @@
-"""How each track looks to the default assigner: clusters of shape and of colour, and their means."""
+"""How each track looks to the default assigner: clusters of shape and of colour, their means, and a fingerprint."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
 from egomem_ros.geometry import Array
+from egomem_ros.records import FINGERPRINT_SIZE
 from egomem_ros.tracking.arrays import grown, normalised
 from egomem_ros.tracking.denstream import DenStream
 from egomem_ros.tracking.runs import Look
@@ -19,25 +22,26 @@ class Appearances:
         self.colours = DenStream("never", max_clusters, COLOUR_RADIUS)
         self.mean_features = np.zeros((0, feature_size), np.float32)
         self.mean_colours = np.zeros((0, colour_size), np.float32)
+        self.fingerprints = np.zeros((0, FINGERPRINT_SIZE), np.float32)
         self.views = np.zeros(0)
 
     def learn(self, row: int, look: Look, time: float) -> None:
         self.features.add(row, look.feature, time)
         self.colours.add(row, look.colour, time)
-        self._average(row, look.feature, look.colour, look.weight)
+        self._average(row, (look.feature, look.colour, look.fingerprint), look.weight)
 
     def absorb(self, row: int, other: int, time: float) -> None:
         """Adds what is known of `other` to `row`."""
         for bank in (self.features, self.colours):
             for centre in bank.vectors[bank.of(other)]:
                 bank.add(row, centre, time)
-        self._average(row, self.mean_features[other], self.mean_colours[other], self.views[other])
+        self._average(row, [means[other] for means in self._means], self.views[other])
 
     def forget(self, row: int) -> None:
         self.features.keep(row, False)
         self.colours.keep(row, False)
         if row < len(self.views):
-            self.views[row] = self.mean_features[row] = self.mean_colours[row] = 0
+            self.views[row] = self.mean_features[row] = self.mean_colours[row] = self.fingerprints[row] = 0
 
     def typical(self, row: int, count: int) -> tuple[list[Array], list[Array]]:
         """Returns the centres of the row's heaviest clusters of each kind, the heaviest last."""
@@ -49,10 +53,14 @@ class Appearances:
 
     def reserve(self, rows: int) -> None:
         self.views = grown(self.views, rows)
-        self.mean_features, self.mean_colours = grown(self.mean_features, rows), grown(self.mean_colours, rows)
+        self.mean_features, self.mean_colours, self.fingerprints = (grown(means, rows) for means in self._means)
 
-    def _average(self, row: int, feature: Array, colour: Array, weight: float) -> None:
+    @property
+    def _means(self) -> tuple[Array, Array, Array]:
+        return self.mean_features, self.mean_colours, self.fingerprints
+
+    def _average(self, row: int, vectors: Sequence[Array], weight: float) -> None:
         self.reserve(row + 1)
-        self.mean_features[row] = normalised(self.mean_features[row] * self.views[row] + feature * weight)
-        self.mean_colours[row] = normalised(self.mean_colours[row] * self.views[row] + colour * weight)
+        for means, vector in zip(self._means, vectors):
+            means[row] = normalised(means[row] * self.views[row] + vector * weight)
         self.views[row] = min(self.views[row] + weight, MAX_VIEWS)

@@ -19,6 +19,8 @@ LOOKS = 4  # how many of a run's latest views are compared
 TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
 UNLIKE = 0.7  # the sum of the feature and colour cosines
 TWIN_ALLOWANCE, GONE_ALLOWANCE = 1.0, 1.5  # in logits
+EVEN_FINGERPRINT = 0.6  # the cosine that speaks neither for nor against
+FINGERPRINT_SLOPE, MOST_DOUBT = 12.0, 4.0  # in logits
 NEIGHBOURHOOD = 0.7  # metres
 APPEARANCE_CUES = (
     *(f"{kind}_{cue}" for cue in ("feature", "colour") for kind in ("usual", "best", "latest", "mean")),
@@ -41,6 +43,7 @@ class Question:
     colours: list[Array]
     mean_feature: Array  # of any length
     mean_colour: Array
+    fingerprint: Array
     place: Place  # where it was first seen
     started: float
     own_cues: tuple[float, ...]
@@ -59,6 +62,7 @@ class Question:
             [look.colour for look in latest],
             reduce(np.add, [look.weight * look.feature for look in run.looks]),
             reduce(np.add, [look.weight * look.colour for look in run.looks]),
+            reduce(np.add, [look.weight * look.fingerprint for look in run.looks]),
             place,
             run.started,
             (0, views, *quality, tracks.has_depth, min(place.weight, 1)),
@@ -68,7 +72,7 @@ class Question:
     def of_track(cls, row: int, tracks: Tracks, looks: Appearances) -> "Question":
         place = tracks.place(row)
         own_cues = (1, math.log1p(looks.views[row]), 1, 0, 0, 0, tracks.has_depth, min(place.weight, 1))
-        means = looks.mean_features[row], looks.mean_colours[row]
+        means = looks.mean_features[row], looks.mean_colours[row], looks.fingerprints[row]
         return cls(None, row, *looks.typical(row, LOOKS), *means, place, float(tracks.born[row]), own_cues)
 
 
@@ -128,7 +132,9 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     # What is seen beside an object that another run follows is a piece of it only if the two overlap.
     piece = (cue["is_covered"] > 0.3) | (cue["covers"] > 0.5) | (cue["box_is_covered"] > 0.5)
     allowed = allowed[listed] & (piece | (cue["held"] == 0))
-    priors = _priors(tracks, rows, near[listed], cue)
+    priors = _priors(tracks, rows, near[listed], cue) + _fingerprint_odds(
+        questions, looks.fingerprints[rows], near[listed], cue
+    )
     return Tokens(rows, allowed, table, priors, (cue["located"] > 0) & ~near[listed], np.flatnonzero(displaced))
 
 
@@ -142,6 +148,18 @@ def _priors(tracks: Tracks, rows: Array, near: Array, cue: dict[str, Array]) -> 
     unlike = (cue["emptiness"] >= 1) & (cue["lead"] < 0)
     priors: Array = ~near * (TWIN_ALLOWANCE * likeness - np.log(np.maximum(crowd, 1))) - GONE_ALLOWANCE * unlike
     return priors
+
+
+def _fingerprint_odds(questions: Sequence[Question], fingerprints: Array, near: Array, cue: dict[str, Array]) -> Array:
+    """Returns what the candidates' fingerprints add to the network's logits; nothing where one is unknown.
+
+    A mismatch counts for more than a match, which a twin would give too, unless the candidate has left its place.
+    """
+    own = normalised(np.array([question.fingerprint for question in questions]))
+    cosines = np.einsum("qi,qci->qc", own, fingerprints)
+    gone = (cue["emptiness"] >= 1) | (cue["displaced"] > 0)
+    odds: Array = np.clip(FINGERPRINT_SLOPE * (cosines - EVEN_FINGERPRINT), -MOST_DOUBT, ~near * (1.0 + gone))
+    return np.where(cosines == 0, 0, odds)
 
 
 def _candidates(

@@ -95,7 +95,8 @@ class Linker:
         return softmax(logits)
 
     def _look(self, descriptor: Descriptor, observation: Observation | None) -> Look:
-        return Look(self._feature(descriptor.feature), self._colour(descriptor.colour), observation)
+        feature, colour = self._feature(descriptor.feature), self._colour(descriptor.colour)
+        return Look(feature, colour, descriptor.fingerprint, observation)
 
     def _resume(self, run: Run, view: View) -> bool:
         """Perception repeats an object's last view when it finds the object in place again, ahead of a fresh one.

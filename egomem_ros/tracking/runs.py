@@ -62,6 +62,7 @@ class Look:
 
     feature: Array
     colour: Array
+    fingerprint: Array
     observation: Observation | None  # None for a view that the memory recalled
 
     @property

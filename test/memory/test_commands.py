@@ -16,7 +16,7 @@ FIXTURE = Path(__file__).with_name("version_1.db")
 
 
 def write_example(path):
-    """Made version_1.db, which stands for the files that users have and is never made again."""
+    """Made each version_N.db, which stand for the files that users have and are never made again."""
     with Diary(path, map_id="home") as diary:
         diary.show({1: (1, 0, 1), 2: (3, 2, 1)}, 6, events=[("appeared", 1, (1, 0, 1)), ("appeared", 2, (3, 2, 1))])
         diary.show({2: (3, 2, 1)}, pictured=True)
@@ -26,12 +26,12 @@ def write_example(path):
         diary.memory.name(1, "my keys")
 
 
-@pytest.fixture(params=["this version", "version 1"])
+@pytest.fixture(params=["this version", "version_1.db", "version_2.db"])
 def egomem(request, path, capsys):
     if request.param == "this version":
         write_example(path)
     else:
-        shutil.copy(FIXTURE, path)
+        shutil.copy(FIXTURE.with_name(request.param), path)
 
     def run(*words, status=0):
         assert main([*map(str, words), "--memory", str(path)]) == status

@@ -10,7 +10,7 @@ from memory.diary import Diary
 from egomem_ros.errors import EgomemError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.text_model import CropEncoder, TextEncoder, recipes
-from egomem_ros.perception.descriptors import square_crop
+from egomem_ros.perception.crops import square_crop
 from egomem_ros.queries import Code, Query
 from egomem_ros.sensors.images import decode_image, encode_jpeg
 from egomem_ros.settings import load_settings

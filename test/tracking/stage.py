@@ -35,6 +35,7 @@ class Block:
     height: float = 0.1
     side: float = 0.1
     turned: float = 0.0  # how different it looks from this side
+    marking: int | None = None  # what only a fingerprint shows; None leaves that unknown
 
     @property
     def centre(self):
@@ -48,7 +49,10 @@ class Block:
         front, back = np.random.default_rng(self.kind).normal(size=(2, 384))
         feature = front + self.turned * back + 0.4 * rng.normal(size=384)
         pixels = (self.colour + rng.normal(0, 8, (12, 12, 3))).clip(0, 255).astype(np.uint8)
-        return Descriptor(normalised(feature).astype(np.float32), colour_histogram(pixels, None))
+        descriptor = Descriptor(normalised(feature).astype(np.float32), colour_histogram(pixels, None))
+        if self.marking is None:
+            return descriptor
+        return replace(descriptor, fingerprint=normalised(np.random.default_rng(self.marking).normal(size=128)))
 
 
 def blocks(count=6, table=0.0, first_kind=0):

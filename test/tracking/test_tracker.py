@@ -33,6 +33,17 @@ def test_an_object_moved_out_of_sight_keeps_its_id():
     assert stage.said("moved", "missing") == [("moved", ids[block])]
 
 
+@pytest.mark.parametrize(("marking", "keeps_id"), [(0, True), (1, False)])
+def test_the_fingerprint_tells_a_move_from_a_look_alike(marking, keeps_id):
+    stage = Stage(blocks() + blocks(3, table=3, first_kind=10))
+    block = stage.things[4]
+    block.marking = 0
+    ids = stage.visit(0)
+    stage.visit(3)
+    block.x, block.marking = block.x + 3, marking
+    assert (stage.visit(3)[block] == ids[block]) == keeps_id
+
+
 def test_swapped_objects_keep_their_ids_although_their_old_views_are_repeated():
     stage = Stage(blocks())
     a, b = stage.things[0], stage.things[5]

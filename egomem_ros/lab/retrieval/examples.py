@@ -8,11 +8,11 @@ import numpy as np
 from tqdm import tqdm
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.retrieval.portraits import as_photo, as_view, portraits
+from egomem_ros.lab.retrieval.portraits import any_light, as_photo, as_view, portraits
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.photo_search import describe_photo, relit
-from egomem_ros.perception.descriptors import Describer, colour_histogram
+from egomem_ros.memory.photo_search import describe_photo
+from egomem_ros.perception.descriptors import Describer
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.sensors.images import read_photo
 
@@ -23,7 +23,7 @@ REAL_PHOTOS = 200
 
 @dataclass(frozen=True)
 class Examples:
-    """Descriptors are rows of a feature and then a colour histogram."""
+    """Descriptors are rows of a feature, a colour histogram and a fingerprint."""
 
     feature_size: int
     folds: Array  # for each thing; things of one kind share a fold, so that a fit is judged on kinds new to it
@@ -39,25 +39,19 @@ def fold_of(name: str) -> int:
     return zlib.crc32(name.removesuffix(" (altered)").split("_", 2)[-1].encode()) % FOLDS
 
 
-def tint(thing: int) -> Array:
-    """Returns the gains of the white balance, warm or cool, under which the camera saw a thing."""
-    gains: Array = np.exp(np.random.default_rng([thing, 1]).normal(0, 0.05) * np.array([0.35, 0, -1]))
-    return gains
-
-
 def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int) -> Examples:
     describer, isolator, rng = Describer(settings), Isolator(settings), np.random.default_rng(seed)
     folds, sides, views, photos = np.zeros(things, int), Counter[int](), [], {}
-    for portrait in tqdm(portraits(assets, seed, things, SIDES), "pictures", things * SIDES, disable=None):
+    for portrait in tqdm(portraits(assets, seed, range(things), SIDES), "pictures", things * SIDES, disable=None):
         folds[portrait.thing] = fold_of(portrait.name)
         sides[portrait.thing] += 1
         if sides[portrait.thing] == 2:
             photos[portrait.thing] = describe_photo(isolator.cut_out(as_photo(portrait, rng)), describer)
         else:
-            crop, mask, whole = as_view(portrait, rng)
+            light = any_light(np.random.default_rng([seed, portrait.thing]))  # of its place, in all its views
+            crop, mask, whole = as_view(portrait, rng, light)
             (view,) = describer.describe([(crop, mask)])
-            colour = colour_histogram(relit(crop, tint(portrait.thing)), mask)
-            views.append((portrait.thing, np.r_[view.feature, colour], mask.sum(), whole))
+            views.append((portrait.thing, np.r_[view.feature, view.colour, view.fingerprint], mask.sum(), whole))
     chosen = assets.photos[:: max(len(assets.photos) // REAL_PHOTOS, 1)]
     real = [describe_photo(isolator.cut_out(read_photo(path.read_bytes()))[:1], describer)[0] for path in chosen]
     owners, descriptors, pixels, wholes = map(np.array, zip(*views))

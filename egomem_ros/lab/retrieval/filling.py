@@ -6,10 +6,12 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.memory import catalogue
 from egomem_ros.memory.database import Database
+from egomem_ros.memory.matcher import unit
 from egomem_ros.memory.memory import Memory
 from egomem_ros.memory.schema import pack_vector
 from egomem_ros.perception.descriptors import colour_histogram
 from egomem_ros.records import (
+    FINGERPRINT_SIZE,
     SECOND_NS,
     Descriptor,
     Event,
@@ -32,9 +34,8 @@ def made_up_view(rng: np.random.Generator, base: Array | None = None) -> View:
     """Returns a view of coloured blocks with a random feature, near `base` if that is given."""
     crop = rng.integers(0, 256, (2, 2, 3), np.uint8).repeat(16, axis=0).repeat(16, axis=1)
     feature = rng.normal(size=FEATURE_SIZE) if base is None else base + rng.normal(0, 0.02, FEATURE_SIZE)
-    descriptor = Descriptor(
-        (feature / np.linalg.norm(feature)).astype(np.float32), colour_histogram(crop[::8, ::8], None)
-    )
+    feature = unit(feature).astype(np.float32)
+    descriptor = Descriptor(feature, colour_histogram(crop[::8, ::8], None), unit(feature[:FINGERPRINT_SIZE]))
     mask = cv2.imencode(".png", np.pad(np.full((30, 30), 255, np.uint8), 1))[1].tobytes()
     return View(descriptor, encode_jpeg(crop, 85), mask, 1.0)
 

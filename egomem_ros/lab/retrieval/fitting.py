@@ -18,6 +18,7 @@ from egomem_ros.memory.matcher import (
     search_cues,
     sigmoid,
 )
+from egomem_ros.records import FINGERPRINT_SIZE
 
 SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
@@ -69,7 +70,7 @@ def logistic(cues: Array, labels: Array, ridge: float = 0.01) -> Array:
 def _projection(examples: Examples, used: Array) -> Projection:
     things = np.r_[examples.view_things, list(examples.photos)]
     rows = np.vstack([examples.views, *(photo[:1] for photo in examples.photos.values())])[used[things]]
-    features, colours = np.split(rows.astype(float), [examples.feature_size], axis=1)
+    features, colours, _ = np.split(rows.astype(float), [examples.feature_size, -FINGERPRINT_SIZE], axis=1)
     owners = np.unique(things[used[things]], return_inverse=True)[1]
     shape = _discriminant(features, owners, SHAPE_SIZE, examples.real[:, : examples.feature_size])
     return Projection(*shape, *_discriminant(colours, owners, COLOUR_SIZE, colours[:0]))

@@ -18,7 +18,7 @@ from egomem_ros.lab.sim.chance import pick, ripple
 from egomem_ros.lab.sim.models import camera_pose
 from egomem_ros.perception.descriptors import colour_histogram
 from egomem_ros.perception.perceiver import GLANCE_GAP, PICTURE_GAP
-from egomem_ros.records import SECOND_NS, Descriptor, Glance, Observation, Percept, View
+from egomem_ros.records import FINGERPRINT_SIZE, SECOND_NS, Descriptor, Glance, Observation, Percept, View
 from egomem_ros.sensors.images import encode_jpeg
 from egomem_ros.tracking.weights import SHIPPED, weights_file
 
@@ -41,6 +41,7 @@ class _Thing:
     size: Array
     feature: Array
     colours: Array
+    fingerprint: Array
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,8 @@ class Day:
         kinds, self._things = _unit(rng.normal(size=(KINDS, FEATURE_SIZE))), list[_Thing]()
         for number in range(objects):
             feature = common + 0.42 * kinds[rng.integers(KINDS)] + 0.5 * _unit(rng.normal(size=FEATURE_SIZE))
-            own = _Thing(rng.uniform(0.06, 0.13, 3), feature, rng.integers(30, 256, (2, 3)))
+            fingerprint = _unit(rng.normal(size=FINGERPRINT_SIZE))
+            own = _Thing(rng.uniform(0.06, 0.13, 3), feature, rng.integers(30, 256, (2, 3)), fingerprint)
             self._things.append(pick(rng, self._things) if number and rng.random() < 0.05 else own)
         self._aspects = _unit(rng.normal(size=(64 * ASPECTS, FEATURE_SIZE)))
         self._benches = np.full((math.ceil(objects / ON_A_BENCH), len(SLOTS)), -1)
@@ -204,5 +206,5 @@ class Day:
         feature = _unit(thing.feature + 0.3 * aspect + 0.22 * _unit(rng.normal(size=FEATURE_SIZE)))
         pixels = thing.colours[[0] * 11 + [1] * 5] * rng.uniform(0.85, 1.1) + rng.normal(0, 8, (16, 3))
         histogram = colour_histogram(np.clip(pixels, 0, 255).astype(np.uint8)[None], None)
-        # The memory skips a crop that it holds already. Bytes after a JPEG's end make it new, at no cost.
-        return View(Descriptor(feature, histogram), self._crop + rng.bytes(8), self._mask, rng.uniform(0.5, 1))
+        descriptor = Descriptor(feature, histogram, _unit(thing.fingerprint + 0.4 * _unit(aspect[:FINGERPRINT_SIZE])))
+        return View(descriptor, self._crop, self._mask, rng.uniform(0.5, 1))

@@ -11,7 +11,8 @@ from egomem_ros.geometry import Array, transform
 from egomem_ros.lab.sim.walks import Walk
 from egomem_ros.lab.tracking.tapes import SURFACE_POINTS, Tape, tape_of
 from egomem_ros.perception import lifting
-from egomem_ros.perception.descriptors import Describer, crop_of
+from egomem_ros.perception.crops import crop_of
+from egomem_ros.perception.descriptors import Describer
 from egomem_ros.perception.patches import is_whole
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.perception.settings import PerceptionSettings
