@@ -12,7 +12,7 @@ from egomem_ros.views.words import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_things(parser, 960)
+    add_things(parser, 1440)
     add_settings(parser, "perception")
 
 

@@ -27,6 +27,7 @@ class Gallery:
     colours: Array
     fingerprints: Array
     relevance: Array
+    pixels: Array
 
     @property
     def descriptors(self) -> Array:
@@ -39,14 +40,16 @@ def read(db: sqlite3.Connection, object_id: int) -> Gallery | None:
 
 
 def _rows(db: sqlite3.Connection, object_id: int) -> list[Any]:
-    columns = "id, appearance_ns, relevance, feature, colour, fingerprint"
+    columns = "id, appearance_ns, pixels, relevance, feature, colour, fingerprint"
     return db.execute(f"SELECT {columns} FROM views WHERE object_id = ? ORDER BY id", (object_id,)).fetchall()
 
 
 def _gallery(rows: Sequence[Any]) -> Gallery:
-    ids, appearances, relevances, *blobs = map(list, zip(*rows))
+    ids, appearances, pixels, relevances, *blobs = map(list, zip(*rows))
     features, colours, fingerprints = map(unpack_vectors, blobs)
-    return Gallery(np.array(ids), np.array(appearances), features, colours, fingerprints, np.array(relevances))
+    return Gallery(
+        np.array(ids), np.array(appearances), features, colours, fingerprints, np.array(relevances), np.array(pixels)
+    )
 
 
 def add(
@@ -73,7 +76,7 @@ def add(
         colour,
         fingerprint,
     )
-    gallery = _gallery([*rows, (0, appearance_ns, *described)])
+    gallery = _gallery([*rows, (0, appearance_ns, observation.pixels, *described)])
     kept = _kept_views(gallery, settings)
     if list(kept) == list(range(len(rows))):
         return  # the new view is the one that adds least, as most are once an object is well known

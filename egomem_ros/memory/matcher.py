@@ -14,9 +14,9 @@ from egomem_ros.records import FINGERPRINT_SIZE
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
 SHARES = 0.4, 0.15, 0.45  # of shape, colour and fingerprint, in the similarity between two embeddings
-CROWD = slice(3, 12)  # ranks that show how well a photo matches things that it is not; the first may be its twins
-PAIR_WEIGHTS = 10
-_HEADS = "cohort", "pair", "siamese", "relevance"
+NO_RIVAL = 0.35  # a similarity that chance gives; a lower one, or none in a memory of one object, proves no more
+FINGERPRINT_CUES = [2, 5]  # of `pair_cues`
+_HEADS = "cohort", "pair", "levels", "siamese", "relevance"
 
 
 def sigmoid(logits: Array) -> Array:
@@ -60,13 +60,19 @@ class Projection:
 class Matcher:
     project: Projection
     cohort: Array  # embeddings of photos of many things
-    pair: Array  # weights of `pair_cues`, `commonness` and `search_cues`
+    pair: Array  # weights of `pair_cues`, `commonness` and `rivals`
+    levels: Array  # a row of sizes of memories, and a row of the logits that chance matches reach in them
     siamese: Array  # the diagonal of a bilinear form on the projected features
     relevance: Array  # weights of `relevance_cues`
 
     def tensors(self) -> dict[str, Array]:
         parts = vars(self.project) | {name: getattr(self, name) for name in _HEADS}
         return {name: np.ascontiguousarray(values, np.float32) for name, values in parts.items()}
+
+    def scores(self, cues: Array, objects: int) -> Array:
+        """Among more objects, more match by chance."""
+        sizes, levels = self.levels
+        return sigmoid(linear(cues, self.pair) - np.interp(np.log(objects), np.log(sizes), levels))
 
     def siamese_scores(self, photo: Array, views: Array) -> Array:
         """Takes embeddings."""
@@ -81,9 +87,8 @@ def load_matcher(file: str, feature_size: int) -> Matcher | None:
         heads = [tensors.pop(name) for name in _HEADS]
         matcher = Matcher(Projection(**tensors), *heads)
     except (OSError, SafetensorError, KeyError, TypeError) as error:
-        raise StoreError(f"retrieval_weights: {file} is no file from `egomem train retrieval` ({error})") from None
-    if len(matcher.pair) != PAIR_WEIGHTS:
-        raise StoreError(f"retrieval_weights: {file} is from an earlier release; run `egomem train retrieval` again")
+        cause = f"{file} is no file from this release's `egomem train retrieval` ({error})"
+        raise StoreError(f"retrieval_weights: {cause}") from None
     if len(matcher.project.feature_mean) == feature_size:
         return matcher
     if file:
@@ -96,10 +101,10 @@ def relevance_cues(pixels: Array, whole: Array, features: Array) -> Array:
     return np.column_stack([np.log(np.clip(pixels, 50, 16_000) / 2000), whole, features])
 
 
-def search_cues(similarities: Array) -> Array:
-    """Takes the photo's similarity to every object, best first. Among more objects, more match by chance."""
-    crowd = np.concatenate([similarities[: CROWD.stop], np.zeros(CROWD.stop)])[CROWD]
-    return np.array([crowd.mean(), np.log(len(similarities) + 5)])
+def rivals(similarities: Array, count: int) -> Array:
+    """Takes the photo's similarity to every object, best first. Returns the best other's, for the first `count`."""
+    first, second = np.r_[similarities[:2], NO_RIVAL, NO_RIVAL][:2].clip(NO_RIVAL)
+    return np.where(np.arange(count), first, second)
 
 
 def commonness(centres: Array, cohort: Array) -> Array:
@@ -109,8 +114,12 @@ def commonness(centres: Array, cohort: Array) -> Array:
     return nearest
 
 
-def pair_cues(photo: Array, views: Array, centre: Array, shape_size: int) -> Array:
-    """Returns how the photo's best-fitting row matches the nearest view and the views' mean, part by part."""
+def pair_cues(photo: Array, views: Array, centre: Array, pixels: Array, shape_size: int) -> Array:
+    """Returns how the photo's best-fitting row matches the nearest view and the views' mean, part by part.
+
+    Last comes the size of the largest view: a thing that was seen well must match well.
+    """
     row = photo[(photo @ centre).argmax()]
     starts = [0, shape_size, len(row) - FINGERPRINT_SIZE]
-    return np.add.reduceat(row * [views[(views @ row).argmax()], centre], starts, axis=1).ravel()
+    parts = np.add.reduceat(row * [views[(views @ row).argmax()], centre], starts, axis=1)
+    return np.append(parts, np.log(np.clip(pixels.max(), 200, 10_000) / 1200))

@@ -12,7 +12,7 @@ from egomem_ros.geometry import Array
 from egomem_ros.memory import gallery
 from egomem_ros.memory.index import SHORTLIST, Index
 from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.matcher import commonness, linear, load_matcher, pair_cues, search_cues, sigmoid
+from egomem_ros.memory.matcher import commonness, load_matcher, pair_cues, rivals
 from egomem_ros.perception.crops import Crop, fit, open_view
 from egomem_ros.perception.descriptors import Describer, colour_histogram
 from egomem_ros.settings import Settings
@@ -56,13 +56,13 @@ class PhotoSearch:
         self._index.refresh(db)
         ids, similarities = self._index.search(photo, among)
         galleries = {n: views for n in ids[: most + SHORTLIST].tolist() if (views := gallery.read(db, n))}
-        scores = self._scores(photo, list(galleries.values()), search_cues(similarities)) if galleries else ()
+        scores = self._scores(photo, list(galleries.values()), similarities) if galleries else ()
         return sorted(zip(galleries, map(float, scores)), key=lambda pair: -pair[1])
 
     def _embed(self, descriptors: Array) -> Array:
         return self._matcher.project(descriptors) if self._matcher else descriptors[:, : self._feature_size]
 
-    def _scores(self, photo: Array, galleries: Sequence[gallery.Gallery], context: Array) -> Iterable[float]:
+    def _scores(self, photo: Array, galleries: Sequence[gallery.Gallery], similarities: Array) -> Iterable[float]:
         """ESOM's two ways average over the views."""
         matcher, descriptors = self._matcher, [each.descriptors for each in galleries]
         views = np.split(self._embed(np.vstack(descriptors)), np.cumsum(list(map(len, descriptors)))[:-1])
@@ -72,9 +72,12 @@ class PhotoSearch:
             return [matcher.siamese_scores(photo[:, None], own).mean(axis=1).max() for own in views]
         summaries = [gallery.summarise(rows, each.relevance) for rows, each in zip(descriptors, galleries)]
         centres = self._embed(np.array(summaries))
-        likeness = [pair_cues(photo, *each, matcher.project.shape_size) for each in zip(views, centres)]
-        cues = np.column_stack([likeness, commonness(centres, matcher.cohort), np.tile(context, (len(views), 1))])
-        return sigmoid(linear(cues, matcher.pair))
+        likeness = [
+            pair_cues(photo, own, centre, each.pixels, matcher.project.shape_size)
+            for own, centre, each in zip(views, centres, galleries)
+        ]
+        cues = np.column_stack([likeness, commonness(centres, matcher.cohort), rivals(similarities, len(views))])
+        return matcher.scores(cues, len(similarities))
 
 
 def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:

@@ -19,8 +19,8 @@ LOOKS = 4  # how many of a run's latest views are compared
 TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
 UNLIKE = 0.7  # the sum of the feature and colour cosines
 TWIN_ALLOWANCE, GONE_ALLOWANCE = 1.0, 1.5  # in logits
-EVEN_FINGERPRINT = 0.6  # the cosine that speaks neither for nor against
-FINGERPRINT_SLOPE, MOST_DOUBT = 12.0, 4.0  # in logits
+EVEN_FINGERPRINT = 0.55  # the cosine that speaks neither for nor against
+FINGERPRINT_SLOPE, FINGERPRINT_LIMITS = 12.0, (-4.0, 1.0)  # in logits
 NEIGHBOURHOOD = 0.7  # metres
 APPEARANCE_CUES = (
     *(f"{kind}_{cue}" for cue in ("feature", "colour") for kind in ("usual", "best", "latest", "mean")),
@@ -133,7 +133,7 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     piece = (cue["is_covered"] > 0.3) | (cue["covers"] > 0.5) | (cue["box_is_covered"] > 0.5)
     allowed = allowed[listed] & (piece | (cue["held"] == 0))
     priors = _priors(tracks, rows, near[listed], cue) + _fingerprint_odds(
-        questions, looks.fingerprints[rows], near[listed], cue
+        questions, looks.fingerprints[rows], near[listed]
     )
     return Tokens(rows, allowed, table, priors, (cue["located"] > 0) & ~near[listed], np.flatnonzero(displaced))
 
@@ -150,16 +150,16 @@ def _priors(tracks: Tracks, rows: Array, near: Array, cue: dict[str, Array]) -> 
     return priors
 
 
-def _fingerprint_odds(questions: Sequence[Question], fingerprints: Array, near: Array, cue: dict[str, Array]) -> Array:
+def _fingerprint_odds(questions: Sequence[Question], fingerprints: Array, near: Array) -> Array:
     """Returns what the candidates' fingerprints add to the network's logits; nothing where one is unknown.
 
-    A mismatch counts for more than a match, which a twin would give too, unless the candidate has left its place.
+    They judge moves alone: in one place, two views often differ only by which parts the masks took in. A mismatch
+    counts for more than a match, which a twin would give too.
     """
     own = normalised(np.array([question.fingerprint for question in questions]))
     cosines = np.einsum("qi,qci->qc", own, fingerprints)
-    gone = (cue["emptiness"] >= 1) | (cue["displaced"] > 0)
-    odds: Array = np.clip(FINGERPRINT_SLOPE * (cosines - EVEN_FINGERPRINT), -MOST_DOUBT, ~near * (1.0 + gone))
-    return np.where(cosines == 0, 0, odds)
+    odds = np.clip(FINGERPRINT_SLOPE * (cosines - EVEN_FINGERPRINT), *FINGERPRINT_LIMITS)
+    return np.where(near | (cosines == 0), 0, odds)
 
 
 def _candidates(

@@ -58,7 +58,15 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views():
     views, photos = described(things, np.where(pixels < 1000, 4, 0.4)[:, None]), described(np.arange(count), 0.4)
     whole = np.ones(len(things))
     examples = Examples(
-        100, np.arange(count) % 3, things, views, pixels, whole, dict(enumerate(photos[:, None])), views[:0]
+        100,
+        np.arange(count) % 3,
+        np.ones(count, bool),
+        things,
+        views,
+        pixels,
+        whole,
+        dict(enumerate(photos[:, None])),
+        views[:0],
     )
     matcher, figures = fit(examples, 0)
     assert np.mean(things[(photos @ views.T).argmax(axis=1)] == np.arange(count)) < 0.7

@@ -8,7 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.retrieval.portraits import any_light, as_photo, as_view, portraits
+from egomem_ros.lab.retrieval.portraits import any_light, as_photo, as_view, is_held_out_kind, portraits
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.memory.isolation import Isolator
 from egomem_ros.memory.photo_search import describe_photo
@@ -27,6 +27,7 @@ class Examples:
 
     feature_size: int
     folds: Array  # for each thing; things of one kind share a fold, so that a fit is judged on kinds new to it
+    held_out: Array  # for each thing: the fingerprint network was not trained on its kind
     view_things: Array
     views: Array
     pixels: Array
@@ -41,9 +42,10 @@ def fold_of(name: str) -> int:
 
 def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int) -> Examples:
     describer, isolator, rng = Describer(settings), Isolator(settings), np.random.default_rng(seed)
-    folds, sides, views, photos = np.zeros(things, int), Counter[int](), [], {}
+    folds, held_out = np.zeros(things, int), np.zeros(things, bool)
+    sides, views, photos = Counter[int](), [], {}
     for portrait in tqdm(portraits(assets, seed, range(things), SIDES), "pictures", things * SIDES, disable=None):
-        folds[portrait.thing] = fold_of(portrait.name)
+        folds[portrait.thing], held_out[portrait.thing] = fold_of(portrait.name), is_held_out_kind(portrait.name)
         sides[portrait.thing] += 1
         if sides[portrait.thing] == 2:
             photos[portrait.thing] = describe_photo(isolator.cut_out(as_photo(portrait, rng)), describer)
@@ -58,6 +60,7 @@ def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int
     return Examples(
         len(view.feature),
         folds,
+        held_out,
         owners,
         descriptors,
         pixels,

@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from egomem_ros.geometry import Array
+from egomem_ros.lab.retrieval.errors import DataError
 from egomem_ros.lab.retrieval.examples import FOLDS, Examples
 from egomem_ros.memory.gallery import summarise
 from egomem_ros.memory.matcher import (
+    FINGERPRINT_CUES,
     Matcher,
     Projection,
     commonness,
     linear,
     pair_cues,
     relevance_cues,
-    search_cues,
+    rivals,
     sigmoid,
 )
 from egomem_ros.records import FINGERPRINT_SIZE
@@ -23,8 +25,10 @@ from egomem_ros.records import FINGERPRINT_SIZE
 SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
 MEMORY_SIZES = 8, 40, 40, 200, 1000
+HARD_MEMORIES, HARD_SIZE, SAME_COLOUR = 4, 40, 6
+FINGERPRINT_TRUST = 0.65
 CANDIDATES = 5
-REFUSED = 0.9  # of photos of unseen things, at a score of 0.5
+REFUSED = 0.88  # of photos of unseen things, at a score of 0.5
 SIAMESE_STRANGERS = 20  # for each pair of the same thing
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
@@ -34,6 +38,7 @@ class Search:
     """One photo against one made-up memory."""
 
     size: int
+    hard: bool
     present: bool
     cues: Array  # a row for each candidate
     right: Array
@@ -49,11 +54,12 @@ def fit(examples: Examples, seed: int) -> tuple[Matcher, dict[int, dict[str, flo
     cues = relevance_cues(examples.pixels, examples.whole, examples.views[:, : examples.feature_size])
     relevance = logistic(cues[labelled], scores[labelled] >= RELEVANT, ridge=10.0)
     searches = list(_searches(examples, sigmoid(linear(cues, relevance)), rng))
-    pair = logistic(np.vstack([each.cues for each in searches]), np.hstack([each.right for each in searches]))
-    by_size = {size: [s for s in searches if s.size == size] for size in sorted({each.size for each in searches})}
-    pair = _levelled(pair, list(by_size.values()))
-    figures = {size: _figures(group, pair) for size, group in by_size.items()}
-    return Matcher(project, _cohort(examples, project, everything), pair, siamese, relevance), figures
+    plain = [each for each in searches if not each.hard]
+    by_size = {size: [s for s in plain if s.size == size] for size in sorted({each.size for each in plain})}
+    pair = _pair([each for each in searches if each.hard])
+    levels = np.array([list(by_size), [_level(group, pair) for group in by_size.values()]])
+    matcher = Matcher(project, _cohort(examples, project, everything), pair, levels, siamese, relevance)
+    return matcher, {size: _figures(group, matcher) for size, group in by_size.items()}
 
 
 def logistic(cues: Array, labels: Array, ridge: float = 0.01) -> Array:
@@ -114,31 +120,53 @@ def _searches(examples: Examples, relevance: Array, rng: np.random.Generator) ->
         project = _projection(examples, examples.folds != fold)
         views, centres = project(examples.views), project(summaries)
         common = commonness(centres, _cohort(examples, project, examples.folds != fold))
+        colours = np.s_[project.shape_size : -FINGERPRINT_SIZE]
         for target in np.flatnonzero((examples.folds[things] == fold) & np.isin(things, list(examples.photos))):
             photo = project(examples.photos[things[target]])
-            similarities = (centres @ photo.T).max(axis=1)
-            for size in MEMORY_SIZES:
-                strangers = rng.permutation(np.delete(np.arange(len(things)), target))[:size]
-                for held in (strangers, np.r_[target, strangers[1:]]):
+            similarities, others = (centres @ photo.T).max(axis=1), np.delete(np.arange(len(things)), target)
+            by_colour = others[np.argsort(-centres[others, colours] @ photo[0, colours])]
+            for hard, strangers in _memories(by_colour, examples.held_out[things[target]], rng):
+                for held in (strangers, np.r_[target, strangers[:-1]]):
                     held = held[np.argsort(-similarities[held])]
-                    context, best = search_cues(similarities[held]), held[:CANDIDATES]
+                    best = held[:CANDIDATES]
                     pairs = [
-                        np.r_[pair_cues(photo, views[kept[n]], centres[n], project.shape_size), common[n], context]
+                        pair_cues(photo, views[kept[n]], centres[n], examples.pixels[kept[n]], project.shape_size)
                         for n in best
                     ]
-                    yield Search(len(held), target in held, np.vstack(pairs), best == target)
+                    cues = np.column_stack([pairs, common[best], rivals(similarities[held], len(best))])
+                    yield Search(len(held), hard, target in held, cues, best == target)
 
 
-def _levelled(pair: Array, groups: list[list[Search]]) -> Array:
-    """Shifts the last two weights, of the memory's size and the bias, so that each size refuses the same share."""
-    levels = [np.quantile([linear(s.cues, pair).max() for s in group if not s.present], REFUSED) for group in groups]
-    sizes = np.array([[group[0].cues[0, -1], 1] for group in groups])
-    return np.asarray(np.r_[pair[:-2], pair[-2:] - np.linalg.lstsq(sizes, levels, rcond=None)[0]])
+def _memories(by_colour: Array, held_out: bool, rng: np.random.Generator) -> Iterator[tuple[bool, Array]]:
+    """Yields whether a memory is a hard one, and its things. Takes all but the target, the nearest in colour first.
+
+    Hard memories are for a target that is new to the fingerprint network. As in a home, some things share its colour.
+    """
+    for size in MEMORY_SIZES:
+        yield False, rng.permutation(by_colour)[:size]
+    alike, unlike = np.split(by_colour, [len(by_colour) // 32])
+    for _ in range(HARD_MEMORIES * held_out):
+        yield True, np.r_[rng.permutation(alike)[:SAME_COLOUR], rng.permutation(unlike)][:HARD_SIZE]
 
 
-def _figures(searches: list[Search], pair: Array) -> dict[str, float]:
-    logits = [linear(each.cues, pair) for each in searches]
-    first = np.array([each.right[values.argmax()] for each, values in zip(searches, logits)])
-    answered, present = np.array([values.max() >= 0 for values in logits]), np.array([s.present for s in searches])
+def _pair(searches: list[Search]) -> Array:
+    """The fingerprint network learned from this simulator, which flatters it. So a score without it has a say."""
+    if not searches:
+        raise DataError("no thing is of a kind that is held out; give more --things")
+    cues, right = np.vstack([each.cues for each in searches]), np.hstack([each.right for each in searches])
+    without = cues.copy()
+    without[:, FINGERPRINT_CUES] = 0
+    return FINGERPRINT_TRUST * logistic(cues, right) + (1 - FINGERPRINT_TRUST) * logistic(without, right)
+
+
+def _level(searches: list[Search], pair: Array) -> float:
+    """Returns the logit that refuses the wanted share of unseen things."""
+    return float(np.quantile([linear(each.cues, pair).max() for each in searches if not each.present], REFUSED))
+
+
+def _figures(searches: list[Search], matcher: Matcher) -> dict[str, float]:
+    scores = [matcher.scores(each.cues, each.size) for each in searches]
+    first = np.array([each.right[values.argmax()] for each, values in zip(searches, scores)])
+    answered, present = np.array([values.max() >= 0.5 for values in scores]), np.array([s.present for s in searches])
     shares = {"first": first[present], "found": (first & answered)[present], "refused": ~answered[~present]}
     return {name: float(values.mean()) for name, values in shares.items()}
