@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import psutil
+
 from egomem_ros import msg, srv
 from egomem_ros.errors import EgomemError
 from egomem_ros.lab.live_camera import Feed
@@ -24,7 +26,7 @@ from egomem_ros.nodes.player import Player
 from egomem_ros.sensors.bags import Record
 from egomem_ros.settings import load_settings
 
-QUERY_GAP = 0.5  # seconds between queries while frames come in
+QUERY_GAP = 0.25  # seconds between queries while frames come in
 IDLE_QUERIES = 40
 
 
@@ -68,6 +70,7 @@ def measure_live(
         with _asking(questions) as busy:
             player.play(watch.timed_records(), rate=1)
         settle(processes, monitor)
+        processes.wait_until(_at_rest, "the text index to catch up", 900)
         idle = {kind: [_timed(ask) for _ in range(IDLE_QUERIES)] for kind, ask in questions.items()}
         in_view = sum(watch.in_view) / max(len(watch.in_view), 1)
         return LiveFigures(len(watch.sent_at), watch.latencies(), in_view, _peak_ram_mb(processes), busy, idle)
@@ -145,6 +148,17 @@ def _asking(questions: dict[str, Question]) -> Iterator[dict[str, list[float]]]:
         finally:
             stopped.set()
         asker.result()
+
+
+def _at_rest() -> bool:
+    """Tells whether the nodes and their children use less than a quarter of a core."""
+
+    def used() -> float:
+        return float(sum(sum(child.cpu_times()[:2]) for child in psutil.Process().children(recursive=True)))
+
+    before = used()
+    time.sleep(1)
+    return used() - before < 0.25
 
 
 def _timed(ask: Question) -> float:

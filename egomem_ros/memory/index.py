@@ -38,7 +38,7 @@ class Index:
         ids = self._ids[: len(self)]
         if not len(ids):
             return ids, np.zeros(0)
-        scores = (self._vectors[: len(self)] @ queries.T.astype(np.float32)).max(axis=1)
+        scores = (queries.astype(np.float32) @ self._vectors[: len(self)].T).max(axis=0)
         order = np.lexsort((ids, -scores))
         if among is not None:
             order = order[np.isin(ids[order], list(among))]

@@ -72,7 +72,7 @@ class Matcher:
     def scores(self, cues: Array, objects: int) -> Array:
         """Among more objects, more match by chance."""
         sizes, levels = self.levels
-        return sigmoid(linear(cues, self.pair) - np.interp(np.log(objects), np.log(sizes), levels))
+        return sigmoid(linear(cues, self.pair) - float(np.interp(np.log(objects), np.log(sizes), levels)))
 
     def siamese_scores(self, photo: Array, views: Array) -> Array:
         """Takes embeddings."""
@@ -104,7 +104,8 @@ def relevance_cues(pixels: Array, whole: Array, features: Array) -> Array:
 def rivals(similarities: Array, count: int) -> Array:
     """Takes the photo's similarity to every object, best first. Returns the best other's, for the first `count`."""
     first, second = np.r_[similarities[:2], NO_RIVAL, NO_RIVAL][:2].clip(NO_RIVAL)
-    return np.where(np.arange(count), first, second)
+    best_others: Array = np.where(np.arange(count), first, second)
+    return best_others
 
 
 def commonness(centres: Array, cohort: Array) -> Array:

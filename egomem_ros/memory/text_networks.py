@@ -25,6 +25,8 @@ class TextTower(nn.Module):
         tower = hub.load(SiglipTextModel, model)
         tower = getattr(tower, "text_model", tower)  # transformers 4 has one more level
         self.encoder, self.norm, self.head = tower.encoder, tower.final_layer_norm, tower.head
+        # Of the last layer only the last token is read, so its MLP skips the others.
+        self.encoder.layers[-1].mlp.register_forward_pre_hook(lambda _, given: (given[0][:, -1:],))
 
     def forward(self, tokens: torch.Tensor) -> tuple[torch.Tensor]:
         """Takes embedded tokens."""

@@ -31,7 +31,7 @@ class TextSearch:
         self._settings = settings
         self._index = Index("meanings", lambda vectors: vectors)
         self._closing = threading.Event()
-        self._texts, self._crops = Worker("TextEncoder", 0), Worker("CropEncoder", 10)
+        self._texts, self._crops = Worker("TextEncoder", 0), Worker("CropEncoder", 15)
         self._crops_loaded = False
         self._any_object: Array = np.zeros(0)
         self.loaded = False

@@ -23,9 +23,7 @@ class Worker:
         ours, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-m", __name__, str(theirs.fileno()), encoder, str(niceness)]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()], start_new_session=True
-            )
+            self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
         self._connection = Connection(ours.detach())
         self._turn = threading.Lock()
 
@@ -38,8 +36,9 @@ class Worker:
 
     def close(self) -> None:
         if self._process.poll() is None:
+            self._process.kill()
             with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)  # with any export that it has started
+                os.killpg(self._process.pid, signal.SIGKILL)  # any export that it has started
         self._process.wait()
         with self._turn:
             self._connection.close()
@@ -70,6 +69,8 @@ def _serve(connection: Connection, name: str) -> None:
 
 
 if __name__ == "__main__":
+    # A group of its own spares it Ctrl-C. A session would too, but Linux shares the CPU between those, niceness or not.
+    os.setpgrp()
     os.nice(int(sys.argv[3]))
     with suppress(EOFError, ConnectionError):
         _serve(Connection(int(sys.argv[1])), sys.argv[2])

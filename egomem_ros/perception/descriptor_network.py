@@ -23,10 +23,16 @@ class Normalise(nn.Module):
 
 
 class DescriptorNetwork(nn.Module):
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, size: int) -> None:
         super().__init__()
         self.normalise = Normalise()
         self.backbone = hub.load(AutoModel, model)
+        # DINOv2 resamples its table of positions at every call, which takes ONNX Runtime as long as two layers.
+        embeddings, config = self.backbone.embeddings, self.backbone.config
+        tokens = torch.zeros(1, 1 + (size // config.patch_size) ** 2, config.hidden_size)
+        embeddings.position_embeddings = nn.Parameter(embeddings.interpolate_pos_encoding(tokens, size, size))
+        # Of the last layer only the class token is read, so its MLP skips the others.
+        self.backbone.encoder.layer[-1].mlp.register_forward_pre_hook(lambda _, given: (given[0][:, :1],))
 
     def forward(self, crops: torch.Tensor) -> tuple[torch.Tensor]:
         """Returns the class token, at unit length, of each RGB crop."""

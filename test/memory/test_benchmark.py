@@ -70,6 +70,6 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views():
     )
     matcher, figures = fit(examples, 0)
     assert np.mean(things[(photos @ views.T).argmax(axis=1)] == np.arange(count)) < 0.7
-    assert figures[40]["found"] > 0.8 and 0.75 < figures[40]["refused"] < 0.95
+    assert figures[30]["found"] > 0.8 and 0.75 < figures[30]["refused"] < 0.95
     small, large = linear(relevance_cues(pixels, whole, views[:, :100]), matcher.relevance)[:2]
     assert small < large

@@ -24,11 +24,11 @@ from egomem_ros.records import FINGERPRINT_SIZE
 
 SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
-MEMORY_SIZES = 8, 40, 40, 200, 1000
+MEMORY_SIZES = 30, 30, 100, 300, 1000  # a smaller memory gets no laxer than the first: its few things are often akin
 HARD_MEMORIES, HARD_SIZE, SAME_COLOUR = 4, 40, 6
 FINGERPRINT_TRUST = 0.65
 CANDIDATES = 5
-REFUSED = 0.88  # of photos of unseen things, at a score of 0.5
+REFUSED = 0.87  # of photos of unseen things, at a score of 0.5
 SIAMESE_STRANGERS = 20  # for each pair of the same thing
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
