@@ -53,6 +53,14 @@ def invert(pose: Array) -> Array:
     return inverse
 
 
+def best_rotation(old: Array, new: Array) -> Array:
+    """Returns Kabsch's rotation, which takes rows of `old` nearest to those of `new`. A longer row counts for more."""
+    left, _, right = np.linalg.svd(new.T @ old)
+    left[:, -1] *= np.sign(np.linalg.det(left @ right))
+    rotation: Array = left @ right
+    return rotation
+
+
 def cosines(a: Array, b: Array) -> Array:
     """Returns the cosines of the angles between vectors along the last axis."""
     values: Array = (a * b).sum(axis=-1) / np.maximum(np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1), 1e-12)

@@ -2,13 +2,10 @@
 
 import argparse
 import json
-import logging
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
-from egomem_ros import batch
+from egomem_ros.cli.results import results_of
 from egomem_ros.cli.tracker_videos import add_videos, videos_from
 from egomem_ros.lab.tracking.benchmark import ROWS, measure, plot
 from egomem_ros.lab.tracking.paper import ABLATIONS
@@ -33,12 +30,8 @@ def run(args: argparse.Namespace) -> int:
     videos = videos_from(args, ["test", "train"])
     videos.tapes("test")  # a fault here would otherwise be reported once for every row
     names = [*args.rows, *(ABLATIONS if args.ablations else ())]
-    jobs, found = {name: partial(measure, name, videos, args.whareformer, args.egomem) for name in names}, {}
-    for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "rows", len(jobs), leave=False, disable=None):
-        if outcome.error:
-            logging.error("%s: %s", outcome.name, outcome.error)
-        else:
-            found[outcome.name] = outcome.result
+    jobs = {name: partial(measure, name, videos, args.whareformer, args.egomem) for name in names}
+    found = results_of(jobs, args, "rows")
     rows = {name: found[name] for name in jobs if name in found}
     summaries = {name: row.summary() for name, row in rows.items()}
     if args.json:

@@ -7,10 +7,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
-
-from egomem_ros import batch
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
+from egomem_ros.cli.results import results_of
 from egomem_ros.lab.retrieval.benchmark import ABLATIONS, ROWS, measure, summary
 from egomem_ros.lab.retrieval.clips import Clip, Ego4DClip, SimulatedClip, read_annotations
 from egomem_ros.lab.retrieval.errors import DataError
@@ -37,12 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings, rows = settings_from(args), ROWS | (ABLATIONS if args.ablations else {})
     clips = _ego4d_clips(args, settings) if args.annotations else _simulated_clips(args)
-    jobs, found = {name: partial(measure, clip, rows, settings) for name, clip in clips.items()}, {}
-    for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "clips", len(jobs), leave=False, disable=None):
-        if outcome.error:
-            logging.error("%s: %s", outcome.name, outcome.error)
-        else:
-            found[outcome.name] = outcome.result
+    jobs = {name: partial(measure, clip, rows, settings) for name, clip in clips.items()}
+    found = results_of(jobs, args, "clips")
     if not (queries := sum(len(results["ours"].responses) for results in found.values())):
         raise DataError("no clip gave a query")
     figures = {row: summary([found[name][row] for name in sorted(found)]) for row in rows}

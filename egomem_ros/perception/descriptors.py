@@ -19,7 +19,9 @@ class Describer:
     def __init__(self, settings: PerceptionSettings) -> None:
         self.size = settings.crop_size
         builder = "egomem_ros.perception.descriptor_network:DescriptorNetwork"
-        recipe = Recipe(builder, (settings.descriptor_model, self.size), ((2, 3, self.size, self.size),), free_axes=(0,))
+        recipe = Recipe(
+            builder, (settings.descriptor_model, self.size), ((2, 3, self.size, self.size),), free_axes=(0,)
+        )
         self.network, self._fingerprinter = Network(recipe, settings), Fingerprinter(settings)
 
     def describe(self, crops: Sequence[Crop]) -> list[Descriptor]:

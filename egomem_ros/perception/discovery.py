@@ -5,7 +5,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics
+from egomem_ros.geometry import Array
 from egomem_ros.perception.errors import ModelError
 from egomem_ros.perception.runtime import Network, Recipe
 from egomem_ros.perception.settings import PerceptionSettings
@@ -28,14 +28,8 @@ class OpenWorldDiscoverer:
         self._network = Network(recipe, settings)
         self._threshold = settings.discovery_threshold
 
-    def discover(
-        self,
-        colour: Array,
-        depth: Array | None = None,
-        intrinsics: Intrinsics | None = None,
-        area: int = WIDTH * HEIGHT,
-    ) -> list[Instance]:
-        """Returns instances that share no pixel, best first. The network was trained on any lens, and reads none."""
+    def discover(self, colour: Array, depth: Array | None = None, area: int = WIDTH * HEIGHT) -> list[Instance]:
+        """Returns instances that share no pixel, best first. The network was trained on any lens, so it needs none."""
         scores, logits = self._network(*_inputs(colour, depth, area))
         return separate(scores[0], logits[0], colour.shape[:2], self._threshold)
 

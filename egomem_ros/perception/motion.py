@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics, invert
+from egomem_ros.geometry import Array, Intrinsics, best_rotation, invert
 from egomem_ros.records import SECOND_NS, Frame
 
 BLURRING_TURN = 1.3  # radians a second at which sharpness falls to a half, at a common indoor exposure
@@ -90,7 +90,6 @@ def _turn(before: Array, after: Array, intrinsics: Intrinsics) -> Array:
     earlier, later = (ray / np.linalg.norm(ray, axis=1, keepdims=True) for ray in rays)
     weights = np.ones(len(earlier))
     for _ in range(6):  # reweighted, so that hands and carried things count for little
-        left, _, right = np.linalg.svd((earlier * weights[:, None]).T @ later)
-        turn[:3, :3] = left @ np.diag([1, 1, np.linalg.det(left @ right)]) @ right
+        turn[:3, :3] = best_rotation(later, earlier * weights[:, None])
         weights = 1 / (np.linalg.norm(later @ turn[:3, :3].T - earlier, axis=1) + 0.003) ** 2
     return turn

@@ -19,7 +19,7 @@ class Source:
             from egomem_ros.perception.discovery import OpenWorldDiscoverer
 
             discoverer = OpenWorldDiscoverer(settings)
-            self._find = lambda frame: discoverer.discover(frame.colour, frame.depth, frame.intrinsics)
+            self._find = lambda frame: discoverer.discover(frame.colour, frame.depth)
             self.least_score, sure_share = settings.discovery_threshold, SURE_DISCOVERY
         elif settings.discoverer == "detector":
             from egomem_ros.perception.detector import HubDetector

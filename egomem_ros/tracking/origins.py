@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from egomem_ros.geometry import Array, transform
+from egomem_ros.geometry import Array, best_rotation, transform
 from egomem_ros.records import Correction, EventKind, Percept
 from egomem_ros.tracking.arrays import lengths
 from egomem_ros.tracking.runs import CUT_WEIGHT
@@ -132,11 +132,9 @@ def align(old: Array, new: Array, may_hold: bool) -> Array | None:
 
 
 def _fit(old: Array, new: Array, upright: bool) -> Array:
-    """Kabsch's least-squares fit, in the horizontal plane alone if `upright`."""
+    """The least-squares fit, in the horizontal plane alone if `upright`."""
     axes = 2 if upright else 3
-    left, _, right = np.linalg.svd((new - new.mean(axis=0))[:, :axes].T @ (old - old.mean(axis=0))[:, :axes])
-    left[:, -1] *= np.sign(np.linalg.det(left @ right))
     pose = np.eye(4)
-    pose[:axes, :axes] = left @ right
+    pose[:axes, :axes] = best_rotation((old - old.mean(axis=0))[:, :axes], (new - new.mean(axis=0))[:, :axes])
     pose[:3, 3] = new.mean(axis=0) - pose[:3, :3] @ old.mean(axis=0)
     return pose

@@ -1,5 +1,6 @@
 """Times questions to a memory of a given size: as commands from a cold start, and from Python once warm."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -42,8 +43,8 @@ def time_questions(objects: int, photo: Path, recording: Path, settings: Setting
 def _run(name: str, arguments: list[str]) -> None:
     command = [sys.executable, "-m", "egomem_ros", *name.split(), *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode and done.stderr:  # "not seen" is an answer too, and is printed to standard output
-        raise EgomemError(f"egomem {name} failed: {done.stderr.splitlines()[-1]}")
+    if done.returncode:
+        raise EgomemError(f"egomem {name} failed: {done.stderr.strip().rpartition(os.linesep)[2]}")
 
 
 def _median(call: Callable[[], object], times: int) -> float:
