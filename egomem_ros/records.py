@@ -60,9 +60,8 @@ class Frame:
 class Descriptor:
     feature: Array  # float32 from the descriptor model, of unit length
     colour: Array  # float32 square root of a Lab histogram, of unit length
-    fingerprint: Array = field(
-        default_factory=lambda: np.zeros(FINGERPRINT_SIZE, np.float32)
-    )  # unit length, or unknown
+    # Float32 from the fingerprint network, of unit length; zeros if it is unknown.
+    fingerprint: Array = field(default_factory=lambda: np.zeros(FINGERPRINT_SIZE, np.float32))
 
 
 @dataclass(frozen=True)

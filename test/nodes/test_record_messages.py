@@ -51,7 +51,8 @@ class Maker:
         return self.maybe(self.rng.normal(size=3).round(4))
 
     def descriptor(self):
-        return whole(records.Descriptor, feature=self.rng.random(16, "f"), colour=self.rng.random(9, "f"))
+        sizes = {"feature": 16, "colour": 9, "fingerprint": 5}
+        return whole(records.Descriptor, **{name: self.rng.random(size, "f") for name, size in sizes.items()})
 
     def correction(self):
         stamps = 1_700_000_000_123_456_789 + np.arange(3)
@@ -92,6 +93,7 @@ class Maker:
             glance=self.maybe(whole(records.Glance, intrinsics=Intrinsics(4, 3, 1.5, 2.5, 3.5, 4.5), **pictures)),
             picture=self.maybe(b"\xff\xd8"),
             epoch=2,
+            described_by="a model",
             correction=self.correction(),
         )
 

@@ -34,9 +34,7 @@ def train(
     """Takes a step for each item of `progress`, which runs from 0 to 1. Each thing has one or more portraits."""
     rng = np.random.default_rng(seed)
     optimiser = Optimiser(network.train().to(memory_format=torch.channels_last), LEARNING_RATE)
-    latest = np.zeros(
-        (len(things), FINGERPRINT_SIZE), np.float32
-    )  # each thing's fingerprint when it was last in a batch
+    latest = np.zeros((len(things), FINGERPRINT_SIZE), np.float32)  # as each thing was when last in a batch
     colours = np.array([np.mean([side.colour[side.mask].mean(axis=0) for side in each], axis=0) + 8 for each in things])
     for step, done in enumerate(progress):
         chosen = _batch(latest, colours, rng)

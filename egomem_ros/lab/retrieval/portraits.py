@@ -57,9 +57,8 @@ def real_portraits(photos: Iterable[Path]) -> Iterator[Portrait]:
     isolator = Isolator(PerceptionSettings())
     for path in photos:
         picture, regions = isolator.look(read_photo(path.read_bytes()))
-        for region in [each for each in regions if each.score > 0.4 and each.mask.sum() > 900 and not each.is_backdrop][
-            :2
-        ]:
+        clear = [each for each in regions if each.score > 0.4 and each.mask.sum() > 900 and not each.is_backdrop]
+        for region in clear[:2]:
             yield Portrait(-1, "real", *_framed(Portrait(-1, "real", picture, region.mask), 0.2, LESSON_SIDE))
 
 
