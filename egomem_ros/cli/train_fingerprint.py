@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     assets = assets_from(args)
     if args.steps < 1:
         raise DataError("--steps must be at least 1")
-    pictured = tqdm(portraits(assets, args.seed, range(args.things), SIDES, lesson=True), "pictures", disable=None)
+    pictured = tqdm(portraits(assets, args.seed, args.things, SIDES, lesson=True), "pictures", disable=None)
     things = [list(sides) for _, sides in itertools.groupby(pictured, lambda portrait: portrait.thing)]
     things += [[portrait] for portrait in real_portraits(assets.photos[::2])]
 

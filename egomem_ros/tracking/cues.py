@@ -132,10 +132,9 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     # What is seen beside an object that another run follows is a piece of it only if the two overlap.
     piece = (cue["is_covered"] > 0.3) | (cue["covers"] > 0.5) | (cue["box_is_covered"] > 0.5)
     allowed = allowed[listed] & (piece | (cue["held"] == 0))
-    priors = _priors(tracks, rows, near[listed], cue) + _fingerprint_odds(
-        questions, looks.fingerprints[rows], near[listed]
-    )
-    return Tokens(rows, allowed, table, priors, (cue["located"] > 0) & ~near[listed], np.flatnonzero(displaced))
+    near = near[listed]
+    priors = _priors(tracks, rows, near, cue) + _fingerprint_odds(questions, looks.fingerprints[rows], near)
+    return Tokens(rows, allowed, table, priors, (cue["located"] > 0) & ~near, np.flatnonzero(displaced))
 
 
 def _priors(tracks: Tracks, rows: Array, near: Array, cue: dict[str, Array]) -> Array:

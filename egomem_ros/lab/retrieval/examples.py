@@ -44,7 +44,7 @@ def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int
     describer, isolator, rng = Describer(settings), Isolator(settings), np.random.default_rng(seed)
     folds, held_out = np.zeros(things, int), np.zeros(things, bool)
     sides, views, photos = Counter[int](), [], {}
-    for portrait in tqdm(portraits(assets, seed, range(things), SIDES), "pictures", things * SIDES, disable=None):
+    for portrait in tqdm(portraits(assets, seed, things, SIDES), "pictures", things * SIDES, disable=None):
         folds[portrait.thing], held_out[portrait.thing] = fold_of(portrait.name), is_held_out_kind(portrait.name)
         sides[portrait.thing] += 1
         if sides[portrait.thing] == 2:

@@ -35,15 +35,15 @@ class Portrait:
     mask: Array
 
 
-def portraits(assets: Assets, seed: int, numbers: range, sides: int, lesson: bool = False) -> Iterator[Portrait]:
-    """Pictures the things with these numbers: first come the scans, and then altered scans and generated shapes.
+def portraits(assets: Assets, seed: int, count: int, sides: int, lesson: bool = False) -> Iterator[Portrait]:
+    """Pictures every scan once, and then altered scans and generated shapes, up to `count` things.
 
     For a `lesson` of the fingerprint network the pictures are small, and held-out kinds are left out.
     """
     side = LESSON_SIDE if lesson else SIDE
-    for start in numbers[::BATCH]:
+    for start in range(0, count, BATCH):
         p = Palette(assets, np.random.default_rng([seed, start, lesson]))
-        models = {n: _thing(n, p) for n in range(start, min(start + BATCH, numbers.stop))}
+        models = {n: _thing(n, p) for n in range(start, min(start + BATCH, count))}
         models = {n: model for n, model in models.items() if not (lesson and is_held_out_kind(model.name))}
         subjects = [(n, model) for n, model in models.items() for _ in range(sides)]
         shots = [close_up(model, p, side, side, p.rng.random() ** 3) for _, model in subjects]
