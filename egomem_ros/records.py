@@ -12,7 +12,7 @@ import numpy as np
 from egomem_ros.geometry import Array, Box, Intrinsics
 
 SECOND_NS = 1_000_000_000
-FINGERPRINT_SIZE = 128
+REID_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -60,8 +60,8 @@ class Frame:
 class Descriptor:
     feature: Array  # float32 from the descriptor model, of unit length
     colour: Array  # float32 square root of a Lab histogram, of unit length
-    # Float32 from the fingerprint network, of unit length; zeros if it is unknown.
-    fingerprint: Array = field(default_factory=lambda: np.zeros(FINGERPRINT_SIZE, np.float32))
+    # Float32 from the re-identification network, of unit length; zeros if it is unknown.
+    reid: Array = field(default_factory=lambda: np.zeros(REID_SIZE, np.float32))
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Glance:
+class Thumbnail:
     """A small picture and depth map of a frame, enough to tell whether a place is in plain view."""
 
     intrinsics: Intrinsics
@@ -112,7 +112,7 @@ class Percept:
     world_frame: str
     observations: tuple[Observation, ...]
     searched: bool = False  # discovery has just reported, so what is not observed was looked for
-    glance: Glance | None = None  # a few times a second, of sharp frames
+    thumbnail: Thumbnail | None = None  # a few times a second, of sharp frames
     picture: bytes | None = None  # JPEG of the camera's image, scaled down; a few times a second
     epoch: int = 0
     correction: Correction | None = None

@@ -10,12 +10,12 @@ from typing import Any
 
 import yaml
 
+from egomem_ros.declaration import Rule
 from egomem_ros.errors import EgomemError
-from egomem_ros.memory.settings import MemorySettings
 from egomem_ros.nodes.settings import NodeSettings
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.sensors.settings import NO_TOPIC, SensorSettings
-from egomem_ros.setting import Rule
+from egomem_ros.store.settings import MemorySettings
 from egomem_ros.tracking.settings import TrackerSettings
 
 _AS_PUBLISHED = {"every_frame": True, "runtime": "torch", "precision": "fp32", "crop_size": 224}

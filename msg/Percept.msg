@@ -11,7 +11,7 @@ uint32 image_height
 float64[] pose  # a 4x4 matrix by rows, from the camera to the world; empty when unknown
 Observations observations
 bool searched
-Glance[<=1] glance
+Thumbnail[<=1] thumbnail
 uint8[] picture  # JPEG; empty in most frames
 Correction correction
 string described_by  # the descriptor model and crop size

@@ -1,7 +1,7 @@
 # What the tracker makes of one percept, for the memory.
 
 Envelope envelope
-Percept percept  # without its observations and its glance
+Percept percept  # without its observations and its thumbnail
 Observations observations
 uint64[] object_ids  # this and the next two: one for each observation
 float64[] positions

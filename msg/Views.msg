@@ -3,7 +3,7 @@
 uint32[] owners      # the row that each view belongs to, in the message that holds this one
 float32[] features   # rows from the descriptor model
 float32[] colours    # rows of Lab histograms
-float32[] fingerprints
+float32[] reids     # rows of re-identification embeddings
 float64[] sharpness
 uint32[] file_sizes  # for each view, the bytes of its JPEG crop and of its PNG mask
 uint8[] files        # those files, end to end

@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     module, summary = COMMANDS[name]
     logging.basicConfig(format="egomem: %(message)s")
     if sys.stderr.isatty():  # a person is told why the first start is slow
-        logging.getLogger("egomem_ros.perception.runtime").setLevel(logging.INFO)
+        logging.getLogger("egomem_ros.networks.runtime").setLevel(logging.INFO)
     try:
         from egomem_ros.cli.options import close_switches
 

@@ -10,7 +10,7 @@ import numpy as np
 from egomem_ros.lab.discovery import store
 from egomem_ros.lab.discovery.errors import DiscoveryError
 from egomem_ros.lab.sim.assets import Assets
-from egomem_ros.perception.runtime import choose_device
+from egomem_ros.networks.runtime import choose_device
 from egomem_ros.perception.settings import PerceptionSettings
 
 logger = logging.getLogger("egomem_ros.lab.discovery")

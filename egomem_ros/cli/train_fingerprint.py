@@ -32,10 +32,10 @@ def run(args: argparse.Namespace) -> None:
 
     from egomem_ros.lab.optimiser import in_half
     from egomem_ros.lab.retrieval import lessons
-    from egomem_ros.perception.fingerprint_network import FingerprintNetwork
+    from egomem_ros.networks.reid_network import ReidNetwork
 
     lessons.logger.setLevel(logging.INFO)
     torch.manual_seed(args.seed)
-    network = FingerprintNetwork()
+    network = ReidNetwork()
     lessons.train(network, things, np.arange(args.steps) / args.steps, args.seed)
     args.out.write_bytes(save(in_half(network)))

@@ -1,1 +1,1 @@
-"""Stores what was seen, and answers questions about it."""
+"""The two ways into a memory file: `Memory` writes it, and `Finder` answers questions."""

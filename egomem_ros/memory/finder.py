@@ -10,17 +10,17 @@ import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array, Box
-from egomem_ros.memory import catalogue
-from egomem_ros.memory.database import Database
-from egomem_ros.memory.errors import QueryError, UnknownObjectError
 from egomem_ros.queries import Answer, Code, Match, Query
 from egomem_ros.records import Event
 from egomem_ros.settings import Settings
+from egomem_ros.store import catalogue
+from egomem_ros.store.database import Database
+from egomem_ros.store.errors import QueryError, UnknownObjectError
 from egomem_ros.views.words import describe, is_plain
 
 if TYPE_CHECKING:
-    from egomem_ros.memory.photo_search import PhotoSearch
-    from egomem_ros.memory.text_search import TextSearch
+    from egomem_ros.retrieval.photo_search import PhotoSearch
+    from egomem_ros.retrieval.text_search import TextSearch
 
 MAX_RESULTS = 1000
 MAX_TEXT_LENGTH = 1000
@@ -125,7 +125,7 @@ class Finder:
 
     def _text_search(self) -> "TextSearch":
         """A failure is raised once, and the next query starts afresh."""
-        from egomem_ros.memory.text_search import TextSearch
+        from egomem_ros.retrieval.text_search import TextSearch
 
         with self._loading:
             texts = self._texts = self._texts or TextSearch(self.settings)
@@ -140,8 +140,8 @@ class Finder:
 
         A reader changes no file, so one that awaits its upgrade is searched in a copy, made anew if the file changes.
         """
-        from egomem_ros.memory import upgrades
-        from egomem_ros.memory.photo_search import PhotoSearch
+        from egomem_ros.retrieval.photo_search import PhotoSearch
+        from egomem_ros.store import upgrades
 
         with self._database.transaction() as db:
             model, crop_size = db.execute("SELECT descriptor_model, crop_size FROM about").fetchone()

@@ -6,12 +6,12 @@ import sqlite3
 import threading
 from contextlib import ExitStack
 
-from egomem_ros.memory import budget, catalogue, gallery, ledger
-from egomem_ros.memory.database import Database, sole_writer
-from egomem_ros.memory.errors import QueryError, StoreError
-from egomem_ros.memory.schema import unpack_place
 from egomem_ros.records import SECOND_NS, Descriptor, Recollection, RememberedTrack, Status, TrackUpdate
 from egomem_ros.settings import Settings
+from egomem_ros.store import budget, catalogue, gallery, ledger
+from egomem_ros.store.database import Database, sole_writer
+from egomem_ros.store.errors import QueryError, StoreError
+from egomem_ros.store.schema import unpack_place
 from egomem_ros.views.words import is_plain
 
 FLUSH_SECONDS = 0.5
@@ -165,7 +165,7 @@ class Memory:
 
     def _adopt_settings(self) -> None:
         """Brings a file of an earlier release, or made under other settings, into line with these."""
-        from egomem_ros.memory import upgrades
+        from egomem_ros.store import upgrades
 
         perception = self.settings.perception
         wanted = perception.descriptor_model, perception.crop_size
@@ -188,12 +188,12 @@ class Memory:
 
 
 def _bare(arrival: ledger.Arrival) -> ledger.Arrival:
-    percept = dataclasses.replace(arrival.update.percept, observations=(), glance=None, picture=None)
+    percept = dataclasses.replace(arrival.update.percept, observations=(), thumbnail=None, picture=None)
     return ledger.Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None)
 
 
 def _remembered(db: sqlite3.Connection, row: sqlite3.Row) -> RememberedTrack:
     views = gallery.read(db, row["id"])
-    descriptors = tuple(map(Descriptor, views.features, views.colours, views.fingerprints)) if views else ()
+    descriptors = tuple(map(Descriptor, views.features, views.colours, views.reids)) if views else ()
     place = unpack_place(row["position"]), unpack_place(row["extent"])
     return RememberedTrack(row["id"], *place, Status(row["status"]), row["end_ns"], descriptors)

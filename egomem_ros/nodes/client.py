@@ -7,7 +7,6 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from egomem_ros import srv
-from egomem_ros.memory.errors import QueryError
 from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
@@ -16,6 +15,7 @@ from egomem_ros.nodes.record_messages import read_event
 from egomem_ros.nodes.ros import own_node, spinning
 from egomem_ros.queries import Answer, Code, Match, Query
 from egomem_ros.records import Event
+from egomem_ros.store.errors import QueryError
 
 _HARMLESS: dict[Message, dict[str, int]] = {
     srv.FindObject: {},

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from egomem_ros.declaration import Rule
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.setting import Rule
 from egomem_ros.settings import PRESETS, Declared, declared, load_settings
 
 STAGES = ("perception", "tracker", "memory")

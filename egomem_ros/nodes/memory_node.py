@@ -12,7 +12,6 @@ from rclpy.context import Context
 from std_msgs.msg import UInt64
 
 from egomem_ros import msg, srv
-from egomem_ros.memory.errors import QueryError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.nodes import names
@@ -26,6 +25,7 @@ from egomem_ros.nodes.record_messages import read_update, recall_page
 from egomem_ros.nodes.services import Services, refusal
 from egomem_ros.nodes.stage import Health, Meter, Stage
 from egomem_ros.records import Recollection
+from egomem_ros.store.errors import QueryError
 
 QUERY_THREADS = 3
 MAX_REQUESTS = 64  # being answered or waiting; more are refused

@@ -4,7 +4,6 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped
 
 from egomem_ros import msg
-from egomem_ros.memory.errors import QueryError
 from egomem_ros.nodes import fields
 from egomem_ros.nodes.fields import Message, flat
 from egomem_ros.queries import Code, Match, Query
@@ -13,6 +12,7 @@ from egomem_ros.sensors.decoding import decode_colour
 from egomem_ros.sensors.errors import PhotoError, SensorError
 from egomem_ros.sensors.images import PHOTO_SIDE, read_photo
 from egomem_ros.srv import FindObject
+from egomem_ros.store.errors import QueryError
 
 CODES = {code: getattr(FindObject.Response, code.name) for code in Code}
 

@@ -15,13 +15,13 @@ from egomem_ros.records import (
     Descriptor,
     Event,
     EventKind,
-    Glance,
     Observation,
     Percept,
     Recollection,
     RememberedTrack,
     Sighting,
     Status,
+    Thumbnail,
     TrackUpdate,
     View,
 )
@@ -42,7 +42,7 @@ def percept_message(percept: Percept) -> Message:
         pose=flat("d", () if percept.pose is None else percept.pose),
         observations=_observations_message(percept.observations),
         searched=bool(percept.searched),
-        glance=[_glance_message(percept.glance)] if percept.glance else [],
+        thumbnail=[_thumbnail_message(percept.thumbnail)] if percept.thumbnail else [],
         picture=flat("B", percept.picture or b""),
         correction=_correction_message(percept.correction),
         described_by=percept.described_by,
@@ -59,7 +59,7 @@ def read_percept(message: Message) -> Percept:
         world_frame=message.world_frame,
         observations=_read_observations(message.observations),
         searched=message.searched,
-        glance=_read_glance(message.glance[0]) if message.glance else None,
+        thumbnail=_read_thumbnail(message.thumbnail[0]) if message.thumbnail else None,
         picture=message.picture.tobytes() or None,
         epoch=message.epoch,
         correction=_read_correction(message.correction),
@@ -69,7 +69,7 @@ def read_percept(message: Message) -> Percept:
 
 def update_message(update: TrackUpdate, source: Message) -> Message:
     """`source` is the envelope that the percept came in."""
-    percept = percept_message(dataclasses.replace(update.percept, observations=(), glance=None))
+    percept = percept_message(dataclasses.replace(update.percept, observations=(), thumbnail=None))
     percept.envelope = source
     passed = update.correction is update.percept.correction
     return msg.TrackUpdate(
@@ -200,7 +200,7 @@ def _views_message(owned: Sequence[tuple[int, View]]) -> Message:
         owners=flat("I", [row for row, _ in owned]),
         features=flat("f", [view.descriptor.feature for _, view in owned]),
         colours=flat("f", [view.descriptor.colour for _, view in owned]),
-        fingerprints=flat("f", [view.descriptor.fingerprint for _, view in owned]),
+        reids=flat("f", [view.descriptor.reid for _, view in owned]),
         sharpness=flat("d", [view.sharpness for _, view in owned]),
         file_sizes=flat("I", [len(file) for file in files]),
         files=flat("B", b"".join(files)),
@@ -212,25 +212,25 @@ def _read_views(message: Message) -> list[tuple[int, View]]:
         return []
     count, packed = len(message.owners), message.files.tobytes()
     files = [packed[start:end] for start, end in pairwise(accumulate(message.file_sizes, initial=0))]
-    parts = message.features, message.colours, message.fingerprints
+    parts = message.features, message.colours, message.reids
     descriptors = map(Descriptor, *(np.array(rows).reshape(count, -1) for rows in parts))
     return list(zip(message.owners, map(View, descriptors, files[::2], files[1::2], message.sharpness)))
 
 
-def _glance_message(glance: Glance) -> Message:
-    width, height, *pinhole = dataclasses.astuple(glance.intrinsics)
-    return msg.Glance(
+def _thumbnail_message(thumbnail: Thumbnail) -> Message:
+    width, height, *pinhole = dataclasses.astuple(thumbnail.intrinsics)
+    return msg.Thumbnail(
         width=int(width),
         height=int(height),
         pinhole=np.array(pinhole, float),
-        colour=flat("B", glance.colour),
-        depth=flat("f", () if glance.depth is None else glance.depth),
+        colour=flat("B", thumbnail.colour),
+        depth=flat("f", () if thumbnail.depth is None else thumbnail.depth),
     )
 
 
-def _read_glance(message: Message) -> Glance:
+def _read_thumbnail(message: Message) -> Thumbnail:
     shape = message.height, message.width
-    return Glance(
+    return Thumbnail(
         Intrinsics(message.width, message.height, *message.pinhole.tolist()),
         np.array(message.colour).reshape(*shape, 3),
         np.array(message.depth).reshape(shape) if message.depth else None,

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from egomem_ros.geometry import transform
-from egomem_ros.memory.errors import QueryError, StoreError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.nodes.errors import NoTransformError
@@ -17,6 +16,7 @@ from egomem_ros.nodes.record_messages import event_message
 from egomem_ros.queries import Code, Match
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.srv import FindObject, ForgetObject, ListObjects, NameObject, ObjectHistory
+from egomem_ros.store.errors import QueryError, StoreError
 from egomem_ros.views.words import describe
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from egomem_ros.setting import setting
+from egomem_ros.declaration import setting
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ import torch
 from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 from egomem_ros.geometry import box_ious
-from egomem_ros.perception import hub
-from egomem_ros.perception.runtime import choose_device
+from egomem_ros.networks import hub
+from egomem_ros.networks.runtime import choose_device
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array, invert
-from egomem_ros.perception.runtime import Network, Recipe
+from egomem_ros.networks.runtime import Network, Recipe
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import SECOND_NS, Frame
 from egomem_ros.sensors.cameras import Camera

@@ -6,8 +6,8 @@ import torch
 from torch import nn
 from transformers import AutoModelForDepthEstimation
 
-from egomem_ros.perception import hub
-from egomem_ros.perception.errors import ModelError
+from egomem_ros.networks import hub
+from egomem_ros.networks.errors import ModelError
 
 _METRIC_FAMILIES = ("zoedepth", "glpn")
 

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
+from egomem_ros.networks.crops import crop_of, fit
 from egomem_ros.perception import monocular
-from egomem_ros.perception.crops import crop_of, fit
 from egomem_ros.perception.following import Fix, follow
 from egomem_ros.perception.key_frames import KeyFrames
 from egomem_ros.perception.lifting import published_location, solid_mask
@@ -22,10 +22,10 @@ from egomem_ros.perception.scene import Scene, in_doubt
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
 from egomem_ros.perception.survey import Finding, Surveyor, freeze
-from egomem_ros.records import Frame, Glance, Observation, Percept
+from egomem_ros.records import Frame, Observation, Percept, Thumbnail
 from egomem_ros.sensors.images import encode_jpeg
 
-GLANCE_GAP, GLANCE_SIDE = 0.19, 160  # seconds, pixels
+THUMBNAIL_GAP, THUMBNAIL_SIDE = 0.19, 160  # seconds, pixels
 PICTURE_GAP, PICTURE_SIDE = 0.29, 480
 PATIENCE = 100  # frames
 _LOG = logging.getLogger(__name__)
@@ -57,7 +57,7 @@ class Perceiver:
         self._fixes: list[Fix] = []
         self._earlier: tuple[Frame, ...] = ()
         self._guessed_poses = False
-        self._glanced_at = self._pictured_at = -np.inf
+        self._thumbnail_at = self._pictured_at = -np.inf
 
     def update(self, frame: Frame) -> Percept:
         if self._breaks_continuity(frame):
@@ -75,7 +75,7 @@ class Perceiver:
             world_frame=frame.world_frame,
             observations=observations,
             searched=searched,
-            glance=self._glance(shot),
+            thumbnail=self._thumbnail(shot),
             picture=self._picture(shot) if observations else None,
             epoch=frame.epoch,
             correction=frame.correction,
@@ -141,15 +141,15 @@ class Perceiver:
         changed = (last.epoch, last.camera, last.colour.shape) != (frame.epoch, frame.camera, frame.colour.shape)
         return changed or frame.stamp_ns < last.stamp_ns or (self._guessed_poses and frame.pose is not None)
 
-    def _glance(self, shot: Shot) -> Glance | None:
+    def _thumbnail(self, shot: Shot) -> Thumbnail | None:
         frame = shot.frame
-        if frame.pose is None or shot.sharpness < 0.4 or shot.seconds - self._glanced_at < GLANCE_GAP:
+        if frame.pose is None or shot.sharpness < 0.4 or shot.seconds - self._thumbnail_at < THUMBNAIL_GAP:
             return None
-        self._glanced_at = shot.seconds
-        colour = fit(shot.soft, GLANCE_SIDE)
+        self._thumbnail_at = shot.seconds
+        colour = fit(shot.soft, THUMBNAIL_SIDE)
         size = colour.shape[1], colour.shape[0]
         depth = None if frame.depth is None else cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return Glance(frame.intrinsics.resized(*size), colour, depth)
+        return Thumbnail(frame.intrinsics.resized(*size), colour, depth)
 
     def _picture(self, shot: Shot) -> bytes | None:
         if shot.seconds - self._pictured_at < PICTURE_GAP:

@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 from transformers import Sam2Model, Sam2Processor
 
-from egomem_ros.perception import hub
-from egomem_ros.perception.runtime import choose_device
+from egomem_ros.networks import hub
+from egomem_ros.networks.runtime import choose_device
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 

@@ -2,38 +2,25 @@
 
 from dataclasses import dataclass
 
-from egomem_ros.setting import setting
+from egomem_ros.declaration import setting
+from egomem_ros.networks.settings import NetworkSettings
 
 
 @dataclass(frozen=True)
-class PerceptionSettings:
+class PerceptionSettings(NetworkSettings):
     discoverer: str = setting(
         "open_world",
         "Where objects come from: the shipped network, a hub detector, or the detections topic.",
         choices=("open_world", "detector", "topic"),
     )
-    discovery_threshold: float = setting(0.3, "The least score of a mask from the shipped network.", low=0, high=1)
-    discovery_weights: str = setting("", "A file from `egomem train discovery`, in place of the shipped weights.")
     detector_model: str = setting("facebook/detr-resnet-50", "Any transformers object detector, by hub name or folder.")
     detector_threshold: float = setting(0.3, "The least score of a box from the detector or the topic.", low=0, high=1)
     refine_masks: bool = setting(False, "Replace every mask with one from SAM 2.1. About 2 s a frame on a CPU.")
     mask_model: str = setting("facebook/sam2.1-hiera-tiny", "The SAM 2.1 model, by hub name or folder.")
-    descriptor_model: str = setting("facebook/dinov2-small", "A DINOv2 model, by hub name or folder.")
     depth_model: str = setting(
         "", "A monocular depth model, such as depth-anything/Depth-Anything-V2-Small-hf, to fill in missing depth."
     )
-    crop_size: int = setting(112, "The side, in pixels, of the crops that are described.", low=56, high=518)
     every_frame: bool = setting(False, "Discover and describe in every frame, and follow nothing, as the papers do.")
     key_frame_gap: float = setting(0.4, "The least seconds between key frames.", low=0, high=10)
     key_frame_timeout: float = setting(1.5, "The most seconds between key frames.", low=0, high=60)
     discovery_delay: float = setting(0.3, "Seconds from a key frame to the use of its result.", low=0, high=5)
-    device: str = setting(
-        "auto", "Where networks run: `auto` takes CUDA if there is one.", choices=("auto", "cpu", "cuda")
-    )
-    runtime: str = setting("auto", "`auto` is ONNX Runtime on a CPU, and torch on CUDA.", choices=("auto", "torch"))
-    precision: str = setting("auto", "`auto` is half precision on CUDA, and fp32 on a CPU.", choices=("auto", "fp32"))
-
-    @property
-    def described_by(self) -> str:
-        """Descriptors can be compared only if this is the same."""
-        return f"{self.descriptor_model} on {self.crop_size}-pixel crops"

@@ -16,7 +16,7 @@ class Source:
         self._find: Callable[[Frame], list[Instance]] = lambda frame: list(frame.detections or ())
         self._refine: Callable[[Frame, list[Instance]], list[Instance]] = lambda _, instances: instances
         if settings.discoverer == "open_world":
-            from egomem_ros.perception.discovery import OpenWorldDiscoverer
+            from egomem_ros.networks.discovery import OpenWorldDiscoverer
 
             discoverer = OpenWorldDiscoverer(settings)
             self._find = lambda frame: discoverer.discover(frame.colour, frame.depth)

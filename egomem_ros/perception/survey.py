@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egomem_ros.geometry import Array, box_areas, box_intersections, cosines, invert, transform
-from egomem_ros.perception.crops import crop_of
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.networks.crops import crop_of
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception.following import Fix
 from egomem_ros.perception.monocular import MonocularDepth
 from egomem_ros.perception.motion import Shot

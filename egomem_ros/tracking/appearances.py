@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.records import FINGERPRINT_SIZE
+from egomem_ros.records import REID_SIZE
 from egomem_ros.tracking.arrays import grown, normalised
 from egomem_ros.tracking.denstream import DenStream
 from egomem_ros.tracking.runs import Look
@@ -22,13 +22,13 @@ class Appearances:
         self.colours = DenStream("never", max_clusters, COLOUR_RADIUS)
         self.mean_features = np.zeros((0, feature_size), np.float32)
         self.mean_colours = np.zeros((0, colour_size), np.float32)
-        self.fingerprints = np.zeros((0, FINGERPRINT_SIZE), np.float32)
+        self.reids = np.zeros((0, REID_SIZE), np.float32)
         self.views = np.zeros(0)
 
     def learn(self, row: int, look: Look, time: float) -> None:
         self.features.add(row, look.feature, time)
         self.colours.add(row, look.colour, time)
-        self._average(row, (look.feature, look.colour, look.fingerprint), look.weight)
+        self._average(row, (look.feature, look.colour, look.reid), look.weight)
 
     def absorb(self, row: int, other: int, time: float) -> None:
         """Adds what is known of `other` to `row`."""
@@ -41,7 +41,7 @@ class Appearances:
         self.features.keep(row, False)
         self.colours.keep(row, False)
         if row < len(self.views):
-            self.views[row] = self.mean_features[row] = self.mean_colours[row] = self.fingerprints[row] = 0
+            self.views[row] = self.mean_features[row] = self.mean_colours[row] = self.reids[row] = 0
 
     def typical(self, row: int, count: int) -> tuple[list[Array], list[Array]]:
         """Returns the centres of the row's heaviest clusters of each kind, the heaviest last."""
@@ -53,11 +53,11 @@ class Appearances:
 
     def reserve(self, rows: int) -> None:
         self.views = grown(self.views, rows)
-        self.mean_features, self.mean_colours, self.fingerprints = (grown(means, rows) for means in self._means)
+        self.mean_features, self.mean_colours, self.reids = (grown(means, rows) for means in self._means)
 
     @property
     def _means(self) -> tuple[Array, Array, Array]:
-        return self.mean_features, self.mean_colours, self.fingerprints
+        return self.mean_features, self.mean_colours, self.reids
 
     def _average(self, row: int, vectors: Sequence[Array], weight: float) -> None:
         self.reserve(row + 1)

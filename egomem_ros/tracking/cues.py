@@ -19,8 +19,8 @@ LOOKS = 4  # how many of a run's latest views are compared
 TRAINED_TRACKS, TRAINED_MISSING = 70, 15  # about the most in a training walk
 UNLIKE = 0.7  # the sum of the feature and colour cosines
 TWIN_ALLOWANCE, GONE_ALLOWANCE = 1.0, 1.5  # in logits
-EVEN_FINGERPRINT = 0.55  # the cosine that speaks neither for nor against
-FINGERPRINT_SLOPE, FINGERPRINT_LIMITS = 12.0, (-4.0, 1.0)  # in logits
+EVEN_REID = 0.55  # the cosine that speaks neither for nor against
+REID_SLOPE, REID_LIMITS = 12.0, (-4.0, 1.0)  # in logits
 NEIGHBOURHOOD = 0.7  # metres
 APPEARANCE_CUES = (
     *(f"{kind}_{cue}" for cue in ("feature", "colour") for kind in ("usual", "best", "latest", "mean")),
@@ -43,7 +43,7 @@ class Question:
     colours: list[Array]
     mean_feature: Array  # of any length
     mean_colour: Array
-    fingerprint: Array
+    reid: Array
     place: Place  # where it was first seen
     started: float
     own_cues: tuple[float, ...]
@@ -62,7 +62,7 @@ class Question:
             [look.colour for look in latest],
             reduce(np.add, [look.weight * look.feature for look in run.looks]),
             reduce(np.add, [look.weight * look.colour for look in run.looks]),
-            reduce(np.add, [look.weight * look.fingerprint for look in run.looks]),
+            reduce(np.add, [look.weight * look.reid for look in run.looks]),
             place,
             run.started,
             (0, views, *quality, tracks.has_depth, min(place.weight, 1)),
@@ -72,7 +72,7 @@ class Question:
     def of_track(cls, row: int, tracks: Tracks, looks: Appearances) -> "Question":
         place = tracks.place(row)
         own_cues = (1, math.log1p(looks.views[row]), 1, 0, 0, 0, tracks.has_depth, min(place.weight, 1))
-        means = looks.mean_features[row], looks.mean_colours[row], looks.fingerprints[row]
+        means = looks.mean_features[row], looks.mean_colours[row], looks.reids[row]
         return cls(None, row, *looks.typical(row, LOOKS), *means, place, float(tracks.born[row]), own_cues)
 
 
@@ -133,7 +133,7 @@ def tokens(questions: Sequence[Question], tracks: Tracks, looks: Appearances, si
     piece = (cue["is_covered"] > 0.3) | (cue["covers"] > 0.5) | (cue["box_is_covered"] > 0.5)
     allowed = allowed[listed] & (piece | (cue["held"] == 0))
     near = near[listed]
-    priors = _priors(tracks, rows, near, cue) + _fingerprint_odds(questions, looks.fingerprints[rows], near)
+    priors = _priors(tracks, rows, near, cue) + _fingerprint_odds(questions, looks.reids[rows], near)
     return Tokens(rows, allowed, table, priors, (cue["located"] > 0) & ~near, np.flatnonzero(displaced))
 
 
@@ -155,9 +155,9 @@ def _fingerprint_odds(questions: Sequence[Question], fingerprints: Array, near: 
     They judge moves alone: in one place, two views often differ only by which parts the masks took in. A mismatch
     counts for more than a match, which a twin would give too.
     """
-    own = normalised(np.array([question.fingerprint for question in questions]))
+    own = normalised(np.array([question.reid for question in questions]))
     cosines = np.einsum("qi,qci->qc", own, fingerprints)
-    odds = np.clip(FINGERPRINT_SLOPE * (cosines - EVEN_FINGERPRINT), *FINGERPRINT_LIMITS)
+    odds = np.clip(REID_SLOPE * (cosines - EVEN_REID), *REID_LIMITS)
     return np.where(near | (cosines == 0), 0, odds)
 
 

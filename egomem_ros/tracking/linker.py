@@ -96,7 +96,7 @@ class Linker:
 
     def _look(self, descriptor: Descriptor, observation: Observation | None) -> Look:
         feature, colour = self._feature(descriptor.feature), self._colour(descriptor.colour)
-        return Look(feature, colour, descriptor.fingerprint, observation)
+        return Look(feature, colour, descriptor.reid, observation)
 
     def _resume(self, run: Run, view: View) -> bool:
         """Perception repeats an object's last view when it finds the object in place again, ahead of a fresh one.

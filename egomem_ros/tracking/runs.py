@@ -62,7 +62,7 @@ class Look:
 
     feature: Array
     colour: Array
-    fingerprint: Array
+    reid: Array
     observation: Observation | None  # None for a view that the memory recalled
 
     @property
@@ -94,7 +94,7 @@ class Run:
     moved: float = -math.inf  # when it last moved
     estimate: Place = field(default_factory=Place)  # the row's place and the run's, fused
     stale: bool = True  # `estimate` is out of date
-    surface: Array | None = None  # points that wait for a glance to give them colours
+    surface: Array | None = None  # points that wait for a thumbnail to give them colours
     signature: tuple[Array, Array] | None = None  # such points, with their colours
     unreported_view: View | None = None
 

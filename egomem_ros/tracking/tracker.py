@@ -129,8 +129,8 @@ class Tracker:
             time = resumed
         tracks.now, tracks.now_ns = max(tracks.now, time), percept.stamp_ns
         source.heard, self._sources[percept.camera] = tracks.now, source
-        if percept.glance:
-            tracks.has_depth = percept.glance.depth is not None
+        if percept.thumbnail:
+            tracks.has_depth = percept.thumbnail.depth is not None
         self._check_origin(percept, restarted and not others)
 
     def _check_origin(self, percept: Percept, restarted: bool) -> None:

@@ -63,10 +63,10 @@ class Tracks:
     told: Array  # the position that the last event gave
     surface: Array
     surface_colours: Array
-    emptiness: Array  # seconds of glances that showed the place empty
+    emptiness: Array  # seconds of thumbnails that showed the place empty
     unfound: Array  # searches that had the place in view and did not find the object
     displaced: Array  # something that looks different has been seen in its place
-    intact: Array  # when a glance last showed the object's surface
+    intact: Array  # when a thumbnail last showed the object's surface
 
     def __init__(self, next_id: int = 1) -> None:
         for name, blank in _BLANK.items():

@@ -12,8 +12,8 @@ from egomem_ros.lab.discovery.benchmark import adjoining, tally
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
 from egomem_ros.lab.sim.stills import close_ups, stills
-from egomem_ros.perception.discovery import WEIGHTS, OpenWorldDiscoverer, separate
-from egomem_ros.perception.errors import ModelError
+from egomem_ros.networks.discovery import WEIGHTS, OpenWorldDiscoverer, separate
+from egomem_ros.networks.errors import ModelError
 from egomem_ros.perception.settings import PerceptionSettings
 
 

@@ -12,7 +12,7 @@ from egomem_ros.cli.main import main
 from egomem_ros.lab.discovery.batches import Pool
 from egomem_ros.lab.discovery.examples import from_photo
 from egomem_ros.lab.discovery.segments import PERSON, SIDE, Segments
-from egomem_ros.perception.discovery import WEIGHTS
+from egomem_ros.networks.discovery import WEIGHTS
 
 PYRAMID = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nvt 0 0\nvt 1 0\nvt 0 1\n" + "".join(
     f"f {a}/1 {b}/2 {c}/3\n" for a, b, c in ((1, 3, 2), (1, 2, 4), (2, 3, 4), (3, 1, 4))

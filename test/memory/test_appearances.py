@@ -5,8 +5,8 @@ import numpy as np
 from hypothesis import given, settings, strategies
 from memory.diary import BOX, Diary, stamp
 
-from egomem_ros.memory.appearances import MAX_APPEARANCES, MAX_FRAMES, MAX_STRIDES
 from egomem_ros.memory.finder import Finder
+from egomem_ros.store.appearances import MAX_APPEARANCES, MAX_FRAMES, MAX_STRIDES
 
 HERE, THERE = (1, 0, 1), (3, 2, 1)
 

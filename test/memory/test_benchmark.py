@@ -8,8 +8,8 @@ import pytest
 from egomem_ros.cli.main import main
 from egomem_ros.lab.retrieval.examples import Examples
 from egomem_ros.lab.retrieval.fitting import fit
-from egomem_ros.memory.matcher import linear, relevance_cues, unit
-from egomem_ros.records import FINGERPRINT_SIZE
+from egomem_ros.networks.photo_scorer import linear, relevance_cues, unit
+from egomem_ros.records import REID_SIZE
 
 QUERY = Path(__file__).parents[2] / "demo" / "query.jpg"
 
@@ -52,7 +52,7 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views():
     def described(things, noise):
         rows = looks[things] + 4 * rng.normal(size=(len(things), 2)) @ nuisance
         rows += noise * rng.normal(size=rows.shape)
-        return np.hstack([unit(rows[:, :100]), unit(rows[:, 100:]), np.zeros((len(things), FINGERPRINT_SIZE))])
+        return np.hstack([unit(rows[:, :100]), unit(rows[:, 100:]), np.zeros((len(things), REID_SIZE))])
 
     things, pixels = np.arange(count).repeat(6), np.tile([100, 4000, 4000], 2 * count)
     views, photos = described(things, np.where(pixels < 1000, 4, 0.4)[:, None]), described(np.arange(count), 0.4)

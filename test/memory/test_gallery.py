@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from egomem_ros.memory.gallery import Gallery, diverse_views, paper_views
+from egomem_ros.store.gallery import Gallery, diverse_views, paper_views
 
 
 def gallery(features, relevance, appearances=None):

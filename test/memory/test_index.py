@@ -1,6 +1,6 @@
 import numpy as np
 
-from egomem_ros.memory.index import Index
+from egomem_ros.retrieval.index import Index
 
 
 def test_the_index_follows_additions_changes_and_removals(diary):

@@ -5,8 +5,8 @@ from safetensors.torch import load_file
 from egomem_ros.cli.main import main
 from egomem_ros.lab.retrieval import lessons
 from egomem_ros.lab.retrieval.portraits import Portrait
-from egomem_ros.perception.fingerprint_network import FingerprintNetwork
-from egomem_ros.perception.fingerprints import WEIGHTS, network_input
+from egomem_ros.networks.reid import WEIGHTS, network_input
+from egomem_ros.networks.reid_network import ReidNetwork
 
 
 def test_a_few_steps_teach_the_network_to_know_a_thing_in_shade(monkeypatch):
@@ -14,7 +14,7 @@ def test_a_few_steps_teach_the_network_to_know_a_thing_in_shade(monkeypatch):
     rng, mask = np.random.default_rng(0), np.pad(np.ones((40, 40), bool), 8)
     pictures = rng.integers(40, 256, (12, 2, 2, 3), np.uint8).repeat(28, axis=1).repeat(28, axis=2)
     torch.manual_seed(0)
-    network = FingerprintNetwork()
+    network = ReidNetwork()
 
     def margin():
         inputs = (network_input([(picture // shade, mask) for picture in pictures]) for shade in (1, 2))

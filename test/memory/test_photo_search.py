@@ -10,14 +10,14 @@ from PIL import Image
 
 from egomem_ros.cli.main import main
 from egomem_ros.lab.retrieval.filling import fill
-from egomem_ros.memory.errors import StoreError
 from egomem_ros.memory.finder import Finder
-from egomem_ros.memory.isolation import Isolator
 from egomem_ros.memory.memory import Memory
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.queries import Code, Query
+from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.sensors.images import read_photo
 from egomem_ros.settings import load_settings
+from egomem_ros.store.errors import StoreError
 
 KNOWN = "duck_toy", "can", "colorful_sneaker", "grey_sloth_plushie", "berry_bowl"
 UNSEEN = "teapot", "pink_sunglasses", "rc_car"

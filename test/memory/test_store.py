@@ -11,12 +11,12 @@ import numpy as np
 import pytest
 from memory.diary import Diary, stamp
 
-from egomem_ros.memory.errors import QueryError, StoreError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.queries import Code, Query
 from egomem_ros.records import Percept, TrackUpdate
 from egomem_ros.settings import load_settings
+from egomem_ros.store.errors import QueryError, StoreError
 
 HERE = 1, 0, 1
 

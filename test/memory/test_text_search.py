@@ -9,9 +9,9 @@ from memory.diary import Diary
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.memory.finder import Finder
-from egomem_ros.memory.text_model import CropEncoder, TextEncoder, recipes
-from egomem_ros.perception.crops import square_crop
+from egomem_ros.networks.crops import square_crop
 from egomem_ros.queries import Code, Query
+from egomem_ros.retrieval.text_model import CropEncoder, TextEncoder, recipes
 from egomem_ros.sensors.images import decode_image, encode_jpeg
 from egomem_ros.settings import load_settings
 
@@ -24,7 +24,7 @@ def tiny(tmp_path_factory):
     import torch
     from transformers import SiglipConfig, SiglipModel
 
-    from egomem_ros.perception.export import export
+    from egomem_ros.networks.export import export
 
     torch.manual_seed(0)
     folder = tmp_path_factory.mktemp("siglip")

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 from memory.diary import Diary
 
-from egomem_ros.memory import schema, upgrades
 from egomem_ros.memory.finder import Finder
-from egomem_ros.memory.isolation import Isolator
 from egomem_ros.memory.memory import Memory
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.queries import Query
+from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.sensors.images import read_photo
 from egomem_ros.settings import load_settings
+from egomem_ros.store import schema, upgrades
 
 VERSION_1 = Path(__file__).with_name("version_1.db")
 DEMO = Path(__file__).parents[2] / "demo"

@@ -51,7 +51,7 @@ class Maker:
         return self.maybe(self.rng.normal(size=3).round(4))
 
     def descriptor(self):
-        sizes = {"feature": 16, "colour": 9, "fingerprint": 5}
+        sizes = {"feature": 16, "colour": 9, "reid": 5}
         return whole(records.Descriptor, **{name: self.rng.random(size, "f") for name, size in sizes.items()})
 
     def correction(self):
@@ -90,7 +90,7 @@ class Maker:
             world_frame="map",
             observations=self.some(self.observation),
             searched=self.flag(),
-            glance=self.maybe(whole(records.Glance, intrinsics=Intrinsics(4, 3, 1.5, 2.5, 3.5, 4.5), **pictures)),
+            thumbnail=self.maybe(whole(records.Thumbnail, intrinsics=Intrinsics(4, 3, 1.5, 2.5, 3.5, 4.5), **pictures)),
             picture=self.maybe(b"\xff\xd8"),
             epoch=2,
             described_by="a model",
@@ -126,7 +126,7 @@ def test_a_percept_arrives_unchanged(seed):
 @given(seeds)
 def test_an_update_arrives_with_all_that_the_memory_reads(seed):
     make = Maker(seed)
-    percept = dataclasses.replace(make.percept(), observations=(), glance=None)
+    percept = dataclasses.replace(make.percept(), observations=(), thumbnail=None)
     update = whole(
         records.TrackUpdate,
         percept=percept,

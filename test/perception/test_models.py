@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from tabletop import BLUE, RED, shoot
 
-from egomem_ros.perception.crops import crop_of, open_view
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.networks.crops import crop_of, open_view
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception.sources import Source
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.settings import load_settings
@@ -24,7 +24,7 @@ def test_onnx_runtime_and_torch_give_the_same_descriptors():
     )
     for one, other in zip(quick, plain, strict=True):
         assert one.descriptor.feature == pytest.approx(other.descriptor.feature, abs=1e-4)
-        assert one.descriptor.fingerprint == pytest.approx(other.descriptor.fingerprint, abs=1e-4)
+        assert one.descriptor.reid == pytest.approx(other.descriptor.reid, abs=1e-4)
     assert quick[0].descriptor.colour @ quick[1].descriptor.colour < 0.5
     assert np.array_equal(open_view(quick[0].crop, quick[0].mask)[1], crops[0][1])
 

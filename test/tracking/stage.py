@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egomem_ros.geometry import Intrinsics, invert, transform
-from egomem_ros.perception.descriptors import colour_histogram
+from egomem_ros.networks.descriptors import colour_histogram
 from egomem_ros.records import (
     Descriptor,
-    Glance,
     Observation,
     Percept,
     Recollection,
     RememberedTrack,
     Status,
+    Thumbnail,
     View,
 )
 from egomem_ros.tracking.arrays import normalised
@@ -52,7 +52,7 @@ class Block:
         descriptor = Descriptor(normalised(feature).astype(np.float32), colour_histogram(pixels, None))
         if self.marking is None:
             return descriptor
-        return replace(descriptor, fingerprint=normalised(np.random.default_rng(self.marking).normal(size=128)))
+        return replace(descriptor, reid=normalised(np.random.default_rng(self.marking).normal(size=128)))
 
 
 def blocks(count=6, table=0.0, first_kind=0):
@@ -91,9 +91,9 @@ class Stage:
         pose = np.diag([1.0, -1, -1, 1])
         pose[:3, 3] = table, 0, 1
         observations = tuple(self.observation(run, block, pose, frame) for run, block in shown.items())
-        glance, searched = self.glance(pose), frame % 2 == 0
+        thumbnail, searched = self.thumbnail(pose), frame % 2 == 0
         return Percept(
-            self.stamp_ns, camera, self.session, (640, 480), self.world @ pose, "map", observations, searched, glance
+            self.stamp_ns, camera, self.session, (640, 480), self.world @ pose, "map", observations, searched, thumbnail
         )
 
     def observation(self, run, block, pose, frame):
@@ -110,7 +110,7 @@ class Stage:
         view = View(block.descriptor(self.rng), b"", b"", 0.9)
         return replace(seen, view=view, surface=transform(self.world, block.centre + grid * extent))
 
-    def glance(self, pose):
+    def thumbnail(self, pose):
         rows, columns = np.indices((CAMERA.height, CAMERA.width))
         depth, colour = np.ones(rows.shape, np.float32), np.full((*rows.shape, 3), TABLE, np.uint8)
         for block in sorted(self.things, key=lambda each: each.height):
@@ -118,7 +118,7 @@ class Stage:
                 tops = transform(pose, CAMERA.unproject(columns, rows, np.full(rows.shape, 1 - block.height)))
                 inside = (np.abs(tops - block.centre)[..., :2] < block.side / 2).all(axis=-1)
                 depth[inside], colour[inside] = 1 - block.height, block.colour
-        return Glance(CAMERA, colour, depth)
+        return Thumbnail(CAMERA, colour, depth)
 
     def said(self, *kinds):
         return [(event.kind.value, event.object_id) for event in self.events if event.kind.value in kinds]

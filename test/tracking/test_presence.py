@@ -16,10 +16,10 @@ def without_a_block(height):
     return stage, block, name
 
 
-def glance_with(**changes):
+def thumbnail_with(**changes):
     def alter(percept):
-        fields = {name: change(getattr(percept.glance, name)) for name, change in changes.items()}
-        return replace(percept, glance=replace(percept.glance, **fields))
+        fields = {name: change(getattr(percept.thumbnail, name)) for name, change in changes.items()}
+        return replace(percept, thumbnail=replace(percept.thumbnail, **fields))
 
     return alter
 
@@ -40,10 +40,10 @@ def test_an_empty_place_makes_an_object_missing_until_it_is_found_again(height):
 @pytest.mark.parametrize(
     "alter",
     [
-        glance_with(depth=lambda depth: depth * 0),
-        glance_with(depth=lambda depth: None),
-        glance_with(depth=lambda depth: depth * 0.6),
-        glance_with(colour=lambda colour: colour // 16),
+        thumbnail_with(depth=lambda depth: depth * 0),
+        thumbnail_with(depth=lambda depth: None),
+        thumbnail_with(depth=lambda depth: depth * 0.6),
+        thumbnail_with(colour=lambda colour: colour // 16),
         lambda percept: replace(percept, pose=None),
     ],
     ids=["holes", "no depth", "occluded", "dark", "no pose"],
@@ -59,7 +59,7 @@ def test_a_place_that_is_not_in_plain_view_says_nothing(height, alter):
 def test_an_object_that_discovery_overlooks_is_not_missing(height, gain):
     stage, block, _ = without_a_block(height)
     stage.things.append(block)
-    stage.visit(unseen=stage.things, alter=glance_with(colour=lambda colour: (colour * gain).astype(np.uint8)))
+    stage.visit(unseen=stage.things, alter=thumbnail_with(colour=lambda colour: (colour * gain).astype(np.uint8)))
     assert stage.said("missing") == []
 
 
@@ -70,7 +70,7 @@ def test_a_flat_thing_under_another_is_not_missing():
     assert stage.said("missing") == []
 
 
-def test_a_passing_glance_is_not_enough():
+def test_a_passing_thumbnail_is_not_enough():
     stage, _, _ = without_a_block(0.1)
     stage.visit(seconds=0.4)
     assert stage.said("missing") == []

@@ -145,7 +145,7 @@ def test_ids_hold_without_positions(assigner):
     stage = Stage(blocks(), assigner=assigner)
 
     def unlocated(percept):
-        return replace(changed(position=None, extent=None, surface=None)(percept), pose=None, glance=None)
+        return replace(changed(position=None, extent=None, surface=None)(percept), pose=None, thumbnail=None)
 
     ids = stage.visit(alter=unlocated)
     assert len(set(ids.values())) == 6
@@ -221,7 +221,7 @@ STEPS = st.tuples(
 @given(st.sampled_from(["egomem", *ASSIGNERS]), st.lists(STEPS, min_size=8, max_size=20))
 def test_ids_are_announced_once_and_never_shared_or_reused(assigner, steps):
     stage = Stage([Block(n // 2, block.x, block.y) for n, block in enumerate(blocks())], assigner=assigner)
-    stage.glance = lambda pose, draw=stage.glance: draw(pose) if stage.stamp_ns % (4 * 10**8) else None
+    stage.thumbnail = lambda pose, draw=stage.thumbnail: draw(pose) if stage.stamp_ns % (4 * 10**8) else None
     for step, a, b in [("visit", 0, 0), *steps]:
         block, table = stage.things[a], 3 * (b % 2)
         if step == "move":

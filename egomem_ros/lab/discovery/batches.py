@@ -12,7 +12,7 @@ from torch.nn import functional
 from egomem_ros.geometry import Array
 from egomem_ros.lab.discovery.examples import EXAMPLE, SUBJECTS
 from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON
-from egomem_ros.perception.discovery import HEIGHT, WIDTH
+from egomem_ros.networks.discovery import HEIGHT, WIDTH
 
 PHOTO_SHARE = 0.3
 CLOSE_SHARE = 0.05

@@ -13,7 +13,7 @@ from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
 from egomem_ros.lab.sim.renderer import Still
 from egomem_ros.lab.sim.stills import VIEWS, stills
-from egomem_ros.perception.discovery import OpenWorldDiscoverer
+from egomem_ros.networks.discovery import OpenWorldDiscoverer
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Instance
 

@@ -11,7 +11,7 @@ from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON, S
 from egomem_ros.lab.discovery.vocabulary import Kind
 from egomem_ros.lab.sim.chance import Rng, log_uniform
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
-from egomem_ros.perception.discovery import HEIGHT, WIDTH
+from egomem_ros.networks.discovery import HEIGHT, WIDTH
 
 if TYPE_CHECKING:
     from egomem_ros.lab.sim.renderer import Still

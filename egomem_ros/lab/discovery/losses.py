@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from egomem_ros.lab.discovery.segments import IGNORED, PERSON
-from egomem_ros.perception.discovery_network import STRIDE, STRONG_SEEDS, Drawing, Head, Maps, peaks
+from egomem_ros.networks.discovery_network import STRIDE, STRONG_SEEDS, Drawing, Head, Maps, peaks
 
 TRUE_SEEDS = 24
 LEAST_CELLS = 4  # smaller instances are ignored

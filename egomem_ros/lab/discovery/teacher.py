@@ -10,8 +10,8 @@ from transformers import AutoTokenizer, DetrForObjectDetection, Sam2Model, Sigli
 from egomem_ros.geometry import Array
 from egomem_ros.lab.discovery.segments import SIDE, Segments
 from egomem_ros.lab.discovery.vocabulary import NAMES, PHRASES, Kind
-from egomem_ros.perception import hub
-from egomem_ros.perception.descriptor_network import Normalise
+from egomem_ros.networks import hub
+from egomem_ros.networks.descriptor_network import Normalise
 
 SAM, DETR, SIGLIP = "facebook/sam2.1-hiera-tiny", "facebook/detr-resnet-50", "google/siglip2-base-patch16-224"
 GRID, EXTRA_POINTS = 13, 87

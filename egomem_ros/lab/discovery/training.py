@@ -11,7 +11,7 @@ from egomem_ros.lab.discovery.batches import Pool
 from egomem_ros.lab.discovery.errors import DiscoveryError
 from egomem_ros.lab.discovery.losses import losses, truth_of
 from egomem_ros.lab.optimiser import Optimiser, in_half
-from egomem_ros.perception.discovery_network import Backbone, Head
+from egomem_ros.networks.discovery_network import Backbone, Head
 
 QUERY_EVERY, REPORT_EVERY = 14, 200
 

@@ -10,10 +10,10 @@ from tqdm import tqdm
 from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.portraits import any_light, as_photo, as_view, is_held_out_kind, portraits
 from egomem_ros.lab.sim.assets import Assets
-from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.photo_search import describe_photo
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.retrieval.isolation import Isolator
+from egomem_ros.retrieval.photo_search import describe_photo
 from egomem_ros.sensors.images import read_photo
 
 SIDES = 5  # of each thing: one photo, and the rest views
@@ -53,7 +53,7 @@ def collect(assets: Assets, settings: PerceptionSettings, seed: int, things: int
             light = any_light(np.random.default_rng([seed, portrait.thing]))  # of its place, in all its views
             crop, mask, whole = as_view(portrait, rng, light)
             (view,) = describer.describe([(crop, mask)])
-            views.append((portrait.thing, np.r_[view.feature, view.colour, view.fingerprint], mask.sum(), whole))
+            views.append((portrait.thing, np.r_[view.feature, view.colour, view.reid], mask.sum(), whole))
     chosen = assets.photos[:: max(len(assets.photos) // REAL_PHOTOS, 1)]
     real = [describe_photo(isolator.cut_out(read_photo(path.read_bytes()))[:1], describer)[0] for path in chosen]
     owners, descriptors, pixels, wholes = map(np.array, zip(*views))

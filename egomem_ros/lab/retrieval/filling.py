@@ -4,14 +4,11 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.memory import catalogue
-from egomem_ros.memory.database import Database
-from egomem_ros.memory.matcher import unit
 from egomem_ros.memory.memory import Memory
-from egomem_ros.memory.schema import pack_vector
-from egomem_ros.perception.descriptors import colour_histogram
+from egomem_ros.networks.descriptors import colour_histogram
+from egomem_ros.networks.photo_scorer import unit
 from egomem_ros.records import (
-    FINGERPRINT_SIZE,
+    REID_SIZE,
     SECOND_NS,
     Descriptor,
     Event,
@@ -24,6 +21,9 @@ from egomem_ros.records import (
 )
 from egomem_ros.sensors.images import encode_jpeg
 from egomem_ros.settings import Settings
+from egomem_ros.store import catalogue
+from egomem_ros.store.database import Database
+from egomem_ros.store.schema import pack_vector
 
 FEATURE_SIZE = 384  # of DINOv2-small
 MEANING_SIZE = 768  # of SigLIP 2 base
@@ -35,7 +35,7 @@ def made_up_view(rng: np.random.Generator, base: Array | None = None) -> View:
     crop = rng.integers(0, 256, (2, 2, 3), np.uint8).repeat(16, axis=0).repeat(16, axis=1)
     feature = rng.normal(size=FEATURE_SIZE) if base is None else base + rng.normal(0, 0.02, FEATURE_SIZE)
     feature = unit(feature).astype(np.float32)
-    descriptor = Descriptor(feature, colour_histogram(crop[::8, ::8], None), unit(feature[:FINGERPRINT_SIZE]))
+    descriptor = Descriptor(feature, colour_histogram(crop[::8, ::8], None), unit(feature[:REID_SIZE]))
     mask = cv2.imencode(".png", np.pad(np.full((30, 30), 255, np.uint8), 1))[1].tobytes()
     return View(descriptor, encode_jpeg(crop, 85), mask, 1.0)
 

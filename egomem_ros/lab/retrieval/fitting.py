@@ -8,9 +8,8 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.errors import DataError
 from egomem_ros.lab.retrieval.examples import FOLDS, Examples
-from egomem_ros.memory.gallery import summarise
-from egomem_ros.memory.matcher import (
-    FINGERPRINT_CUES,
+from egomem_ros.networks.photo_scorer import (
+    REID_CUES,
     Matcher,
     Projection,
     commonness,
@@ -20,13 +19,14 @@ from egomem_ros.memory.matcher import (
     rivals,
     sigmoid,
 )
-from egomem_ros.records import FINGERPRINT_SIZE
+from egomem_ros.records import REID_SIZE
+from egomem_ros.store.gallery import summarise
 
 SHAPE_SIZE, COLOUR_SIZE = 160, 48
 SHRINKAGE = 0.3
 MEMORY_SIZES = 30, 30, 100, 300, 1000  # a smaller memory gets no laxer than the first: its few things are often akin
 HARD_MEMORIES, HARD_SIZE, SAME_COLOUR = 4, 40, 6
-FINGERPRINT_TRUST = 0.65
+REID_TRUST = 0.65
 CANDIDATES = 5
 REFUSED = 0.87  # of photos of unseen things, at a score of 0.5
 SIAMESE_STRANGERS = 20  # for each pair of the same thing
@@ -76,7 +76,7 @@ def logistic(cues: Array, labels: Array, ridge: float = 0.01) -> Array:
 def _projection(examples: Examples, used: Array) -> Projection:
     things = np.r_[examples.view_things, list(examples.photos)]
     rows = np.vstack([examples.views, *(photo[:1] for photo in examples.photos.values())])[used[things]]
-    features, colours, _ = np.split(rows.astype(float), [examples.feature_size, -FINGERPRINT_SIZE], axis=1)
+    features, colours, _ = np.split(rows.astype(float), [examples.feature_size, -REID_SIZE], axis=1)
     owners = np.unique(things[used[things]], return_inverse=True)[1]
     shape = _discriminant(features, owners, SHAPE_SIZE, examples.real[:, : examples.feature_size])
     return Projection(*shape, *_discriminant(colours, owners, COLOUR_SIZE, colours[:0]))
@@ -120,7 +120,7 @@ def _searches(examples: Examples, relevance: Array, rng: np.random.Generator) ->
         project = _projection(examples, examples.folds != fold)
         views, centres = project(examples.views), project(summaries)
         common = commonness(centres, _cohort(examples, project, examples.folds != fold))
-        colours = np.s_[project.shape_size : -FINGERPRINT_SIZE]
+        colours = np.s_[project.shape_size : -REID_SIZE]
         for target in np.flatnonzero((examples.folds[things] == fold) & np.isin(things, list(examples.photos))):
             photo = project(examples.photos[things[target]])
             similarities, others = (centres @ photo.T).max(axis=1), np.delete(np.arange(len(things)), target)
@@ -155,8 +155,8 @@ def _pair(searches: list[Search]) -> Array:
         raise DataError("no thing is of a kind that is held out; give more --things")
     cues, right = np.vstack([each.cues for each in searches]), np.hstack([each.right for each in searches])
     without = cues.copy()
-    without[:, FINGERPRINT_CUES] = 0
-    return FINGERPRINT_TRUST * logistic(cues, right) + (1 - FINGERPRINT_TRUST) * logistic(without, right)
+    without[:, REID_CUES] = 0
+    return REID_TRUST * logistic(cues, right) + (1 - REID_TRUST) * logistic(without, right)
 
 
 def _level(searches: list[Search], pair: Array) -> float:

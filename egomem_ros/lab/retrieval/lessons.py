@@ -14,11 +14,11 @@ from egomem_ros.geometry import Array
 from egomem_ros.lab.optimiser import Optimiser
 from egomem_ros.lab.retrieval.portraits import Portrait, any_light, as_cutout, as_view
 from egomem_ros.lab.sim.chance import Rng, pick
-from egomem_ros.memory.photo_search import relit
-from egomem_ros.perception.crops import Crop
-from egomem_ros.perception.fingerprint_network import FingerprintNetwork
-from egomem_ros.perception.fingerprints import network_input
-from egomem_ros.records import FINGERPRINT_SIZE
+from egomem_ros.networks.crops import Crop
+from egomem_ros.networks.reid import network_input
+from egomem_ros.networks.reid_network import ReidNetwork
+from egomem_ros.records import REID_SIZE
+from egomem_ros.retrieval.photo_search import relit
 
 GROUPS, RIVALS, VIEWS = 12, 4, 2  # a batch has groups of things that look alike, and a photo and views of each thing
 LEARNING_RATE, TEMPERATURE = 4e-3, 0.07
@@ -28,13 +28,11 @@ REPORT_EVERY = 100
 logger = logging.getLogger(__name__)
 
 
-def train(
-    network: FingerprintNetwork, things: Sequence[Sequence[Portrait]], progress: Iterable[float], seed: int
-) -> None:
+def train(network: ReidNetwork, things: Sequence[Sequence[Portrait]], progress: Iterable[float], seed: int) -> None:
     """Takes a step for each item of `progress`, which runs from 0 to 1. Each thing has one or more portraits."""
     rng = np.random.default_rng(seed)
     optimiser = Optimiser(network.train().to(memory_format=torch.channels_last), LEARNING_RATE)
-    latest = np.zeros((len(things), FINGERPRINT_SIZE), np.float32)  # as each thing was when last in a batch
+    latest = np.zeros((len(things), REID_SIZE), np.float32)  # as each thing was when last in a batch
     colours = np.array([np.mean([side.colour[side.mask].mean(axis=0) for side in each], axis=0) + 8 for each in things])
     for step, done in enumerate(progress):
         chosen = _batch(latest, colours, rng)

@@ -15,10 +15,10 @@ from egomem_ros.lab.sim.models import Model
 from egomem_ros.lab.sim.noise import Exposure, expose
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.stills import close_up, rendered
-from egomem_ros.memory.isolation import Isolator, cut
-from egomem_ros.memory.photo_search import relit
-from egomem_ros.perception.crops import fit
+from egomem_ros.networks.crops import fit
 from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.retrieval.isolation import Isolator, cut
+from egomem_ros.retrieval.photo_search import relit
 from egomem_ros.sensors.images import read_photo
 
 SIDE, LESSON_SIDE = 256, 112

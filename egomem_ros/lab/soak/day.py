@@ -16,9 +16,9 @@ from egomem_ros.geometry import Array, Intrinsics, invert, transform
 from egomem_ros.lab.retrieval.filling import FEATURE_SIZE
 from egomem_ros.lab.sim.chance import pick, ripple
 from egomem_ros.lab.sim.models import camera_pose
-from egomem_ros.perception.descriptors import colour_histogram
-from egomem_ros.perception.perceiver import GLANCE_GAP, PICTURE_GAP
-from egomem_ros.records import FINGERPRINT_SIZE, SECOND_NS, Descriptor, Glance, Observation, Percept, View
+from egomem_ros.networks.descriptors import colour_histogram
+from egomem_ros.perception.perceiver import PICTURE_GAP, THUMBNAIL_GAP
+from egomem_ros.records import REID_SIZE, SECOND_NS, Descriptor, Observation, Percept, Thumbnail, View
 from egomem_ros.sensors.images import encode_jpeg
 from egomem_ros.tracking.weights import SHIPPED, weights_file
 
@@ -41,7 +41,7 @@ class _Thing:
     size: Array
     feature: Array
     colours: Array
-    fingerprint: Array
+    reid: Array
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ class Day:
         kinds, self._things = _unit(rng.normal(size=(KINDS, FEATURE_SIZE))), list[_Thing]()
         for number in range(objects):
             feature = common + 0.42 * kinds[rng.integers(KINDS)] + 0.5 * _unit(rng.normal(size=FEATURE_SIZE))
-            fingerprint = _unit(rng.normal(size=FINGERPRINT_SIZE))
-            own = _Thing(rng.uniform(0.06, 0.13, 3), feature, rng.integers(30, 256, (2, 3)), fingerprint)
+            reid = _unit(rng.normal(size=REID_SIZE))
+            own = _Thing(rng.uniform(0.06, 0.13, 3), feature, rng.integers(30, 256, (2, 3)), reid)
             self._things.append(pick(rng, self._things) if number and rng.random() < 0.05 else own)
         self._aspects = _unit(rng.normal(size=(64 * ASPECTS, FEATURE_SIZE)))
         self._benches = np.full((math.ceil(objects / ON_A_BENCH), len(SLOTS)), -1)
@@ -133,7 +133,7 @@ class Day:
         slots = [(number, middle + slot) for number, slot in zip(self._benches[bench].tolist(), SLOTS) if number >= 0]
         sights = [self._sight(number, base, pose, seconds) for number, base in slots]
         self.truth = {sight.run: sight.number for sight in sights}
-        glance, drift = self._glance(sights, pose), rng.normal(0, 0.006, 3)
+        thumbnail, drift = self._thumbnail(sights, pose), rng.normal(0, 0.006, 3)
         pose[:3, 3] += drift
         last = dict[object, float]()
 
@@ -154,7 +154,7 @@ class Day:
             self._frame += 1
             yield Percept(
                 *(stamp_ns, "camera", 1, (CAMERA.width, CAMERA.height), pose, "map", observations, searched),
-                glance=glance if t < seconds and due("glance", GLANCE_GAP) else None,
+                thumbnail=thumbnail if t < seconds and due("thumbnail", THUMBNAIL_GAP) else None,
                 picture=self._picture if observations and due("picture", PICTURE_GAP) else None,
             )
 
@@ -170,7 +170,7 @@ class Day:
             number, self._runs, centre, box, surface, self._rng.uniform(0, 0.7), seconds - self._rng.uniform(0, 0.4)
         )
 
-    def _glance(self, sights: list[_Sight], pose: Array) -> Glance:
+    def _thumbnail(self, sights: list[_Sight], pose: Array) -> Thumbnail:
         """A bare top, and each thing as a card that faces the camera."""
         rows, columns = np.indices((SMALL.height, SMALL.width))
         falls = SMALL.unproject(columns, rows, np.ones(rows.shape)) @ pose[2, :3]
@@ -180,7 +180,7 @@ class Day:
             x0, y0, x1, y1 = np.maximum(sight.box * SMALL.width / CAMERA.width, 0).round().astype(int)
             depth[y0:y1, x0:x1] = transform(invert(pose), sight.surface[0])[2]
             colour[y0:y1, x0:x1] = self._things[sight.number].colours[0]
-        return Glance(SMALL, colour, depth)
+        return Thumbnail(SMALL, colour, depth)
 
     def _observe(self, sight: _Sight, drift: Array, searched: bool, viewed: bool) -> Observation:
         x0, y0, x1, y1 = sight.box.tolist()
@@ -206,5 +206,5 @@ class Day:
         feature = _unit(thing.feature + 0.3 * aspect + 0.22 * _unit(rng.normal(size=FEATURE_SIZE)))
         pixels = thing.colours[[0] * 11 + [1] * 5] * rng.uniform(0.85, 1.1) + rng.normal(0, 8, (16, 3))
         histogram = colour_histogram(np.clip(pixels, 0, 255).astype(np.uint8)[None], None)
-        descriptor = Descriptor(feature, histogram, _unit(thing.fingerprint + 0.4 * _unit(aspect[:FINGERPRINT_SIZE])))
+        descriptor = Descriptor(feature, histogram, _unit(thing.reid + 0.4 * _unit(aspect[:REID_SIZE])))
         return View(descriptor, self._crop, self._mask, rng.uniform(0.5, 1))

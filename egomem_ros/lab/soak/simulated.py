@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from egomem_ros.lab.soak.day import Day
 from egomem_ros.lab.soak.quarters import Peaks, Quarter
-from egomem_ros.memory.catalogue import recent_ids
-from egomem_ros.memory.database import Database
 from egomem_ros.memory.memory import Memory
 from egomem_ros.settings import Settings
+from egomem_ros.store.catalogue import recent_ids
+from egomem_ros.store.database import Database
 from egomem_ros.tracking.tracker import Tracker
 
 

@@ -21,7 +21,7 @@ def hardened(tape: Tape, rng: np.random.Generator) -> Iterator[tuple[Percept, sl
     chance, restart = rng.random(), tape.length
     if chance < 0.12:  # no poses
         tape = _moved(tape, np.full((len(tape.frames), 4, 4), np.nan))
-        tape = dataclasses.replace(tape, extent=tape.extent * np.nan, glances={})
+        tape = dataclasses.replace(tape, extent=tape.extent * np.nan, thumbnails={})
     elif chance < 0.3:  # a restart, half the time under a new origin
         restart = int(tape.length * rng.uniform(0.3, 0.7))
         origin = _motions(rng.normal(size=(1, 6)) * [2, 2, 0, 0, 0, 2] * rng.integers(2))

@@ -10,13 +10,13 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array, Intrinsics
-from egomem_ros.records import SECOND_NS, Descriptor, Glance, Observation, Percept, View
+from egomem_ros.records import SECOND_NS, Descriptor, Observation, Percept, Thumbnail, View
 from egomem_ros.tracking.arrays import normalised
 from egomem_ros.tracking.runs import NOWHERE
 
 SURFACE_POINTS = 16
-GLANCE_SIZE = 80, 60
-NEAREST, DEPTH_STEP = 0.25, 0.012  # a glance's depth is kept in steps of 1.2%, from 0.25 m
+THUMBNAIL_SIZE = 80, 60
+NEAREST, DEPTH_STEP = 0.25, 0.012  # a thumbnail's depth is kept in steps of 1.2%, from 0.25 m
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Tape:
     frames: Array
     searched: Array
     pose: Array
-    glances: dict[int, Glance] = field(default_factory=dict)
+    thumbnails: dict[int, Thumbnail] = field(default_factory=dict)
 
     def slices(self) -> Iterator[tuple[int, slice]]:
         """Yields each frame with the span of its observations."""
@@ -54,8 +54,8 @@ class Tape:
     def percepts(self) -> Iterator[tuple[Percept, slice]]:
         for (frame, span), searched, pose in zip(self.slices(), self.searched, self.pose):
             observations = tuple(self._observation(n) for n in range(span.start, span.stop))
-            stamp_ns, glance = round(frame / self.fps * SECOND_NS), self.glances.get(frame)
-            yield Percept(stamp_ns, "camera", 0, (0, 0), _known(pose), "map", observations, searched, glance), span
+            stamp_ns, thumbnail = round(frame / self.fps * SECOND_NS), self.thumbnails.get(frame)
+            yield Percept(stamp_ns, "camera", 0, (0, 0), _known(pose), "map", observations, searched, thumbnail), span
 
     def _observation(self, n: int) -> Observation:
         view, surface, index = None, None, self.view[n]
@@ -103,7 +103,7 @@ def tape_of(percepts: dict[int, Percept], identities: Sequence[int], fps: float,
         frames=np.array(list(percepts)),
         searched=np.array([percept.searched for percept in percepts.values()]),
         pose=np.array([np.full((4, 4), np.nan) if each.pose is None else each.pose for each in percepts.values()]),
-        glances={frame: percept.glance for frame, percept in percepts.items() if percept.glance},
+        thumbnails={frame: percept.thumbnail for frame, percept in percepts.items() if percept.thumbnail},
         **{
             name: np.array([NOWHERE if getattr(each, name) is None else getattr(each, name) for each in shown])
             for name in ("run", "box", "position", "extent", "score", "pixels", "whole", "discovered")
@@ -137,15 +137,17 @@ _UNKNOWN = np.iinfo(np.int16).min
 def save_tape(tape: Tape, path: Path) -> None:
     columns = {item.name: getattr(tape, item.name) for item in dataclasses.fields(tape)}
     columns |= {f"features.{name}": values for name, values in columns.pop("features").items()}
-    glances = columns.pop("glances")
+    thumbnails = columns.pop("thumbnails")
     for name, values in columns.items():
         if step := _STEPS.get(name.split(".")[0]):
             steps = np.nan_to_num(values / step, nan=_UNKNOWN).round()
             columns[name] = steps.astype(np.int8 if np.abs(steps).max(initial=0) < 128 else np.int16)
-    pictures = [picture for glance in glances.values() for picture in _encoded(glance)]
+    pictures = [picture for thumbnail in thumbnails.values() for picture in _encoded(thumbnail)]
     columns |= {
-        "glance_frames": list(glances),
-        "glance_cameras": [dataclasses.astuple(each.intrinsics.resized(*GLANCE_SIZE)) for each in glances.values()],
+        "thumbnail_frames": list(thumbnails),
+        "thumbnail_cameras": [
+            dataclasses.astuple(each.intrinsics.resized(*THUMBNAIL_SIZE)) for each in thumbnails.values()
+        ],
         "picture_ends": np.cumsum([len(picture) for picture in pictures], dtype=int),
         "pictures": np.frombuffer(b"".join(pictures), np.uint8),
     }
@@ -162,26 +164,28 @@ def load_tape(path: Path) -> Tape:
         if step := _STEPS.get(name.split(".")[0]):
             columns[name] = np.where(values == _UNKNOWN, np.nan, values * float(step))
     pictures = np.split(columns.pop("pictures"), columns.pop("picture_ends"))
-    cameras = (Intrinsics(*GLANCE_SIZE, *row[2:]) for row in columns.pop("glance_cameras").tolist())
-    glances = dict(zip(columns.pop("glance_frames").tolist(), map(_decoded, cameras, pictures[::2], pictures[1::2])))
+    cameras = (Intrinsics(*THUMBNAIL_SIZE, *row[2:]) for row in columns.pop("thumbnail_cameras").tolist())
+    thumbnails = dict(
+        zip(columns.pop("thumbnail_frames").tolist(), map(_decoded, cameras, pictures[::2], pictures[1::2]))
+    )
     names = [name for name in columns if name.startswith("features.")]
     features = {name.split(".")[1]: normalised(columns.pop(name)).astype(np.float32) for name in names}
     colour = normalised(columns.pop("colour")).astype(np.float32)
     fps, length = float(columns.pop("fps")), int(columns.pop("length"))
-    return Tape(fps, length, features=features, colour=colour, glances=glances, **columns)
+    return Tape(fps, length, features=features, colour=colour, thumbnails=thumbnails, **columns)
 
 
-def _encoded(glance: Glance) -> tuple[bytes, bytes]:
-    small = cv2.resize(glance.colour, GLANCE_SIZE, interpolation=cv2.INTER_AREA)
+def _encoded(thumbnail: Thumbnail) -> tuple[bytes, bytes]:
+    small = cv2.resize(thumbnail.colour, THUMBNAIL_SIZE, interpolation=cv2.INTER_AREA)
     colour = cv2.imencode(".webp", small, [cv2.IMWRITE_WEBP_QUALITY, 85])[1].tobytes()
-    if glance.depth is None:
+    if thumbnail.depth is None:
         return colour, b""
-    depth = cv2.resize(glance.depth, GLANCE_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+    depth = cv2.resize(thumbnail.depth, THUMBNAIL_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
     steps = (np.log(np.maximum(depth, NEAREST) / NEAREST) / DEPTH_STEP).round().clip(0, 255).astype(np.uint8)
     return colour, cv2.imencode(".webp", steps, [cv2.IMWRITE_WEBP_QUALITY, 101])[1].tobytes()  # above 100 is lossless
 
 
-def _decoded(camera: Intrinsics, colour: Array, depth: Array) -> Glance:
+def _decoded(camera: Intrinsics, colour: Array, depth: Array) -> Thumbnail:
     steps = np.asarray(cv2.imdecode(depth, cv2.IMREAD_GRAYSCALE)) if len(depth) else None
     metres = None if steps is None else (NEAREST * np.exp(steps * DEPTH_STEP) * (steps > 0)).astype(np.float32)
-    return Glance(camera, np.asarray(cv2.imdecode(colour, cv2.IMREAD_COLOR)), metres)
+    return Thumbnail(camera, np.asarray(cv2.imdecode(colour, cv2.IMREAD_COLOR)), metres)

@@ -10,17 +10,20 @@ from scipy import ndimage
 from egomem_ros.geometry import Array, transform
 from egomem_ros.lab.sim.walks import Walk
 from egomem_ros.lab.tracking.tapes import SURFACE_POINTS, Tape, tape_of
+from egomem_ros.networks.crops import crop_of
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import lifting
-from egomem_ros.perception.crops import crop_of
-from egomem_ros.perception.descriptors import Describer
 from egomem_ros.perception.patches import is_whole
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.records import Frame, Glance, Instance, Observation, Percept, View
+from egomem_ros.records import Frame, Instance, Observation, Percept, Thumbnail, View
 
 LEAST_PIXELS = 300
 PAPER_CROP = 224
-GLANCE_SECONDS, KEPT_SECONDS = 0.55, 0.19  # a tape keeps glances, and frames that were only followed, this far apart
+THUMBNAIL_SECONDS, KEPT_SECONDS = (
+    0.55,
+    0.19,
+)  # a tape keeps thumbnails, and frames that were only followed, this far apart
 
 
 def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
@@ -41,8 +44,8 @@ def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
         features["paper"] += [descriptor.feature for descriptor in described[: len(crops)]]
         features["box"] += [descriptor.feature for descriptor in described[len(crops) :]]
         shown = tuple(dataclasses.replace(each, view=view) for each, view in zip(observations, views))
-        glance = _glance(frame) if number % int(np.ceil(GLANCE_SECONDS * walk.script.rate)) == 0 else None
-        percepts[number] = Percept(frame.stamp_ns, "", 0, frame.original_size, frame.pose, "", shown, True, glance)
+        thumbnail = _thumbnail(frame) if number % int(np.ceil(THUMBNAIL_SECONDS * walk.script.rate)) == 0 else None
+        percepts[number] = Percept(frame.stamp_ns, "", 0, frame.original_size, frame.pose, "", shown, True, thumbnail)
     tape = tape_of(percepts, identities, walk.script.rate, len(walk))
     return dataclasses.replace(tape, features=tape.features | {name: np.array(rows) for name, rows in features.items()})
 
@@ -51,17 +54,17 @@ def tape_perception(walk: Walk, settings: PerceptionSettings, depth: bool) -> Ta
     """What the product's tracker would be given, errors included."""
     percepts: dict[int, Percept] = {}
     identities: list[int] = []
-    rate, last_kept, last_glance = walk.script.rate, -np.inf, -np.inf
+    rate, last_kept, last_thumbnail = walk.script.rate, -np.inf, -np.inf
     with closing(Perceiver(settings)) as perceiver:
         for number, moment in enumerate(walk):
             percept = perceiver.update(moment.frame if depth else dataclasses.replace(moment.frame, depth=None))
-            glance = percept.glance if number - last_glance >= GLANCE_SECONDS * rate else None
-            if glance:
-                last_glance = number
+            thumbnail = percept.thumbnail if number - last_thumbnail >= THUMBNAIL_SECONDS * rate else None
+            if thumbnail:
+                last_thumbnail = number
             news = percept.searched or any(each.view for each in percept.observations)
-            if news or glance or number - last_kept >= KEPT_SECONDS * rate:
+            if news or thumbnail or number - last_kept >= KEPT_SECONDS * rate:
                 last_kept, outlines = number, perceiver.outlines()
-                percepts[number] = dataclasses.replace(percept, glance=glance, picture=None)
+                percepts[number] = dataclasses.replace(percept, thumbnail=thumbnail, picture=None)
                 identities += [_identity(outlines[each.run], moment.instances) for each in percept.observations]
     return tape_of(percepts, identities, rate, len(walk))
 
@@ -85,12 +88,12 @@ def _lifted(instance: Instance, frame: Frame, run: int) -> Observation | None:
     return Observation(run, instance.box, 1.0, int(instance.mask.sum()), position, extent, whole, True, surface=surface)
 
 
-def _glance(frame: Frame) -> Glance:
+def _thumbnail(frame: Frame) -> Thumbnail:
     assert frame.depth is not None
     size = frame.intrinsics.width // 4, frame.intrinsics.height // 4
     colour = cv2.resize(frame.colour, size, interpolation=cv2.INTER_AREA)
     depth = cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    return Glance(frame.intrinsics.resized(*size), colour, depth)
+    return Thumbnail(frame.intrinsics.resized(*size), colour, depth)
 
 
 def _identity(outline: Array, labels: Array) -> int:

@@ -21,7 +21,7 @@ def test_a_saved_tape_gives_nearly_the_same_percepts(tmp_path):
     save_tape(tape, tmp_path / "tape.npz")
     for before, (after, _) in zip(percepts.values(), load_tape(tmp_path / "tape.npz").percepts(), strict=True):
         assert np.allclose(after.pose, before.pose, atol=1e-3)
-        assert np.allclose(after.glance.depth, before.glance.depth[1::2, 1::2], rtol=0.01)
+        assert np.allclose(after.thumbnail.depth, before.thumbnail.depth[1::2, 1::2], rtol=0.01)
         for old, new in zip(before.observations, after.observations, strict=True):
             assert (new.run, new.discovered, bool(new.view)) == (old.run, old.discovered, bool(old.view))
             assert np.allclose(new.position, old.position, atol=0.002)

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.crops import Crop, fit
-from egomem_ros.perception.discovery import OpenWorldDiscoverer
-from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.networks.crops import Crop, fit
+from egomem_ros.networks.discovery import OpenWorldDiscoverer
+from egomem_ros.networks.settings import NetworkSettings
 
 AREA = 192 * 192  # at which the discoverer runs: a subject fills much of its photo, and the answer must be quick
 WORKING_SIDE = 256
@@ -40,7 +40,7 @@ class Region:
 
 
 class Isolator:
-    def __init__(self, settings: PerceptionSettings) -> None:
+    def __init__(self, settings: NetworkSettings) -> None:
         self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE))
 
     def cut_out(self, photo: Array) -> list[Crop]:

@@ -4,7 +4,7 @@ import torch
 from torch import nn
 from transformers import AutoModel
 
-from egomem_ros.perception import hub
+from egomem_ros.networks import hub
 
 
 class Normalise(nn.Module):

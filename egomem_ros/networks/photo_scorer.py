@@ -9,13 +9,13 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from egomem_ros.geometry import Array
-from egomem_ros.memory.errors import StoreError
-from egomem_ros.records import FINGERPRINT_SIZE
+from egomem_ros.records import REID_SIZE
+from egomem_ros.store.errors import StoreError
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
 SHARES = 0.4, 0.15, 0.45  # of shape, colour and fingerprint, in the similarity between two embeddings
 NO_RIVAL = 0.35  # a similarity that chance gives; a lower one, or none in a memory of one object, proves no more
-FINGERPRINT_CUES = [2, 5]  # of `pair_cues`
+REID_CUES = [2, 5]  # of `pair_cues`
 _HEADS = "cohort", "pair", "levels", "siamese", "relevance"
 
 
@@ -46,7 +46,7 @@ class Projection:
 
     def __call__(self, descriptors: Array) -> Array:
         """Takes rows of a feature, a colour histogram and a fingerprint, and returns rows of unit length."""
-        features, colours, fingerprints = np.split(descriptors, [len(self.feature_mean), -FINGERPRINT_SIZE], axis=1)
+        features, colours, fingerprints = np.split(descriptors, [len(self.feature_mean), -REID_SIZE], axis=1)
         shapes = (features - self.feature_mean) @ self.feature_axes
         parts = shapes, (colours - self.colour_mean) @ self.colour_axes, fingerprints
         return np.hstack([unit(part) * share**0.5 for part, share in zip(parts, SHARES)])
@@ -121,6 +121,6 @@ def pair_cues(photo: Array, views: Array, centre: Array, pixels: Array, shape_si
     Last comes the size of the largest view: a thing that was seen well must match well.
     """
     row = photo[(photo @ centre).argmax()]
-    starts = [0, shape_size, len(row) - FINGERPRINT_SIZE]
+    starts = [0, shape_size, len(row) - REID_SIZE]
     parts = np.add.reduceat(row * [views[(views @ row).argmax()], centre], starts, axis=1)
     return np.append(parts, np.log(np.clip(pixels.max(), 200, 10_000) / 1200))

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from egomem_ros.memory import schema
-from egomem_ros.memory.errors import StoreError
-from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.networks.settings import NetworkSettings
+from egomem_ros.store import schema
+from egomem_ros.store.errors import StoreError
 
 JOURNAL_BYTES = 1 << 20  # the write-ahead log is folded into the file at this size
 
@@ -19,7 +19,7 @@ JOURNAL_BYTES = 1 << 20  # the write-ahead log is folded into the file at this s
 class Database:
     """One connection that threads take turns at. With `creator`, an absent or empty file becomes a new memory."""
 
-    def __init__(self, path: Path, creator: PerceptionSettings | None = None) -> None:
+    def __init__(self, path: Path, creator: NetworkSettings | None = None) -> None:
         self.path = path
         self._turn = threading.RLock()
         if not path.exists():
@@ -37,7 +37,7 @@ class Database:
                 self._connection.close()
                 raise
 
-    def _prepare(self, creator: PerceptionSettings | None) -> None:
+    def _prepare(self, creator: NetworkSettings | None) -> None:
         run = self._connection.execute
         # A creation that was cut short leaves no tables. SQLite also takes any file of one byte for an empty one.
         blank = not any(run(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version"))

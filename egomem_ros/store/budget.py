@@ -2,7 +2,7 @@
 
 import sqlite3
 
-from egomem_ros.memory.database import JOURNAL_BYTES
+from egomem_ros.store.database import JOURNAL_BYTES
 
 HEADROOM_BYTES = 2 * JOURNAL_BYTES  # for the log, which can overshoot by one write
 SLACK = 0.98  # a little more than needed is freed, so that the search for weak objects is seldom repeated

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from egomem_ros.memory import appearances, gallery
-from egomem_ros.memory.appearances import Entry
-from egomem_ros.memory.catalogue import resolve
-from egomem_ros.memory.schema import pack_place
-from egomem_ros.memory.settings import MemorySettings
 from egomem_ros.records import SECOND_NS, Correction, Event, EventKind, Status, TrackUpdate
+from egomem_ros.store import appearances, gallery
+from egomem_ros.store.appearances import Entry
+from egomem_ros.store.catalogue import resolve
+from egomem_ros.store.schema import pack_place
+from egomem_ros.store.settings import MemorySettings
 
 MAX_EVENTS = 200  # for each object
 STATUS_AFTER = {

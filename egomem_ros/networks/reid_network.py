@@ -5,11 +5,11 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from egomem_ros.perception.layers import Residual, convolution
-from egomem_ros.records import FINGERPRINT_SIZE
+from egomem_ros.networks.layers import Residual, convolution
+from egomem_ros.records import REID_SIZE
 
 
-class FingerprintNetwork(nn.Module):
+class ReidNetwork(nn.Module):
     def __init__(self, weights: str = "") -> None:
         super().__init__()
         self.fine = nn.Sequential(convolution(7, 24, 2), convolution(24, 48, 2), convolution(48, 48))
@@ -19,8 +19,8 @@ class FingerprintNetwork(nn.Module):
             convolution(width, count, size=1) for width, count in ((48, 96), (96, 192), (160, 256))
         )
         self.norm = nn.BatchNorm1d(544)
-        self.embed = nn.Sequential(nn.Linear(544, 384), nn.ReLU(), nn.Linear(384, FINGERPRINT_SIZE))
-        self.shortcut = nn.Linear(544, FINGERPRINT_SIZE, bias=False)
+        self.embed = nn.Sequential(nn.Linear(544, 384), nn.ReLU(), nn.Linear(384, REID_SIZE))
+        self.shortcut = nn.Linear(544, REID_SIZE, bias=False)
         if weights:
             self.load_state_dict(load_file(weights))
 

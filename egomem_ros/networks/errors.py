@@ -1,4 +1,4 @@
-"""Errors of perception."""
+"""Errors of the networks."""
 
 from egomem_ros.errors import EgomemError
 

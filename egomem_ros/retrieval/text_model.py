@@ -8,14 +8,14 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.crops import as_planes, square_crop
-from egomem_ros.perception.errors import ModelError
-from egomem_ros.perception.hub import model_folder
-from egomem_ros.perception.runtime import Network, Recipe
+from egomem_ros.networks.crops import as_planes, square_crop
+from egomem_ros.networks.errors import ModelError
+from egomem_ros.networks.hub import model_folder
+from egomem_ros.networks.runtime import Network, Recipe
 from egomem_ros.sensors.images import decode_image
 from egomem_ros.settings import Settings
 
-_TOWERS = "egomem_ros.memory.text_networks"
+_TOWERS = "egomem_ros.retrieval.text_networks"
 
 
 class TextEncoder:

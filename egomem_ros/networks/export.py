@@ -1,4 +1,4 @@
-"""`python -m egomem_ros.perception.export RECIPE FILE` writes a recipe's module as ONNX."""
+"""`python -m egomem_ros.networks.export RECIPE FILE` writes a recipe's module as ONNX."""
 
 import json
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 
 from egomem_ros.errors import EgomemError
-from egomem_ros.perception.runtime import Recipe
+from egomem_ros.networks.runtime import Recipe
 
 
 def export(recipe: Recipe, file: Path) -> None:

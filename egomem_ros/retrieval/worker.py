@@ -12,7 +12,7 @@ from typing import Any
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array
-from egomem_ros.perception.errors import ModelError
+from egomem_ros.networks.errors import ModelError
 from egomem_ros.settings import Settings
 
 
@@ -57,7 +57,7 @@ class Worker:
 
 def _serve(connection: Connection, name: str) -> None:
     """Ends with the parent, whose side of the connection then closes."""
-    from egomem_ros.memory import text_model
+    from egomem_ros.retrieval import text_model
 
     try:
         encoder = getattr(text_model, name)(connection.recv())

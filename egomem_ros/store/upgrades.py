@@ -4,19 +4,19 @@ import logging
 import sqlite3
 from collections.abc import Iterator
 
-from egomem_ros.memory import gallery, schema
-from egomem_ros.memory.database import Database
-from egomem_ros.memory.schema import pack_vector
-from egomem_ros.perception import fingerprints
-from egomem_ros.perception.crops import Crop, open_view
-from egomem_ros.perception.descriptors import Describer
+from egomem_ros.networks import reid
+from egomem_ros.networks.crops import Crop, open_view
+from egomem_ros.networks.descriptors import Describer
 from egomem_ros.settings import Settings
+from egomem_ros.store import gallery, schema
+from egomem_ros.store.database import Database
+from egomem_ros.store.schema import pack_vector
 
 log = logging.getLogger(__name__)
 
 
 def is_current(db: sqlite3.Connection) -> bool:
-    return dict(db.execute("SELECT * FROM about").fetchone()).get("fingerprinted_by") == fingerprints.checksum()
+    return dict(db.execute("SELECT * FROM about").fetchone()).get("fingerprinted_by") == reid.checksum()
 
 
 def upgrade(db: sqlite3.Connection, settings: Settings) -> None:
@@ -26,12 +26,12 @@ def upgrade(db: sqlite3.Connection, settings: Settings) -> None:
             db.execute(statement)
         db.execute(f"PRAGMA user_version = {version + 1}")
     if not is_current(db) and db.execute("SELECT 1 FROM views").fetchone():
-        fingerprinter = fingerprints.Fingerprinter(settings.perception)
+        embedder = reid.ReidEmbedder(settings.perception)
         for object_id, view_ids, crops in _stored_crops(db):
-            vectors = map(pack_vector, fingerprinter(crops))
+            vectors = map(pack_vector, embedder(crops))
             db.executemany("UPDATE views SET fingerprint = ? WHERE id = ?", zip(vectors, view_ids))
             gallery.summarise_anew(db, object_id)
-    db.execute("UPDATE about SET fingerprinted_by = ?", (fingerprints.checksum(),))
+    db.execute("UPDATE about SET fingerprinted_by = ?", (reid.checksum(),))
 
 
 def upgraded_copy(database: Database, settings: Settings) -> Database:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.memory.errors import StoreError
-from egomem_ros.memory.matcher import linear, load_matcher, relevance_cues, sigmoid
-from egomem_ros.memory.schema import pack_vector, unpack_vectors
-from egomem_ros.memory.settings import MemorySettings
+from egomem_ros.networks.photo_scorer import linear, load_matcher, relevance_cues, sigmoid
 from egomem_ros.records import Observation
+from egomem_ros.store.errors import StoreError
+from egomem_ros.store.schema import pack_vector, unpack_vectors
+from egomem_ros.store.settings import MemorySettings
 
 MAX_PAPER_VIEWS = 256  # MR2 keeps every relevant view of an appearance, which a parked camera never ends
 
@@ -25,13 +25,13 @@ class Gallery:
     appearances: Array
     features: Array
     colours: Array
-    fingerprints: Array
+    reids: Array
     relevance: Array
     pixels: Array
 
     @property
     def descriptors(self) -> Array:
-        return np.hstack([self.features, self.colours, self.fingerprints])
+        return np.hstack([self.features, self.colours, self.reids])
 
 
 def read(db: sqlite3.Connection, object_id: int) -> Gallery | None:
@@ -46,9 +46,9 @@ def _rows(db: sqlite3.Connection, object_id: int) -> list[Any]:
 
 def _gallery(rows: Sequence[Any]) -> Gallery:
     ids, appearances, pixels, relevances, *blobs = map(list, zip(*rows))
-    features, colours, fingerprints = map(unpack_vectors, blobs)
+    features, colours, reids = map(unpack_vectors, blobs)
     return Gallery(
-        np.array(ids), np.array(appearances), features, colours, fingerprints, np.array(relevances), np.array(pixels)
+        np.array(ids), np.array(appearances), features, colours, reids, np.array(relevances), np.array(pixels)
     )
 
 
@@ -64,7 +64,7 @@ def add(
     view = observation.view
     assert view
     rows, descriptor = _rows(db, object_id), view.descriptor
-    feature, colour, fingerprint = map(pack_vector, (descriptor.feature, descriptor.colour, descriptor.fingerprint))
+    feature, colour, fingerprint = map(pack_vector, (descriptor.feature, descriptor.colour, descriptor.reid))
     if any(row["feature"] == feature for row in rows):
         return  # perception sends a view again when its object returns
     stored = db.execute("SELECT length(feature), length(colour) FROM views LIMIT 1").fetchone()

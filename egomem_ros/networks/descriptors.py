@@ -6,23 +6,23 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.crops import Crop, as_planes, close_view, square_crop
-from egomem_ros.perception.fingerprints import Fingerprinter
-from egomem_ros.perception.runtime import Network, Recipe
-from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.networks.crops import Crop, as_planes, close_view, square_crop
+from egomem_ros.networks.reid import ReidEmbedder
+from egomem_ros.networks.runtime import Network, Recipe
+from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.records import Descriptor, View
 
 COLOUR_BINS = (4, 9, 9)  # L, a, b
 
 
 class Describer:
-    def __init__(self, settings: PerceptionSettings) -> None:
+    def __init__(self, settings: NetworkSettings) -> None:
         self.size = settings.crop_size
-        builder = "egomem_ros.perception.descriptor_network:DescriptorNetwork"
+        builder = "egomem_ros.networks.descriptor_network:DescriptorNetwork"
         recipe = Recipe(
             builder, (settings.descriptor_model, self.size), ((2, 3, self.size, self.size),), free_axes=(0,)
         )
-        self.network, self._fingerprinter = Network(recipe, settings), Fingerprinter(settings)
+        self.network, self._reid = Network(recipe, settings), ReidEmbedder(settings)
 
     def describe(self, crops: Sequence[Crop]) -> list[Descriptor]:
         batch = 128 if self.network.device == "cuda" else 4  # a CPU gains nothing from more, and would hold the RAM
@@ -31,7 +31,7 @@ class Describer:
             some = crops[start : start + batch]
             (features,) = self.network(as_planes([square_crop(*crop, self.size) for crop in some]))
             colours = [colour_histogram(*crop) for crop in some]
-            descriptors += map(Descriptor, features, colours, self._fingerprinter(some))
+            descriptors += map(Descriptor, features, colours, self._reid(some))
         return descriptors
 
     def views(self, crops: Sequence[Crop], sharpness: float) -> list[View]:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from egomem_ros.perception.errors import ModelError
+from egomem_ros.networks.errors import ModelError
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from egomem_ros.memory.schema import pack_place
 from egomem_ros.records import SECOND_NS, Percept, Sighting
+from egomem_ros.store.schema import pack_place
 
 CLEAR_PIXELS = 250
 GAP_NS = SECOND_NS // 2  # an object that frames do not show for longer than this has ended its appearance

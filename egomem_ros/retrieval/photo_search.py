@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.memory import gallery
-from egomem_ros.memory.index import SHORTLIST, Index
-from egomem_ros.memory.isolation import Isolator
-from egomem_ros.memory.matcher import commonness, load_matcher, pair_cues, rivals
-from egomem_ros.perception.crops import Crop, fit, open_view
-from egomem_ros.perception.descriptors import Describer, colour_histogram
+from egomem_ros.networks.crops import Crop, fit, open_view
+from egomem_ros.networks.descriptors import Describer, colour_histogram
+from egomem_ros.networks.photo_scorer import commonness, load_matcher, pair_cues, rivals
+from egomem_ros.retrieval.index import SHORTLIST, Index
+from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.settings import Settings
+from egomem_ros.store import gallery
 
 COARSE_SIDE = 44
 LIGHTS = (1.0, 1.0, 1.0), (0.75, 0.75, 0.75), (1.06, 1.0, 0.84), (0.94, 1.0, 1.19)  # as it is, shade, warm and cool
@@ -89,7 +89,7 @@ def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
     for cutout, descriptor in zip(cutouts, describer.describe(cutouts)):
         crop, mask = _from_afar(*cutout)
         colours = (colour_histogram(relit(crop, gains), mask) for gains in LIGHTS)
-        rows += [np.r_[descriptor.feature, colour, descriptor.fingerprint] for colour in colours]
+        rows += [np.r_[descriptor.feature, colour, descriptor.reid] for colour in colours]
     return np.array(rows)
 
 

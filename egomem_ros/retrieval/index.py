@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.memory.schema import unpack_vectors
+from egomem_ros.store.schema import unpack_vectors
 
 SHORTLIST = 16  # candidates that are scored in full, beyond the number of matches asked for
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array
-from egomem_ros.memory import catalogue
-from egomem_ros.memory.database import Database
-from egomem_ros.memory.index import SHORTLIST, Index
-from egomem_ros.memory.matcher import sigmoid
-from egomem_ros.memory.schema import pack_vector
-from egomem_ros.memory.worker import Worker
+from egomem_ros.networks.photo_scorer import sigmoid
+from egomem_ros.retrieval.index import SHORTLIST, Index
+from egomem_ros.retrieval.worker import Worker
 from egomem_ros.settings import Settings
+from egomem_ros.store import catalogue
+from egomem_ros.store.database import Database
+from egomem_ros.store.schema import pack_vector
 
 # From a logistic regression on simulated views of named things. A vague crop resembles every text, so a share of its
 # likeness to "object" is taken off.

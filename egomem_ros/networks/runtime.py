@@ -20,9 +20,9 @@ from pathlib import Path
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.errors import ModelError
-from egomem_ros.perception.hub import REVISIONS
-from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.networks.errors import ModelError
+from egomem_ros.networks.hub import REVISIONS
+from egomem_ros.networks.settings import NetworkSettings
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it once, as it is imported
 
@@ -68,7 +68,7 @@ def _has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
-def choose_device(settings: PerceptionSettings) -> str:
+def choose_device(settings: NetworkSettings) -> str:
     if settings.device == "cuda" and not _has_cuda():
         raise ModelError("device is cuda, but torch finds no CUDA device")
     return "cuda" if settings.device != "cpu" and _has_cuda() else "cpu"
@@ -77,13 +77,13 @@ def choose_device(settings: PerceptionSettings) -> str:
 class Network:
     """Calls the module with arrays, and returns its outputs as arrays."""
 
-    def __init__(self, recipe: Recipe, settings: PerceptionSettings) -> None:
+    def __init__(self, recipe: Recipe, settings: NetworkSettings) -> None:
         self.device = choose_device(settings)
         self._run: Runner
         if self.device == "cpu" and settings.runtime == "auto":
             self._run = _onnx_runner(recipe)
         else:
-            from egomem_ros.perception.torch_runner import TorchRunner
+            from egomem_ros.networks.torch_runner import TorchRunner
 
             self._run = TorchRunner(
                 recipe.build(), self.device, tuned=self.device == "cuda" and settings.precision == "auto"
@@ -107,7 +107,7 @@ def _onnx_runner(recipe: Recipe) -> Runner:
     file = recipe.cache_file()
     if not file.exists():
         log.info("converting %s for this machine, once; its model is downloaded first", recipe.builder.split(":")[1])
-        command = [sys.executable, "-m", "egomem_ros.perception.export", json.dumps(asdict(recipe)), str(file)]
+        command = [sys.executable, "-m", "egomem_ros.networks.export", json.dumps(asdict(recipe)), str(file)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             raise ModelError((done.stderr.strip() or f"the export of {recipe.builder} was killed").splitlines()[-1])

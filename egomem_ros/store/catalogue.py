@@ -5,11 +5,11 @@ import sqlite3
 import numpy as np
 
 from egomem_ros.geometry import Array, Box
-from egomem_ros.memory.appearances import LASTING_NS
-from egomem_ros.memory.errors import UnknownObjectError
-from egomem_ros.memory.schema import unpack_place
 from egomem_ros.queries import Match
 from egomem_ros.records import Event, EventKind, Status
+from egomem_ros.store.appearances import LASTING_NS
+from egomem_ros.store.errors import UnknownObjectError
+from egomem_ros.store.schema import unpack_place
 
 END_OF_TIME = 2**63 - 1
 BEST_VIEW = "ORDER BY relevance * pixels * (1 + 2 * whole) * (0.5 + sharpness) DESC, id LIMIT 1"

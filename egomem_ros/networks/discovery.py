@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.errors import ModelError
-from egomem_ros.perception.runtime import Network, Recipe
-from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.networks.errors import ModelError
+from egomem_ros.networks.runtime import Network, Recipe
+from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.records import Instance
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "discovery.safetensors"
@@ -19,12 +19,12 @@ LEAST_CELLS = 4
 
 
 class OpenWorldDiscoverer:
-    def __init__(self, settings: PerceptionSettings) -> None:
+    def __init__(self, settings: NetworkSettings) -> None:
         weights = Path(settings.discovery_weights).expanduser() if settings.discovery_weights else WEIGHTS
         if not weights.is_file():
             raise ModelError(f"discovery_weights: there is no file {weights}")
         shapes = (1, 3, HEIGHT, WIDTH), (1, 1, HEIGHT // 2, WIDTH // 2)
-        recipe = Recipe("egomem_ros.perception.discovery_network:DiscoveryNetwork", (str(weights),), shapes, (2, 3))
+        recipe = Recipe("egomem_ros.networks.discovery_network:DiscoveryNetwork", (str(weights),), shapes, (2, 3))
         self._network = Network(recipe, settings)
         self._threshold = settings.discovery_threshold
 

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers import AutoModel
 
-from egomem_ros.perception import hub
-from egomem_ros.perception.descriptor_network import Normalise
-from egomem_ros.perception.layers import Residual, convolution
+from egomem_ros.networks import hub
+from egomem_ros.networks.descriptor_network import Normalise
+from egomem_ros.networks.layers import Residual, convolution
 
 BACKBONE = "facebook/dinov2-small"
 TAPS = (3, 6, 9)  # the layers whose outputs the head reads

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.perception.crops import Crop, as_planes, square_crop
-from egomem_ros.perception.runtime import Network, Recipe
-from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.networks.crops import Crop, as_planes, square_crop
+from egomem_ros.networks.runtime import Network, Recipe
+from egomem_ros.networks.settings import NetworkSettings
 
-WEIGHTS = Path(__file__).parents[1] / "weights" / "fingerprint.safetensors"
+WEIGHTS = Path(__file__).parents[1] / "weights" / "reid.safetensors"
 SIDE = 48
 
 
-class Fingerprinter:
-    def __init__(self, settings: PerceptionSettings) -> None:
-        builder = "egomem_ros.perception.fingerprint_network:FingerprintNetwork"
+class ReidEmbedder:
+    def __init__(self, settings: NetworkSettings) -> None:
+        builder = "egomem_ros.networks.reid_network:ReidNetwork"
         self._network = Network(Recipe(builder, (str(WEIGHTS),), ((2, 4, SIDE, SIDE),), free_axes=(0,)), settings)
 
     def __call__(self, crops: Sequence[Crop]) -> Array:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from egomem_ros.setting import setting
+from egomem_ros.declaration import setting
 
 
 @dataclass(frozen=True)

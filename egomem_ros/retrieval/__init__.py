@@ -1,0 +1,1 @@
+"""Finds remembered objects by a photo or by a description."""

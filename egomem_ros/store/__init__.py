@@ -1,0 +1,1 @@
+"""The memory file: its tables, and how they are written and read."""
