@@ -54,6 +54,8 @@ class Frame:
     detections: tuple[Instance, ...] | None = None  # from the user's own detector
     epoch: int = 0  # counts the times that the clock has jumped back
     correction: Correction | None = None  # since the previous frame; `pose` is already in the new world
+    pose_epoch: int = 0  # counts the times that the pose has jumped or been reset; a change begins a mapping session
+    disowned: bool = False  # on one frame: the poses or depth given since `pose_epoch` last changed were wrong
 
 
 @dataclass(frozen=True)
