@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from egomem_ros.cli.ros_arguments import add_ros_arguments, needs_ros, ros_arguments
 from egomem_ros.errors import EgomemError
-from egomem_ros.sensors.bags import Bag
+from egomem_ros.sensors.files.bags import Bag
 from egomem_ros.settings import expand_home
 
 

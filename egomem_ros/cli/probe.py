@@ -12,7 +12,7 @@ import numpy as np
 from egomem_ros.cli.options import add_settings, as_flags, given_settings, settings_from
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.sensors import survey
-from egomem_ros.sensors.bags import Bag
+from egomem_ros.sensors.files.bags import Bag
 from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Stream

@@ -16,7 +16,7 @@ from egomem_ros.nodes.fields import Message
 from egomem_ros.queries import Match
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import frame_name
-from egomem_ros.sensors.poses import Z_UP_SUFFIX, PoseTree
+from egomem_ros.sensors.poses.tree import Z_UP_SUFFIX, PoseTree
 from egomem_ros.sensors.settings import SensorSettings
 
 FIRST_WAIT = 3.0  # seconds for TF to arrive after subscribing

@@ -15,7 +15,7 @@ from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.fields import Message
 from egomem_ros.queries import Match, Query
 from egomem_ros.records import Status
-from egomem_ros.sensors.poses import Z_UP_IN_Y_UP, Z_UP_SUFFIX, matrix_of
+from egomem_ros.sensors.poses.tree import Z_UP_IN_Y_UP, Z_UP_SUFFIX, matrix_of
 from egomem_ros.views.video import id_colour
 
 MAX_MARKED = 300  # objects, the last seen first

@@ -16,8 +16,8 @@ from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.graph import message_class
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors import messages
-from egomem_ros.sensors.bags import Bag, Record
 from egomem_ros.sensors.errors import DamagedMessageError
+from egomem_ros.sensors.files.bags import Bag, Record
 
 PACE_NS = SECOND_NS // 4  # of the recording, between two looks at whether perception keeps up
 TICK_NS = SECOND_NS // 40  # between two messages on /clock

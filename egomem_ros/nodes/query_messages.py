@@ -8,7 +8,7 @@ from egomem_ros.nodes import fields
 from egomem_ros.nodes.fields import Message, flat
 from egomem_ros.queries import Code, Match, Query
 from egomem_ros.records import SECOND_NS, Status
-from egomem_ros.sensors.decoding import decode_colour
+from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.errors import PhotoError, SensorError
 from egomem_ros.sensors.images import PHOTO_SIDE, read_photo
 from egomem_ros.srv import FindObject

@@ -10,10 +10,10 @@ from egomem_ros.geometry import Array, invert
 from egomem_ros.networks.runtime import Network, Recipe
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import SECOND_NS, Frame
-from egomem_ros.sensors.cameras import Camera
-from egomem_ros.sensors.flow import Shot, flow_between
+from egomem_ros.sensors.agreement.flow import Shot, flow_between
+from egomem_ros.sensors.cameras.models import Camera
+from egomem_ros.sensors.cameras.registration import register
 from egomem_ros.sensors.images import resize
-from egomem_ros.sensors.registration import register
 
 MAX_DEPTH = 20.0
 _MIN_ANCHORS, _MAX_ANCHORS = 12, 4000

@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 
 from egomem_ros.records import Correction, Frame
 from egomem_ros.sensors.capture import Capture
-from egomem_ros.sensors.corrections import chain
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.framing import Framer
 from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.pairing import MAX_WAITING, Pairer
+from egomem_ros.sensors.poses.corrections import chain
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Finding, InputStatus, Ledger, Meter
 from egomem_ros.sensors.topics import Inputs

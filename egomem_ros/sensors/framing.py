@@ -4,21 +4,21 @@ import numpy as np
 
 from egomem_ros.geometry import Array, invert
 from egomem_ros.records import Correction, Frame, Instance
-from egomem_ros.sensors.cameras import Camera, Canvas, camera_from, is_for_another_size, undistort
+from egomem_ros.sensors.agreement.flow import Shot, flow_between
+from egomem_ros.sensors.agreement.mounting import Level, Mount
+from egomem_ros.sensors.cameras.decoding import decode_colour, decode_depth
+from egomem_ros.sensors.cameras.models import Camera, Canvas, camera_from, is_for_another_size, undistort
+from egomem_ros.sensors.cameras.registration import range_to_z, register
 from egomem_ros.sensors.capture import Capture, DepthCapture
-from egomem_ros.sensors.corrections import whole_map
-from egomem_ros.sensors.decoding import decode_colour, decode_depth
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
-from egomem_ros.sensors.flow import Shot, flow_between
 from egomem_ros.sensors.messages import Message, encoding_of, frame_of
-from egomem_ros.sensors.mounting import Level, Mount
-from egomem_ros.sensors.poses import AXES, is_optical
-from egomem_ros.sensors.registration import range_to_z, register
-from egomem_ros.sensors.revisits import Revisits
+from egomem_ros.sensors.poses.corrections import whole_map
+from egomem_ros.sensors.poses.revisits import Revisits
+from egomem_ros.sensors.poses.trajectory import shifts
+from egomem_ros.sensors.poses.tree import AXES, is_optical
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.topics import Inputs, is_rectified
-from egomem_ros.sensors.trajectory import shifts
 
 _ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera can measure
 

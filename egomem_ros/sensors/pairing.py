@@ -10,10 +10,10 @@ import numpy as np
 from egomem_ros.geometry import Array, invert
 from egomem_ros.records import SECOND_NS, Correction
 from egomem_ros.sensors.capture import Capture, DepthCapture
-from egomem_ros.sensors.corrections import Reviser
-from egomem_ros.sensors.locator import Locator
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
-from egomem_ros.sensors.poses import NoTransformError, NotYetError, Route, pose_along, split_at_odometry
+from egomem_ros.sensors.poses.corrections import Reviser
+from egomem_ros.sensors.poses.locator import Locator
+from egomem_ros.sensors.poses.tree import NoTransformError, NotYetError, Route, pose_along, split_at_odometry
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.timeline import CLOCK_JUMP_NS, Timeline

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from egomem_ros.records import Frame
 from egomem_ros.sensors.assembler import Assembler
-from egomem_ros.sensors.bags import Bag, is_bag
 from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.files.bags import Bag, is_bag
+from egomem_ros.sensors.files.videos import Video
 from egomem_ros.sensors.settings import DEFAULTS, SensorSettings
 from egomem_ros.sensors.topics import choose_inputs
-from egomem_ros.sensors.videos import Video
 
 _LOG = logging.getLogger(__name__)
 _READ_AHEAD = 8

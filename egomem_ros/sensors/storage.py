@@ -13,9 +13,9 @@ from rosbags import rosbag1
 from rosbags.rosbag2.metadata import parse_qos
 from rosbags.rosbag2.storage_mcap import McapReader
 
-from egomem_ros.sensors import salvage
 from egomem_ros.sensors.errors import RecordingError
-from egomem_ros.sensors.salvage import Channel, Entry, channel_of
+from egomem_ros.sensors.files import salvage
+from egomem_ros.sensors.files.salvage import Channel, Entry, channel_of
 
 SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active", ".mcap.zstd", ".db3.zstd")
 _SQLITE_MAGIC = b"SQLite format 3\0"

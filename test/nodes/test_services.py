@@ -18,7 +18,7 @@ from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.queries import Code, Query
 from egomem_ros.records import EventKind
-from egomem_ros.sensors.decoding import decode_colour
+from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.images import decode_image
 
 FOUND, BAD_QUERY = srv.FindObject.Response.FOUND, srv.FindObject.Response.BAD_QUERY

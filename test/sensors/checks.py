@@ -10,7 +10,7 @@ from sensors import rig
 
 from egomem_ros.geometry import transform
 from egomem_ros.sensors.assembler import Assembler
-from egomem_ros.sensors.bags import typestore
+from egomem_ros.sensors.files.bags import typestore
 from egomem_ros.sensors.messages import IMAGES, encoding_of
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import SensorSettings

@@ -10,7 +10,7 @@ from rosbags import rosbag2
 from scipy.spatial.transform import Rotation
 
 from egomem_ros.geometry import Intrinsics, invert, transform
-from egomem_ros.sensors.bags import typestore
+from egomem_ros.sensors.files.bags import typestore
 
 START_NS, MS = 1_700_000_000 * 10**9, 10**6
 COLOUR, COLOUR_INFO = "/camera/color/image_raw", "/camera/color/camera_info"

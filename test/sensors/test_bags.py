@@ -11,12 +11,12 @@ from sensors import rig
 from sensors.checks import assert_clean, read
 from sensors.rig import write_bag
 
-from egomem_ros.sensors.bags import Bag, typestore
-from egomem_ros.sensors.decoding import decode_colour, decode_depth
+from egomem_ros.sensors.cameras.decoding import decode_colour, decode_depth
 from egomem_ros.sensors.errors import RecordingError, SensorError
-from egomem_ros.sensors.locator import Locator
+from egomem_ros.sensors.files.bags import Bag, typestore
 from egomem_ros.sensors.messages import stamp_of
-from egomem_ros.sensors.poses import matrix_of, pose_along, sample_of
+from egomem_ros.sensors.poses.locator import Locator
+from egomem_ros.sensors.poses.tree import matrix_of, pose_along, sample_of
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import DEFAULTS
 

@@ -7,9 +7,9 @@ from sensors.checks import as_received, ms_of, streamed
 from sensors.test_colour_inputs import FORMS
 from sensors.test_properties import pairs, tiny_take
 
-from egomem_ros.sensors.decoding import decode_colour, decode_depth
+from egomem_ros.sensors.cameras.decoding import decode_colour, decode_depth
 from egomem_ros.sensors.messages import stamp_of
-from egomem_ros.sensors.poses import NoTransformError, PoseTree, interpolate, matrix_of, sample_of
+from egomem_ros.sensors.poses.tree import NoTransformError, PoseTree, interpolate, matrix_of, sample_of
 
 RGB, DEPTH = rig.view(0)
 

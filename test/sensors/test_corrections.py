@@ -9,7 +9,7 @@ from sensors.checks import assembler_for, assert_clean, both_ways, clean_positio
 from sensors.rig import ODOM, base_at, clean, rigid, tf
 
 from egomem_ros.geometry import invert, transform
-from egomem_ros.sensors.corrections import chain
+from egomem_ros.sensors.poses.corrections import chain
 
 CLOSURE = rigid((0.4, -0.3, 0), z=10)
 

@@ -8,7 +8,7 @@ from sensors.rig import COLOUR, EYE, MOUNT, ODOM, OPTICAL, STATIC, base_at, clea
 
 from egomem_ros.geometry import invert
 from egomem_ros.sensors.errors import SensorError
-from egomem_ros.sensors.poses import PoseTree
+from egomem_ros.sensors.poses.tree import PoseTree
 
 TF_STAMPS = range(-97, 1600, 30)
 LOOKS_BACK = rigid(x=180)

@@ -13,12 +13,12 @@ from sensors import rig
 from sensors.checks import assembler_for, jittered, ms_of, streamed
 
 from egomem_ros.geometry import Intrinsics, invert
-from egomem_ros.sensors.cameras import Camera, Canvas
-from egomem_ros.sensors.decoding import decode_depth
+from egomem_ros.sensors.cameras.decoding import decode_depth
+from egomem_ros.sensors.cameras.models import Camera, Canvas
+from egomem_ros.sensors.cameras.rvl import decode_rvl
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.pairing import MAX_WAITING
-from egomem_ros.sensors.poses import NoTransformError, PoseTree
-from egomem_ros.sensors.rvl import decode_rvl
+from egomem_ros.sensors.poses.tree import NoTransformError, PoseTree
 from egomem_ros.sensors.timeline import Timeline
 
 shapes = st.tuples(st.integers(1, 12), st.integers(1, 12))

@@ -11,7 +11,7 @@ from egomem_ros.lab.soak.quarters import Peaks, Quarter, SoakError
 from egomem_ros.nodes.client import Client
 from egomem_ros.nodes.listener import Listener
 from egomem_ros.nodes.local import Processes, keep_to_this_machine
-from egomem_ros.sensors.bags import Bag
+from egomem_ros.sensors.files.bags import Bag
 
 EGOMEM = sys.executable, "-m", "egomem_ros"
 DIAGNOSTICS = "/diagnostics"

@@ -8,10 +8,10 @@ import numpy as np
 from PIL import JpegImagePlugin, PngImagePlugin
 
 from egomem_ros.geometry import Array
+from egomem_ros.sensors.cameras.rvl import decode_rvl
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.images import fitted, resize
 from egomem_ros.sensors.messages import Message, encoding_of
-from egomem_ros.sensors.rvl import decode_rvl
 
 MAX_IMAGE_PIXELS = 64_000_000
 DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}

@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
-from egomem_ros.sensors.poses import (
+from egomem_ros.sensors.poses.tree import (
     AXES,
     Z_UP_SUFFIX,
     Link,

@@ -12,8 +12,8 @@ import numpy as np
 
 from egomem_ros.geometry import Array, invert, transform
 from egomem_ros.records import SECOND_NS, Correction
-from egomem_ros.sensors.flow import Flow, Shot
-from egomem_ros.sensors.trajectory import shifts
+from egomem_ros.sensors.agreement.flow import Flow, Shot
+from egomem_ros.sensors.poses.trajectory import shifts
 
 DOUBT_NS = 30 * SECOND_NS  # for so long after a jump, an old place is looked for
 _LOOK_GAP_NS = SECOND_NS // 4

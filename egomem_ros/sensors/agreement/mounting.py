@@ -9,9 +9,9 @@ from collections import defaultdict
 import numpy as np
 
 from egomem_ros.geometry import Array, invert
+from egomem_ros.sensors.agreement.flow import Flow, Shot, flow_between
 from egomem_ros.sensors.errors import SensorError
-from egomem_ros.sensors.flow import Flow, Shot, flow_between
-from egomem_ros.sensors.poses import AXES, is_optical
+from egomem_ros.sensors.poses.tree import AXES, is_optical
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 

@@ -14,8 +14,8 @@ from rosbags.typesys.store import Typestore
 
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.errors import DamagedMessageError, RecordingError
+from egomem_ros.sensors.files.salvage import Channel
 from egomem_ros.sensors.messages import Message, encoding_of
-from egomem_ros.sensors.salvage import Channel
 from egomem_ros.sensors.storage import SUFFIXES, Part, open_part
 from egomem_ros.sensors.topics import Inputs, Topic
 

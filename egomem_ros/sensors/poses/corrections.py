@@ -8,7 +8,8 @@ import numpy as np
 from egomem_ros.geometry import Array, invert
 from egomem_ros.records import SECOND_NS, Correction
 from egomem_ros.sensors.messages import Message, frame_of, stamp_of
-from egomem_ros.sensors.poses import (
+from egomem_ros.sensors.poses.trajectory import Trajectory, shifts
+from egomem_ros.sensors.poses.tree import (
     Z_UP_SUFFIX,
     NoTransformError,
     PoseTree,
@@ -18,7 +19,6 @@ from egomem_ros.sensors.poses import (
     sample_of,
     split_at_odometry,
 )
-from egomem_ros.sensors.trajectory import Trajectory, shifts
 
 _PATH_POSES = 400  # a longer path is thinned: drift is smooth
 _PATH_GAP_NS = SECOND_NS // 2

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array, Intrinsics
-from egomem_ros.sensors.cameras import Camera, undistort, undistort_points
+from egomem_ros.sensors.cameras.models import Camera, undistort, undistort_points
 
 _STILL = 1e-3  # metres and radians: less than this moves nothing by a pixel
 _FAR = np.float32(1e6)

@@ -1,0 +1,1 @@
+"""The check that images, depth and pose agree."""

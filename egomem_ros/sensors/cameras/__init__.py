@@ -1,0 +1,1 @@
+"""Cameras: their lenses, and the images and depth that they send."""

@@ -1,0 +1,1 @@
+"""Where the camera was: TF, pose topics, jumps and corrected trajectories."""
