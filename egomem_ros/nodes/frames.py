@@ -10,7 +10,7 @@ from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
 from egomem_ros.geometry import Array, transform
-from egomem_ros.nodes import names
+from egomem_ros.nodes import graph, names
 from egomem_ros.nodes.errors import NoTransformError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.queries import Match
@@ -18,19 +18,21 @@ from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.sensors.poses.tree import Z_UP_SUFFIX, PoseTree
 from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.topics import tf_namespaces
 
 FIRST_WAIT = 3.0  # seconds for TF to arrive after subscribing
 STALE = 5.0  # seconds after which a moving frame's last pose is no longer where it is
+_LOOK_AGAIN = 0.5  # seconds between two looks for TF topics, while none brings anything
 
 
 class Frames:
     """Any thread but the node's own may ask. Reading TF is costly, so it begins with the first question."""
 
     def __init__(self, node: Node, settings: SensorSettings) -> None:
-        self._node, self._tree = node, PoseTree(settings)
+        self._node, self._settings, self._tree = node, settings, PoseTree(settings)
         self._changed = threading.Condition()
         self._heard_at: dict[str, float] = {}  # by child frame
-        self._since: float | None = None
+        self._subscribed_at: dict[str, float] = {}  # by namespace
 
     def lookup(self, target: str, source: str) -> Array:
         """Returns the present transform that takes points from `source` to `target`."""
@@ -38,15 +40,14 @@ class Frames:
         if target == source:
             return np.eye(4)
         with self._changed:
-            self._since = self._since or self._subscribe()
             while True:
                 try:
                     return self._fresh(target, source)
                 except (SensorError, NoTransformError) as error:
-                    left = self._since + FIRST_WAIT - time.monotonic()
+                    left = self._subscribe() + FIRST_WAIT - time.monotonic()
                     if left <= 0:
                         raise NoTransformError(str(error)) from None
-                    self._changed.wait(left)
+                    self._changed.wait(min(left, _LOOK_AGAIN))
 
     def _fresh(self, target: str, source: str) -> Array:
         pose = self._tree.lookup(target, source)
@@ -58,9 +59,14 @@ class Frames:
         return pose
 
     def _subscribe(self) -> float:
-        self._node.create_subscription(TFMessage, "/tf", partial(self._add, False), names.ANY_PUBLISHER)
-        self._node.create_subscription(TFMessage, "/tf_static", partial(self._add, True), names.LATCHED)
-        return time.monotonic()
+        """Subscribes to the TF topics that perception would read, and returns when the latest of them was added."""
+        node, topics = self._node, graph.topics(graph.offers(self._node))
+        trees, _ = tf_namespaces(topics, self._settings, node.get_namespace(), self._settings.colour_topic)
+        for tree in set(trees) - self._subscribed_at.keys():
+            node.create_subscription(TFMessage, f"{tree}/tf", partial(self._add, False), names.ANY_PUBLISHER)
+            node.create_subscription(TFMessage, f"{tree}/tf_static", partial(self._add, True), names.LATCHED)
+            self._subscribed_at[tree] = time.monotonic()
+        return max(self._subscribed_at.values())
 
     def _add(self, static: bool, message: Message) -> None:
         with self._changed:

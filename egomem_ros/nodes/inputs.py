@@ -75,7 +75,7 @@ class LiveInputs:
             self._candidate = inputs, time.monotonic()
         if inputs != current and time.monotonic() - self._candidate[1] >= SETTLING:
             self._subscriptions.keep((), offered)  # what was sent once must be received anew
-            self.assembler = Assembler(self._settings, inputs)
+            self.assembler = Assembler(self._settings, inputs, self.assembler)
             listed = ", ".join(f"{role} from {name}" for name, role in inputs.roles.items() if name in offered)
             self._node.get_logger().info(f"taking {listed}")
         self._trouble = "" if self.assembler else "looking for a camera"

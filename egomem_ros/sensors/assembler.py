@@ -12,6 +12,7 @@ from egomem_ros.sensors.framing import Framer
 from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.pairing import MAX_WAITING, Pairer
 from egomem_ros.sensors.poses.corrections import chain
+from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Finding, InputStatus, Ledger, Meter
 from egomem_ros.sensors.topics import Inputs
@@ -22,12 +23,14 @@ _NEEDED = ("colour", "colour_info")
 class Assembler:
     """Any thread may `add` and ask for the `status`; one thread takes the frames, and pays for their decoding."""
 
-    def __init__(self, settings: SensorSettings, inputs: Inputs) -> None:
+    def __init__(self, settings: SensorSettings, inputs: Inputs, earlier: "Assembler | None" = None) -> None:
+        """An assembler that takes over from an `earlier` one goes on with its count of pose epochs."""
         self.inputs = inputs
+        self._epochs: Epochs = earlier._epochs if earlier else Epochs()
         self._ledger = Ledger()
         self._meters = {topic: Meter(topic, role) for topic, role in inputs.roles.items()}
         self._pairer = Pairer(settings, inputs, self._ledger)
-        self._framer = Framer(settings, inputs, self._ledger)
+        self._framer = Framer(settings, inputs, self._ledger, self._epochs)
         self._ready: deque[Capture] = deque()
         self._backlog = MAX_WAITING
         self._owed: Correction | None = None  # from captures that gave no frame
@@ -38,7 +41,7 @@ class Assembler:
         with self._changed:
             meter = self._meters[topic]
             meter.add(message)
-            self._queue(self._pairer.add(meter.role, message))
+            self._queue(self._pairer.add(topic, meter.role, message))
 
     def frames(self, messages: Iterable[tuple[str, Message | None]]) -> Iterator[Frame]:
         """Yields every frame of a finite stream of topics and messages. None stands for an unreadable message."""
@@ -54,7 +57,7 @@ class Assembler:
     def flush(self) -> None:
         """Stops waiting for what the waiting images lack, as at the end of a recording."""
         with self._changed:
-            self._queue(self._pairer.release(everything=True))
+            self._queue(self._pairer.flush())
 
     def next_frame(self, backlog: int = MAX_WAITING, timeout: float = 0.0) -> Frame | None:
         """Decodes the oldest of the newest `backlog` complete images; older ones are dropped undecoded.

@@ -28,4 +28,5 @@ class Capture:
     world_frame: str
     detections: Message | None
     correction: Correction | None
+    fault: str  # why there is no pose, if that also discredits the poses before it
     leaps: int  # counts the steps in the pose itself that look too large for motion

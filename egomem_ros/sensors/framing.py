@@ -13,6 +13,7 @@ from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.messages import Message, encoding_of, frame_of
 from egomem_ros.sensors.poses.corrections import whole_map
+from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.poses.revisits import Revisits
 from egomem_ros.sensors.poses.trajectory import shifts
 from egomem_ros.sensors.poses.tree import AXES, is_optical
@@ -24,8 +25,8 @@ _ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera
 
 
 class Framer:
-    def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger) -> None:
-        self._settings, self._inputs, self._ledger = settings, inputs, ledger
+    def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger, epochs: Epochs) -> None:
+        self._settings, self._inputs, self._ledger, self._epochs = settings, inputs, ledger, epochs
         self._units_checked = False
         self._mount, self._level = Mount(settings, ledger), Level(settings, ledger)
         self._era, self._revisits = (0, ""), Revisits(settings.min_jump)
@@ -39,8 +40,11 @@ class Framer:
         colour = undistort(original, camera)
         depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
         pose, correction = self._locate(capture, colour, depth, camera)
-        if pose is not None and not self._inputs.path:  # a corrected path says it better
+        if pose is not None and not self._inputs.paths:  # a corrected path says it better
             correction = self._revisit(capture, Shot(colour, depth, camera.pinhole, pose), correction)
+        disowned = self._refuse(capture.fault)
+        if pose is not None:
+            self._epochs.add_pose()
         canvas = Canvas(camera, size, self._level.turns(pose))
         return Frame(
             stamp_ns=capture.stamp_ns,
@@ -56,7 +60,20 @@ class Framer:
             detections=None if capture.detections is None else _instances(capture.detections, canvas),
             epoch=capture.epoch,
             correction=correction,
+            pose_epoch=self._epochs.number,
+            disowned=disowned,
         )
+
+    def _refuse(self, fault: str) -> bool:
+        """Raises a fault, unless this frame must first go out to take back the poses that the fault discredits."""
+        if not fault:
+            self._ledger.clear("fault")
+            return False
+        if not self._epochs.disown():
+            self._ledger.retract("fault")  # the assembler reports what is raised
+            raise SensorError(fault)
+        self._ledger.remark("fault", fault, blocking=True)
+        return True
 
     def _locate(
         self, capture: Capture, colour: Array, depth: Array | None, camera: Camera

@@ -60,7 +60,7 @@ class Recording:
 def _replay(bag: Bag, assembler: Assembler) -> Iterator[Frame]:
     yield from assembler.frames(bag.feed(assembler.inputs))
     status = assembler.status()
-    if status.frames == 0:
+    if status.frames == 0 or any(finding.blocking for finding in status.findings):
         raise SensorError(next((finding.text for finding in status.findings), f"{bag.path} holds no frame"))
     for line in (*bag.damage, *status.losses()):
         _LOG.warning("%s", line)

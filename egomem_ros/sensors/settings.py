@@ -18,9 +18,15 @@ class SensorSettings:
     pose_topic: str = setting(
         "", "PoseStamped, PoseWithCovarianceStamped or Odometry. When empty, TF comes first, then the only such topic."
     )
-    path_topic: str = setting("", "SLAM's corrected trajectory (nav_msgs/Path); found when empty. `none` ignores it.")
+    path_topic: str = setting(
+        "", "SLAM's corrected trajectory (nav_msgs/Path); when empty, any that matches the poses. `none` ignores all."
+    )
     detections_topic: str = setting(
         "", "Your detector's vision_msgs/Detection2DArray. Setting it makes that the discoverer."
+    )
+    tf_namespace: str = setting(
+        "",
+        "The namespace whose TF is read beside /tf, or `/` for none. When empty, the camera's or the only one.",
     )
     world_frame: str = setting("", "The TF frame in which objects are kept; found from the TF tree when empty.")
     odom_frame: str = setting(

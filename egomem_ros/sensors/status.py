@@ -94,8 +94,8 @@ class Ledger:
         self.lacking[part] += 1
         self._explain(part, reason, False)
 
-    def remark(self, subject: str, text: str) -> None:
-        self._explain(subject, text, False)
+    def remark(self, subject: str, text: str, blocking: bool = False) -> None:
+        self._explain(subject, text, blocking)
 
     def retract(self, subject: str) -> None:
         self.clear(subject)

@@ -38,10 +38,11 @@ class Inputs:
     depth: str = ""
     depth_info: str = ""
     poses: tuple[str, ...] = ()  # the candidates; one is used only if it stands alone
-    path: str = ""
+    paths: tuple[str, ...] = ()  # each is followed only where it matches the trajectory
     detections: str = ""
     tf: tuple[str, ...] = ("/tf",)
     tf_static: tuple[str, ...] = ("/tf_static",)
+    unread_tf: tuple[str, ...] = ()  # the namespaces of other TF trees
 
     @property
     def roles(self) -> dict[str, str]:
@@ -50,7 +51,7 @@ class Inputs:
             **dict.fromkeys(self.tf, "tf"),
             **dict.fromkeys(self.tf_static, "tf_static"),
             self.detections: "detections",
-            self.path: "path",
+            **dict.fromkeys(self.paths, "path"),
             self.poses[0] if len(self.poses) == 1 else "": "pose",
             self.depth_info: "depth_info",
             self.depth: "depth",
@@ -70,17 +71,34 @@ def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: 
     depth_info = listing.info_beside(depth) if depth_info is None else depth_info
     colour_info = listing.given("colour_info_topic", [messages.CAMERA_INFO]) or listing.colour_info(colour, depth_info)
     pose, path = listing.given("pose_topic", messages.POSES), listing.given("path_topic", [messages.PATH])
+    trees, unread_tf = tf_namespaces(listing.topics, settings, namespace, colour)
     return Inputs(
         colour=colour,
         colour_info=colour_info,
         depth=depth,
         depth_info=depth_info if depth and depth_info != colour_info else "",
         poses=listing.motion(messages.POSES) if pose is None else (pose,) if pose else (),
-        path=listing.path() if path is None else path,
+        paths=listing.paths() if path is None else (path,) if path else (),
         detections=listing.given("detections_topic", [messages.DETECTIONS]) or "",
-        tf=listing.tf("tf", colour),
-        tf_static=listing.tf("tf_static", colour),
+        tf=tuple(f"{tree}/tf" for tree in trees),
+        tf_static=tuple(f"{tree}/tf_static" for tree in trees),
+        unread_tf=unread_tf,
     )
+
+
+def tf_namespaces(
+    topics: Iterable[Topic], settings: SensorSettings, namespace: str, colour: str
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Returns the namespaces whose TF topics are read together, the root's first, and those that are left out.
+
+    Robots that share a graph keep their trees apart, in their namespaces, under the same frame names.
+    """
+    names = (topic.name for topic in topics if topic.type == messages.TF)
+    found = sorted({_folder(name) for name in names if name.endswith(("/tf", "/tf_static"))} - {""})
+    if settings.tf_namespace:
+        return tuple(dict.fromkeys(("", f"/{settings.tf_namespace.strip('/')}".rstrip("/")))), ()
+    own = [tree for tree in found if any(f"{name}/".startswith(f"{tree}/") for name in (namespace, colour))]
+    return (("", *(own or found)), ()) if own or len(found) < 2 else (("",), tuple(found))
 
 
 def cameras(topics: Iterable[Topic]) -> list[str]:
@@ -94,7 +112,7 @@ def is_rectified(topic: str) -> bool:
 
 class _Listing:
     def __init__(self, topics: Sequence[Topic], settings: SensorSettings, namespace: str) -> None:
-        self._topics, self._settings, self._namespace = topics, settings, namespace.rstrip("/")
+        self.topics, self._settings, self._namespace = topics, settings, namespace.rstrip("/")
 
     def given(self, setting: str, types: Sequence[str]) -> str | None:
         """Returns the topic that a setting names, "" for `none`, and None when it is not set."""
@@ -110,14 +128,14 @@ class _Listing:
         raise SensorError(f"{setting} is {wanted}, but there is no such {kinds} topic; there is {_list(present)}")
 
     def colour(self, besides: str) -> str:
-        found = [name for name in cameras(self._topics) if _base(name) != _base(besides)]
+        found = [name for name in cameras(self.topics) if _base(name) != _base(besides)]
         found = [name for name in found if name.startswith(f"{self._namespace}/")] or found
         if not found:
-            raise SensorError(f"there is no colour image topic; there is {_list([t.name for t in self._topics])}")
+            raise SensorError(f"there is no colour image topic; there is {_list([t.name for t in self.topics])}")
         return _only([name for name in found if not _is_second_best(name)] or found, "cameras", "colour_topic")
 
     def depth(self, colour: str) -> str:
-        found = _closest(_best_of_each(_images(self._topics, depth=True)), colour)
+        found = _closest(_best_of_each(_images(self.topics, depth=True)), colour)
         aligned = [name for name in found if _words(name) & {"aligned", "registered"}]
         aligned = [name for name in aligned if not _words(name) & _SECOND_BEST]
         return _only(aligned or found, "depth images", "depth_topic") if found else ""
@@ -139,18 +157,11 @@ class _Listing:
     def motion(self, types: Sequence[str]) -> tuple[str, ...]:
         return tuple(name for name in self._names(types) if not _words(name) & _NOT_A_POSE)
 
-    def path(self) -> str:
-        found = [name for name in self.motion([messages.PATH]) if "odom" not in _words(name)]
-        return found[0] if len(found) == 1 else ""
-
-    def tf(self, leaf: str, colour: str) -> tuple[str, ...]:
-        """Robots that share a graph keep their trees apart, in their namespaces, under the same frame names."""
-        found = [name for name in self._names([messages.TF]) if name.endswith(f"/{leaf}") and name != f"/{leaf}"]
-        own = [name for name in found if colour.startswith(f"{_folder(name)}/")]
-        return f"/{leaf}", *(own or (found if len(found) == 1 and f"/{leaf}" not in self._names([messages.TF]) else ()))
+    def paths(self) -> tuple[str, ...]:
+        return tuple(name for name in self.motion([messages.PATH]) if "odom" not in _words(name))
 
     def _names(self, types: Sequence[str]) -> list[str]:
-        return [topic.name for topic in self._topics if topic.type in types]
+        return [topic.name for topic in self.topics if topic.type in types]
 
 
 def _images(topics: Iterable[Topic], depth: bool) -> list[str]:

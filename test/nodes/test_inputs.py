@@ -1,15 +1,19 @@
 """What live graphs look like. The inputs run in this process, as the perception node runs them."""
 
 import dataclasses
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import pytest
+from geometry_msgs.msg import TransformStamped
 from nodes.scene import DEMO
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
+from tf2_msgs.msg import TFMessage
 
-from egomem_ros.nodes import names
+from egomem_ros.nodes import fields, names
+from egomem_ros.nodes.errors import NoTransformError
+from egomem_ros.nodes.frames import Frames
 from egomem_ros.nodes.graph import message_class
 from egomem_ros.nodes.inputs import LiveInputs
 from egomem_ros.nodes.listener import Listener
@@ -17,6 +21,7 @@ from egomem_ros.nodes.parameters import read_settings
 from egomem_ros.nodes.ros import spinning
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.recording import Recording
+from egomem_ros.sensors.settings import SensorSettings
 
 SECONDS = 1.5  # of the scene; longer than an image waits for its pose
 
@@ -160,6 +165,22 @@ def test_the_camera_in_the_nodes_own_namespace_is_taken(graph, scene, clean):
     send = graph.camera(scene.cut(0, SECONDS, graph.rig.namespace))
     graph.inputs()
     assert_clean(graph.frame(send), clean)
+
+
+def test_the_memory_node_reads_namespaced_and_plain_tf_together(graph):
+    for topic, parent, child in ((f"{graph.rig.namespace}/tf_static", "site", "shed"), ("/tf_static", "shed", "shelf")):
+        link = TransformStamped(header=fields.header(0, parent), child_frame_id=child)
+        link.transform.translation.x = 1.0
+        graph.rig.node.create_publisher(TFMessage, topic, names.LATCHED).publish(TFMessage(transforms=[link]))
+    node = graph.node(())
+    graph.rig.enter_context(spinning(node))
+    frames = Frames(node, SensorSettings())
+
+    def offset():
+        with suppress(NoTransformError):
+            return frames.lookup("site", "shelf")[0, 3]
+
+    assert graph.rig.wait_until(offset, "the transform", 60) == 2
 
 
 def test_with_no_pose_it_waits_and_names_fixed_camera(graph, scene):

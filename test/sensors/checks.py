@@ -6,10 +6,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from sensors import rig
 
 from egomem_ros.geometry import transform
 from egomem_ros.sensors.assembler import Assembler
+from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.files.bags import typestore
 from egomem_ros.sensors.messages import IMAGES, encoding_of
 from egomem_ros.sensors.recording import Recording
@@ -25,6 +27,23 @@ def read(path, **settings):
 def replayed(arrivals, **settings):
     with tempfile.TemporaryDirectory() as folder:
         return read(rig.write_bag(Path(folder, "bag"), arrivals), **settings)
+
+
+def refused(take, message, **settings):
+    """Returns the frames that a bag gives before it is refused."""
+    frames = []
+    with tempfile.TemporaryDirectory() as folder, pytest.raises(SensorError, match=message):
+        bag = rig.write_bag(Path(folder, "bag"), take.arrivals())
+        with Recording(bag, SensorSettings(**settings)) as recording:
+            frames.extend(recording)
+    return frames
+
+
+def standing(frames):
+    """Returns the frames whose poses were not disowned later."""
+    assert all(frame.pose is None for frame in frames if frame.disowned)
+    disowned = {frame.pose_epoch for frame in frames if frame.disowned}
+    return [frame for frame in frames if frame.pose is not None and frame.pose_epoch not in disowned]
 
 
 def as_received(message):

@@ -19,6 +19,7 @@ from egomem_ros.sensors.poses.locator import Locator
 from egomem_ros.sensors.poses.tree import matrix_of, pose_along, sample_of
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import DEFAULTS
+from egomem_ros.sensors.topics import Inputs
 
 ARRIVALS = rig.clean().arrivals()
 
@@ -155,7 +156,7 @@ def test_spots_raw_and_compressed_images_match(data):
 
 
 def test_nav2s_tree_resolves_to_where_its_localiser_says(data):
-    locator, waiting, misses = Locator(DEFAULTS, ()), [], []
+    locator, waiting, misses = Locator(DEFAULTS, Inputs("", "")), [], []
     with Bag(data / "driver_bags/nav2_turtlebot.mcap") as bag:
         for record in bag.records(["/tf", "/tf_static", "/amcl_pose"]):
             if record.topic != "/amcl_pose":

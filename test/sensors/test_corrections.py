@@ -131,13 +131,25 @@ def test_a_corrected_trajectory_undoes_drift_pose_by_pose(pose_at, jump_ms):
         path(1000, lambda ms: rigid((ms / 100, 0, 0)), stamp_at=lambda ms: 1000),
         path(1000, lambda ms: rigid((3, 3 - ms / 200, 0), z=ms / 5)),
         rig.make("nav_msgs/Path", rig.header(1000, "map"), []),
+        path(1000, lambda ms: rigid((1, 0, 0), z=90) @ base_at(ms / 4)),
+        path(1000, lambda ms: rigid((ms / 2000, 0, 0)), stamp_at=lambda ms: ms + 1000),
+        path(1000, lambda ms: CLOSURE @ base_at(ms), stamp_at=lambda ms: 1000),
     ],
-    ids=["unchanged", "a plan", "another robot's", "empty"],
+    ids=["unchanged", "a plan", "another robot's", "empty", "a slow robot's", "a controller's", "with one stamp"],
 )
 def test_other_paths_move_nothing(message):
     frames = both_ways(clean().but("/path", [message]))
     assert corrected_at(frames) == []
     assert_clean(frames)
+
+
+def test_the_path_that_matches_is_found_among_those_of_nav2():
+    take = clean(3).but("/tf", lambda ms: tf(ms, ("map", "base_link", drift(min(ms, 1700)) @ base_at(ms))))
+    ahead = [path(ms, base_at, stamp_at=lambda at, ms=ms: ms + at) for ms in range(500, 3000, 500)]
+    take = take.but("/docking_trajectory", ahead).but("/optimal_trajectory", ahead)
+    frames = replayed(take.but("/trajectory", [path(1900, base_at)]).arrivals())
+    assert len(corrected_at(frames)) == 1
+    assert_anchored(frames, np.eye(4))
 
 
 def test_dropped_and_damaged_frames_pass_on_their_correction():
@@ -162,9 +174,3 @@ def test_a_looped_bag_starts_a_new_epoch(pause_ms):
             (n, ms) for n in (0, 1) for ms in range(0, 1500, 100)
         ]
         assert_clean(frames, least=29)
-
-
-def test_stamps_that_stand_still_are_named():
-    take = clean().but(rig.COLOUR, lambda ms: rig.image(0, rig.view(ms)[0], "rgb8"))
-    frames, status = streamed(take)
-    assert len(frames) == 1 and status.dropped == {"out of order": 14} and "repeat" in status.findings[0].text

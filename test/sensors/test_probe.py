@@ -47,6 +47,12 @@ def test_a_cure_holds_a_frames_whole_name(tmp_path, capsys):
     assert probe(take, tmp_path, capsys)[2] == [{"world_frame": "arm-1/base"}]
 
 
+def test_a_problem_that_stops_the_frames_after_the_first_is_a_failure(tmp_path, capsys):
+    take = clean().but(rig.COLOUR, lambda ms: rig.image(0, rig.view(ms)[0], "rgb8"))
+    status, text, launches = probe(take, tmp_path, capsys)
+    assert (status, launches) == (1, []) and "stand still" in text
+
+
 def test_each_camera_gets_its_line(tmp_path, capsys):
     take = clean(0.5)
     take = take.but("/rear/image", take.topics[rig.COLOUR]).but("/rear/camera_info", take.topics[rig.COLOUR_INFO])

@@ -101,4 +101,4 @@ def test_a_named_image_is_found_in_its_compressed_transport():
 
 def test_plans_and_odometry_paths_are_no_corrected_trajectory():
     paths = {Topic(name, messages.PATH) for name in ("/plan", "/local_plan", "/path_odom", "/pose_graph_path")}
-    assert choose_inputs(DRIVERS["orbbec"] | paths, DEFAULTS).path == "/pose_graph_path"
+    assert choose_inputs(DRIVERS["orbbec"] | paths, DEFAULTS).paths == ("/pose_graph_path",)

@@ -42,17 +42,19 @@ class Reviser:
     def __init__(self, tree: PoseTree, min_jump: float, follows_path: bool) -> None:
         self._tree, self._min_jump, self._follows_path = tree, min_jump, follows_path
         self._world = ""
+        self._followed = ""  # the first topic whose path revised the trajectory; two would undo each other
         self.rewind()
 
     def rewind(self) -> None:
         self._odometry: Array | None = None  # its origin in the world
         self._lead = np.eye(4)  # a path's correction of the present, which the poses have not yet followed
         self._trajectory = Trajectory()
-        self._path: Message | None = None
+        self._paths: dict[str, Message] = {}
         self._jumped_ns = self._compared_ns = 0
 
-    def add_path(self, path: Message) -> None:
-        self._path = path
+    def add_path(self, topic: str, path: Message) -> None:
+        if self._followed in ("", topic):
+            self._paths[topic] = path
 
     def update(self, stamp_ns: int, world: str, route: Route, pose: Array) -> tuple[Array, Correction | None]:
         """Returns the pose in the revised world, and the revision since the last call."""
@@ -81,10 +83,16 @@ class Reviser:
         return jump if shifts(jump, pose) >= self._min_jump else None
 
     def _revision(self, stamp_ns: int, world: str, route: Route) -> Correction | None:
-        path = self._path
-        if path is None or stamp_ns < max(stamp_of(path), self._compared_ns + _PATH_GAP_NS):
+        if stamp_ns < self._compared_ns + _PATH_GAP_NS:
             return None
-        self._path, self._compared_ns = None, stamp_ns
+        for topic in sorted(topic for topic, path in self._paths.items() if stamp_of(path) <= stamp_ns):
+            self._compared_ns = stamp_ns
+            if revision := self._compare(self._paths.pop(topic), stamp_ns, world, route):
+                self._followed, self._paths = topic, {}
+                return revision
+        return None
+
+    def _compare(self, path: Message, stamp_ns: int, world: str, route: Route) -> Correction | None:
         if frame_of(path) != world.removesuffix(Z_UP_SUFFIX):
             return None
         stamps, poses = _thinned(path.poses)

@@ -20,15 +20,16 @@ from egomem_ros.sensors.poses.tree import (
     z_up_link,
 )
 from egomem_ros.sensors.settings import NO_TOPIC, SensorSettings
+from egomem_ros.sensors.topics import Inputs
 
 _MAPS = ("map", "world")
 
 
 class Locator:
-    def __init__(self, settings: SensorSettings, pose_topics: tuple[str, ...]) -> None:
+    def __init__(self, settings: SensorSettings, inputs: Inputs) -> None:
         self.tree = PoseTree(settings)
         self._settings = settings
-        self._pose_topics = pose_topics
+        self._pose_topics, self._unread_tf = inputs.poses, inputs.unread_tf
         self._reported: Link | None = None  # from the pose topic; its child is empty unless the message names one
         self._settled = False
 
@@ -102,6 +103,8 @@ class Locator:
 
     def _why_no_pose(self, camera: str) -> str:
         above = self.tree.ancestry(camera)
+        if self._unread_tf:
+            return f"TF gives no pose for {camera}; set tf_namespace to one of {', '.join(self._unread_tf)}"
         if len(self._pose_topics) > 1:
             return f"TF gives no pose for {camera}; set pose_topic to one of {', '.join(self._pose_topics)}"
         if self._pose_topics and self._settings.pose_topic:

@@ -13,7 +13,8 @@ _CAPACITY = 100_000
 _SPACING_NS = SECOND_NS // 20
 _MAX_GAP_NS = SECOND_NS // 2
 _MIN_TRAVEL = 0.3  # metres; a shorter path could be anybody's
-_MAX_ROUGHNESS = 0.1  # metres between the revisions of neighbouring poses
+_STRIDE = 0.25  # metres by which the surroundings shift between the poses whose steps are compared
+_MAX_ROUGHNESS = 0.4  # the share of a step by which the path may differ from it
 
 
 def shifts(revisions: Array, poses: Array) -> Array:
@@ -54,7 +55,7 @@ class Trajectory:
             return None
         candidates = [path[known] @ mount @ np.linalg.inv(cameras) for mount in mounts]
         # Driving on a floor shows nothing of the camera's height, so the smaller revision breaks the tie.
-        best = min(candidates, key=lambda each: _roughness(each, cameras) + 0.05 * shifts(each, cameras).mean())
+        best = min(candidates, key=lambda each: _roughness(each, cameras) + 0.1 * shifts(each, cameras).mean())
         if _roughness(best, cameras) > _MAX_ROUGHNESS or shifts(best, cameras).max() < min_shift:
             return None
         return Correction(stamps[known], best)
@@ -76,4 +77,10 @@ def _rigid(poses: Array) -> Array:
 
 
 def _roughness(revisions: Array, poses: Array) -> float:
-    return float(np.median(shifts(np.linalg.inv(revisions[:-1]) @ revisions[1:], poses[1:])))
+    """Returns by what share the path's steps usually differ from ours. Drift changes them little."""
+    steps = shifts(poses[1:] @ np.linalg.inv(poses[:-1]), poses[:-1])
+    _, ends = np.unique(np.cumsum([0, *steps]) // _STRIDE, return_index=True)
+    revisions, poses = revisions[ends], poses[ends]
+    ours = shifts(poses[1:] @ np.linalg.inv(poses[:-1]), poses[:-1])
+    misfits = shifts(np.linalg.inv(revisions[:-1]) @ revisions[1:], poses[1:])
+    return float(np.median(misfits / np.maximum(ours, _STRIDE)))

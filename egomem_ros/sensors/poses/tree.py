@@ -10,6 +10,7 @@ from egomem_ros.geometry import Array, invert
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
+from egomem_ros.sensors.poses.publishers import Publishers
 from egomem_ros.sensors.settings import DEFAULTS, SensorSettings
 from egomem_ros.sensors.timeline import Timeline
 
@@ -26,6 +27,8 @@ AXES = {
 MAX_FRAMES = 10_000
 _HISTORY_NS = 30 * SECOND_NS
 _HISTORY_SAMPLES = 30_000
+_MAX_LEAD_NS = 5 * SECOND_NS  # localisers date a correction ahead, by their transform tolerance
+_OTHER_CLOCK_NS = 3 * SECOND_NS
 _JUMP_METRES = 0.3  # off the course that the samples before were on,
 _JUMP_SPEED = 3.0  # and by more metres a second than a head or a robot could swerve
 
@@ -36,6 +39,10 @@ class NoTransformError(SensorError):
 
 class NotYetError(NoTransformError):
     """Messages that are still to come may supply the transform."""
+
+
+class BrokenLinkError(NoTransformError):
+    """What a link says, and what it said lately, cannot be believed until the user mends its publishers."""
 
 
 def sample_of(position: Message, rotation: Message) -> Sample | None:
@@ -79,6 +86,8 @@ class Link:
         self.static = static
         self.stepped = stepped  # a localiser's correction, which holds until the next: it is never interpolated
         self.history: Timeline[Sample | None] = Timeline(_HISTORY_NS, 1 if static else _HISTORY_SAMPLES)
+        self.publishers = Publishers(child)
+        self.overruled = ""  # tells of a static transform of the same frame, which is ignored
         self._max_gap_ns = max_gap_ns
 
     def __str__(self) -> str:
@@ -87,18 +96,23 @@ class Link:
     def at(self, stamp_ns: int | None, patient: bool = False) -> Array:
         """Returns the pose at a stamp, or the newest for None. A patient caller will ask again after NotYetError."""
         stamps, samples = self.history.stamps, self.history.values
+        self._check_publishers()
         if not stamps:
             raise NotYetError(f"{self} has not been published since the clock jumped back")
         if self.static or stamp_ns is None:
             return matrix_of(self._valid(samples[-1]))
         before = bisect.bisect_right(stamps, stamp_ns) - 1
+        # After a silence, as at the start, a localiser's next correction is better than none or a stale one.
+        silent = self.stepped and (before < 0 or stamp_ns - stamps[before] > _MAX_LEAD_NS)
+        if silent and before + 1 < len(stamps) and stamps[before + 1] - stamp_ns <= _MAX_LEAD_NS:
+            return matrix_of(self._valid(samples[before + 1]))
         if before < 0:
-            raise NotYetError(f"{self} begins {(stamps[0] - stamp_ns) / SECOND_NS:.2f} s after the image's stamp")
+            raise NotYetError(self._out_of_reach(stamps[0] - stamp_ns))
         age_ns = stamp_ns - stamps[before]
         if age_ns and before == len(stamps) - 1:
             another_is_due = age_ns > 0.9 * self.history.period_ns(before)
             if not self.stepped or (patient and another_is_due):
-                raise NotYetError(f"{self} ends {age_ns / SECOND_NS:.2f} s before the image's stamp (see max_wait)")
+                raise NotYetError(self._out_of_reach(-age_ns))
         if age_ns == 0 or self.stepped:
             return matrix_of(self._valid(samples[before]))
         return matrix_of(self._between(before, age_ns))
@@ -106,6 +120,21 @@ class Link:
     def jumps(self, after_ns: int, until_ns: int) -> bool:
         first, last = (bisect.bisect_right(self.history.stamps, stamp) for stamp in (after_ns, until_ns))
         return any(self._jumps_to(at) for at in range(first, last))
+
+    def _check_publishers(self) -> None:
+        if self.publishers.contested:
+            conflict = self.publishers.conflict()
+            raise BrokenLinkError(conflict) if conflict else NotYetError(f"{self} flips between two poses")
+        if self.publishers.frozen and not self.stepped:
+            raise BrokenLinkError(f"the stamps of {self} stand still while its pose changes; mend its publisher")
+
+    def _out_of_reach(self, ahead_ns: int) -> str:
+        seconds, far = abs(ahead_ns) / SECOND_NS, abs(ahead_ns) > _OTHER_CLOCK_NS
+        clocks = "the camera and TF are on different clocks (see use_sim_time)"
+        if ahead_ns > 0:
+            return f"{self} begins {seconds:.2f} s after the image's stamp" + f", so {clocks}" * far
+        ends = f"{self} ends {seconds:.2f} s before the image's stamp"
+        return f"{ends}: it has stopped, is later than max_wait, or {clocks}" if far else f"{ends} (see max_wait)"
 
     def _between(self, before: int, age_ns: int) -> Sample:
         a, b = (self._valid(sample) for sample in self.history.values[before : before + 2])
@@ -171,14 +200,27 @@ class PoseTree:
         """Takes a TFMessage."""
         for item in message.transforms:
             parent, child = frame_of(item), frame_name(item.child_frame_id)
-            link = self.links.get(child)
-            if link is None or (link.parent, link.static) != (parent, static):
-                if not (parent and child) or child in self.ancestry(parent) or len(self.links) >= MAX_FRAMES:
-                    continue
-                stepped = child == self._odom_frame if self._odom_frame else _is_odom(child) and not is_body(parent)
-                link = self.links[child] = Link(parent, child, self._max_gap_ns, static=static, stepped=stepped)
-            sample = sample_of(item.transform.translation, item.transform.rotation)
-            link.history.add(0 if static else stamp_of(item), sample)
+            if link := self._link_for(parent, child, static):
+                sample = sample_of(item.transform.translation, item.transform.rotation)
+                link.history.add(0 if static else stamp_of(item), sample)
+                if sample and not static:
+                    link.publishers.hear(parent, stamp_of(item), sample)
+
+    def _link_for(self, parent: str, child: str, static: bool) -> Link | None:
+        """Returns the link that a transform belongs to. The newest parent counts, but a moving one before a static."""
+        old = self.links.get(child)
+        if old and (old.parent, old.static) == (parent, static):
+            return old
+        if not (parent and child) or child in self.ancestry(parent) or len(self.links) >= MAX_FRAMES:
+            return None
+        if old and static and not old.static:
+            old.overruled = _overruled(old, parent)
+            return None
+        stepped = child == self._odom_frame if self._odom_frame else _is_odom(child) and not is_body(parent)
+        link = self.links[child] = Link(parent, child, self._max_gap_ns, static=static, stepped=stepped)
+        if old:
+            link.publishers, link.overruled = old.publishers, _overruled(link, old.parent) if old.static else ""
+        return link
 
     def lookup(self, target: str, source: str, stamp_ns: int | None = None, patient: bool = False) -> Array:
         """Returns the 4x4 transform that takes points from `source` to `target`; from each link's newest for None."""
@@ -212,6 +254,12 @@ class PoseTree:
         for link in self.links.values():
             if not link.static:
                 link.history.rewind(old_ns, new_ns)
+
+
+def _overruled(link: Link, static_parent: str) -> str:
+    if static_parent == link.parent:
+        return f"{link} has two publishers in TF; the static one is ignored"
+    return f"{link.child} has two parents in TF; {link.parent} is used, and the static {static_parent} is ignored"
 
 
 def is_body(frame: str) -> bool:
