@@ -26,6 +26,7 @@ setup(
     packages=find_packages(include=["egomem_ros*"]),
     package_data={"": ["config/*", "weights/*", "*.html", "*.js"]},
     install_requires=[
+        "av",
         "backports.zstd; python_version < '3.14'",
         "huggingface_hub",
         "lz4",

@@ -13,11 +13,11 @@ from egomem_ros.cli.options import add_settings, as_flags, given_settings, setti
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.sensors import survey
 from egomem_ros.sensors.files.bags import Bag
-from egomem_ros.sensors.messages import Message
+from egomem_ros.sensors.messages import CLOUD, Message
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Stream
 from egomem_ros.sensors.survey import Feed, Trial
-from egomem_ros.sensors.topics import Inputs, Topic, cameras, choose_inputs
+from egomem_ros.sensors.topics import Inputs, Topic, cameras, choose_inputs, unidentified
 from egomem_ros.views.words import table
 
 
@@ -57,8 +57,11 @@ def _listen(settings: SensorSettings, seconds: float) -> _Source:
     heard: list[tuple[str, Message]] = []
     with Listener() as listener:
         offers = listener.topics()
+        unseen = [Topic(name, kind) for name, (kind, _) in offers.items()]
+        clouds = [topic.name for topic in unseen if topic.type == CLOUD]
+        encodings = listener.encodings([*unidentified(unseen), *clouds])
         source = _Source(
-            [Topic(name, kind) for name, (kind, _) in offers.items()],
+            [Topic(topic.name, topic.type, encodings.get(topic.name, "")) for topic in unseen],
             {name: qos for name, (_, qos) in offers.items()},
             lambda inputs: (item for item in heard if item[0] in inputs.roles),
             listener.namespace,
@@ -102,7 +105,7 @@ def _description(trial: Trial, qos: Mapping[str, str]) -> Iterator[str]:
         yield "Image: {}x{}, used at {}x{}".format(*sizes)
         if frame.depth is not None and len(measured := frame.depth[frame.depth > 0]):
             yield f"Depth: on {len(measured) / frame.depth.size:.0%} of the image, median {np.median(measured):.2f} m"
-    if not any(stream.role == "depth" for stream in streams):
+    if not (any(stream.role == "depth" for stream in streams) or (frame and frame.depth is not None)):
         yield "Depth: none, so positions come from triangulation as the camera moves"
 
 

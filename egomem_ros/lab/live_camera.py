@@ -11,7 +11,8 @@ from egomem_ros.geometry import Array
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.cameras.decoding import decode_colour, decode_depth
-from egomem_ros.sensors.files.bags import Bag, Record, typestore
+from egomem_ros.sensors.files.bags import Bag
+from egomem_ros.sensors.files.serialisation import Record, typestore
 from egomem_ros.sensors.messages import Message, stamp_of
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.topics import choose_inputs

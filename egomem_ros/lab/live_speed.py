@@ -23,7 +23,7 @@ from egomem_ros.nodes.client import Client
 from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, private_namespace, settle
 from egomem_ros.nodes.monitor import Monitor
 from egomem_ros.nodes.player import Player
-from egomem_ros.sensors.files.bags import Record
+from egomem_ros.sensors.files.serialisation import Record
 from egomem_ros.settings import load_settings
 
 QUERY_GAP = 0.25  # seconds between queries while frames come in

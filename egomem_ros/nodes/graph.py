@@ -1,7 +1,7 @@
 """Looks at the topics of the live graph, and subscribes in whatever way their publishers offer."""
 
 import importlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,9 +9,10 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.names import is_ours
-from egomem_ros.sensors.messages import CAMERA_INFO, IMAGES, PATH, TF
+from egomem_ros.sensors.messages import CAMERA_INFO, PACKETS, PATH, PICTURES, TF
 from egomem_ros.sensors.topics import Topic
 
 _SENT_ONCE = (CAMERA_INFO, PATH, TF)  # types whose last message may be long past and still hold
@@ -43,10 +44,23 @@ def offers(node: Node) -> dict[str, Offer]:
     return found
 
 
-def topics(offered: dict[str, Offer]) -> list[Topic]:
+def topics(offered: dict[str, Offer], encodings: Mapping[str, str] | None = None) -> list[Topic]:
     """Leaves out what no input can be, so that a list of the topics shows the user's own."""
     chatter = ("rcl_interfaces/", "lifecycle_msgs/", "diagnostic_msgs/")
-    return [Topic(n, offer.type) for n, offer in offered.items() if not (is_ours(n) or offer.type.startswith(chatter))]
+    return [
+        Topic(name, offer.type, (encodings or {}).get(name, ""))
+        for name, offer in offered.items()
+        if not (is_ours(name) or offer.type.startswith(chatter))
+    ]
+
+
+def check_installed(names: Iterable[str], offered: dict[str, Offer]) -> None:
+    """Raises NodeError for a topic that cannot be subscribed to."""
+    for name in offered.keys() & set(names):
+        try:
+            message_class(offered[name].type)
+        except (ImportError, AttributeError):
+            raise NodeError(f"{name} is a {offered[name].type}; install that package on this host") from None
 
 
 def message_class(type_name: str) -> Any:
@@ -70,7 +84,9 @@ class Subscriptions:
                 for subscription in subscriptions:
                     self._node.destroy_subscription(subscription)
         # Images come last, so that a player that waits for their subscriber finds all the others there too.
-        for name in sorted(wanted & offered.keys() - self._open.keys(), key=lambda name: offered[name].type in IMAGES):
+        for name in sorted(
+            wanted & offered.keys() - self._open.keys(), key=lambda name: offered[name].type in PICTURES
+        ):
             offer, callback = offered[name], partial(self._on_message, name)
             subscribe = partial(self._node.create_subscription, message_class(offer.type), name, callback)
             self._open[name] = offer, list(map(subscribe, self._profiles(offer)))
@@ -78,7 +94,7 @@ class Subscriptions:
     def take(self, *, images: bool) -> None:
         """Delivers all the images that have arrived, or all the other messages."""
         for name, (offer, subscriptions) in self._open.items():
-            for subscription in subscriptions if (offer.type in IMAGES) == images else ():
+            for subscription in subscriptions if (offer.type in PICTURES) == images else ():
                 with subscription.handle:
                     while taken := subscription.handle.take_message(subscription.msg_type, False):
                         self._deliver(name, taken[0])
@@ -86,13 +102,14 @@ class Subscriptions:
     def _on_message(self, name: str, message: Message) -> None:
         self._deliver(name, message)
         # The executor takes one message of each topic in turn, so under load a fast TF would fall behind the images.
-        if name in self._open and self._open[name][0].type in IMAGES:
+        if name in self._open and self._open[name][0].type in PICTURES:
             self.take(images=False)
 
     def _profiles(self, offer: Offer) -> Iterator[QoSProfile]:
         # Best effort loses most large images, but a reliable subscriber gets nothing from a best-effort publisher.
         reliability = ReliabilityPolicy.RELIABLE if offer.reliable else ReliabilityPolicy.BEST_EFFORT
-        depth = self._image_queue if offer.type in IMAGES else 2 if offer.type == PATH else 1000
+        droppable = offer.type in PICTURES and offer.type not in PACKETS  # a lost packet spoils those after it
+        depth = self._image_queue if droppable else 2 if offer.type == PATH else 1000
         for latched in offer.latched if offer.type in _SENT_ONCE else (False,):
             durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
             yield QoSProfile(depth=depth, reliability=reliability, durability=durability)

@@ -6,12 +6,13 @@ import time
 from rclpy.node import Node
 
 from egomem_ros.nodes import graph
+from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.sensors.assembler import Assembler
 from egomem_ros.sensors.errors import SensorError
-from egomem_ros.sensors.messages import stamp_of
+from egomem_ros.sensors.messages import IMAGES, encoding_of, stamp_of
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.topics import Inputs, choose_inputs
+from egomem_ros.sensors.topics import Inputs, choose_inputs, unidentified
 
 SETTLING = 1.0  # seconds for which a choice must stand: topics are discovered one by one
 SILENCE = 3.0  # seconds without an image before it is reported
@@ -25,9 +26,11 @@ class LiveInputs:
     def __init__(self, node: Node, settings: SensorSettings, image_queue: int) -> None:
         self._node, self._settings = node, settings
         self._subscriptions = graph.Subscriptions(node, self._deliver, image_queue)
+        self._samples = graph.Subscriptions(node, self._identify, 1)
+        self._encodings: dict[str, str] = {}
         self._renamed = {name: node.resolve_topic_name(name) for name in _TF_TOPICS}
         self._used: dict[str, graph.Offer] = {}
-        self._candidate: tuple[Inputs | None, float] = None, 0.0  # and since when
+        self._candidate: tuple[Inputs | str, float] = "", 0.0  # or why there is none, and since when
         self._trouble = "looking for a camera"
         self._image_at = self._active_at = time.monotonic()
         self.assembler: Assembler | None = None
@@ -37,6 +40,7 @@ class LiveInputs:
         """Follows the graph. While not recording it takes no images, but keeps up with TF."""
         offered = graph.offers(self._node)
         self._choose(offered)
+        self._sample(offered)
         if self.assembler:
             roles = self.assembler.inputs.roles
             self._used = {name: offer for name, offer in (self._used | offered).items() if name in roles}
@@ -65,26 +69,50 @@ class LiveInputs:
         current = self.assembler and self.assembler.inputs
         known = self._used | offered if current and current.colour in offered else offered
         try:
-            inputs = choose_inputs(graph.topics(known), self._settings, self._node.get_namespace())
-        except SensorError as error:
-            self._candidate = None, 0.0
+            topics = graph.topics(known, self._encodings)
+            inputs = choose_inputs(topics, self._settings, self._node.get_namespace())
+            graph.check_installed(inputs.roles, offered)
+        except (SensorError, NodeError) as error:
+            self._propose(str(error))
             self._trouble = f"{error}; keeping to {current.colour}" if current else str(error)
             return
         inputs = dataclasses.replace(inputs, tf=self._rename(inputs.tf), tf_static=self._rename(inputs.tf_static))
-        if inputs != self._candidate[0]:
-            self._candidate = inputs, time.monotonic()
-        if inputs != current and time.monotonic() - self._candidate[1] >= SETTLING:
+        self._propose(inputs)
+        if inputs != current and self._settled():
             self._subscriptions.keep((), offered)  # what was sent once must be received anew
             self.assembler = Assembler(self._settings, inputs, self.assembler)
             listed = ", ".join(f"{role} from {name}" for name, role in inputs.roles.items() if name in offered)
             self._node.get_logger().info(f"taking {listed}")
         self._trouble = "" if self.assembler else "looking for a camera"
 
+    def _propose(self, choice: Inputs | str) -> None:
+        if choice != self._candidate[0]:
+            self._candidate = choice, time.monotonic()
+
+    def _settled(self) -> bool:
+        return time.monotonic() - self._candidate[1] >= SETTLING
+
+    def _sample(self, offered: dict[str, graph.Offer]) -> None:
+        """Takes one message of each topic that may be depth under another name.
+
+        Not before the choice has settled, as a player takes any subscriber for the sign to begin.
+        """
+        taken = self.assembler.inputs.roles if self.assembler else {}
+        doubtful = set(unidentified(graph.topics(offered, self._encodings))) - set(taken)
+        settled_by_hand = self._settings.colour_topic and self._settings.depth_topic
+        if self._settled() and not settled_by_hand:
+            self._samples.keep((name for name in doubtful if offered[name].type in IMAGES), offered)
+
+    def _identify(self, topic: str, message: Message) -> None:
+        self._encodings[topic] = encoding_of(message) or "unknown"
+
     def _rename(self, names: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(self._renamed.get(name, name) for name in names)
 
     def _deliver(self, topic: str, message: Message) -> None:
         assert self.assembler
+        if self.assembler.inputs.roles[topic] in _PICTURES and topic not in self._encodings:
+            self._identify(topic, message)
         if topic == self.assembler.inputs.colour:
             self._image_at = self._active_at = self.arrivals[stamp_of(message)] = time.monotonic()
             if len(self.arrivals) > 300:

@@ -2,8 +2,8 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from collections.abc import Collection, Generator
+from contextlib import ExitStack, closing
 
 from rclpy.executors import SingleThreadedExecutor
 
@@ -11,9 +11,10 @@ from egomem_ros.nodes import graph
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.inputs import SETTLING
 from egomem_ros.nodes.ros import own_node
-from egomem_ros.sensors.messages import IMAGES
+from egomem_ros.sensors.messages import COLOURS, encoding_of
 
 DISCOVERY = 4.0  # the most seconds spent on finding topics
+SAMPLING = 1.5  # the most seconds spent on waiting for one message of each topic
 
 
 class Listener:
@@ -35,13 +36,24 @@ class Listener:
         while (now := time.monotonic()) - started_at < DISCOVERY:
             offers = graph.offers(self._node)
             changed_at, self._offers = changed_at if offers == self._offers else now, offers
-            if now - changed_at > SETTLING and any(offer.type in IMAGES for offer in offers.values()):
+            if now - changed_at > SETTLING and any(offer.type in COLOURS for offer in offers.values()):
                 break
             time.sleep(0.1)
         return {name: (offer.type, str(offer)) for name, offer in self._offers.items()}
 
-    def listen(self, names: Iterable[str], seconds: float) -> Iterator[tuple[str, Message]]:
+    def encodings(self, names: Collection[str]) -> dict[str, str]:
+        """Returns the encoding of each of these topics of pictures that soon sends one."""
+        found: dict[str, str] = {}
+        with closing(self.listen(names, SAMPLING if names else 0)) as heard:
+            for topic, message in heard:
+                found[topic] = encoding_of(message)
+                if len(found) == len(names):
+                    break
+        return found
+
+    def listen(self, names: Collection[str], seconds: float) -> Generator[tuple[str, Message], None, None]:
         """Yields the messages of some of those topics as they arrive."""
+        graph.check_installed(names, self._offers)
         arrived: deque[tuple[str, Message]] = deque()
         subscriptions = graph.Subscriptions(self._node, lambda topic, message: arrived.append((topic, message)))
         subscriptions.keep(names, self._offers)

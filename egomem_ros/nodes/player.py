@@ -17,7 +17,8 @@ from egomem_ros.nodes.graph import message_class
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.errors import DamagedMessageError
-from egomem_ros.sensors.files.bags import Bag, Record
+from egomem_ros.sensors.files.bags import Bag
+from egomem_ros.sensors.files.serialisation import Record
 
 PACE_NS = SECOND_NS // 4  # of the recording, between two looks at whether perception keeps up
 TICK_NS = SECOND_NS // 40  # between two messages on /clock
@@ -36,7 +37,7 @@ class Player:
             if names.is_ours(topic) or (clock and topic == "/clock"):
                 continue  # a recording of the nodes' own talk would be taken for the running ones'
             once = type_name == messages.CAMERA_INFO or topic.endswith("tf_static")
-            quality = names.LATCHED if once else 100 if type_name in messages.IMAGES else 1000
+            quality = names.LATCHED if once else 100 if type_name in messages.PICTURES else 1000
             try:
                 self._publishers[topic] = node.create_publisher(message_class(type_name), topic, quality)
             except (ImportError, AttributeError):
@@ -56,7 +57,7 @@ class Player:
 
     def wait_for_subscriber(self) -> None:
         """Returns once an image has a subscriber, and the subscriptions have stopped changing."""
-        images = [topic for topic in self._publishers if self._types[topic] in messages.IMAGES] or self.topics
+        images = [topic for topic in self._publishers if self._types[topic] in messages.COLOURS] or self.topics
         counts, changed_at, told = {}, time.monotonic(), False
         while True:
             now = {topic: publisher.get_subscription_count() for topic, publisher in self._publishers.items()}

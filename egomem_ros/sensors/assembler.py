@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 
 from egomem_ros.records import Correction, Frame
+from egomem_ros.sensors.cameras import bundles
+from egomem_ros.sensors.cameras.packets import VideoDecoder, is_packet
 from egomem_ros.sensors.capture import Capture
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.framing import Framer
@@ -21,7 +23,7 @@ _NEEDED = ("colour", "colour_info")
 
 
 class Assembler:
-    """Any thread may `add` and ask for the `status`; one thread takes the frames, and pays for their decoding."""
+    """One thread adds messages, one takes the frames and pays for their decoding, and any may ask for the `status`."""
 
     def __init__(self, settings: SensorSettings, inputs: Inputs, earlier: "Assembler | None" = None) -> None:
         """An assembler that takes over from an `earlier` one goes on with its count of pose epochs."""
@@ -31,17 +33,20 @@ class Assembler:
         self._meters = {topic: Meter(topic, role) for topic, role in inputs.roles.items()}
         self._pairer = Pairer(settings, inputs, self._ledger)
         self._framer = Framer(settings, inputs, self._ledger, self._epochs)
+        self._video = VideoDecoder()
         self._ready: deque[Capture] = deque()
         self._backlog = MAX_WAITING
         self._owed: Correction | None = None  # from captures that gave no frame
         self._changed = threading.Condition()
 
     def add(self, topic: str, message: Message) -> None:
-        """Takes a message from rclpy or rosbags, on one of `inputs.roles`. It decodes nothing."""
+        """Takes a message from rclpy or rosbags, on one of `inputs.roles`. It decodes nothing but video."""
+        meter = self._meters[topic]
+        parts = self._unpack(message) if meter.role == "colour" else [(meter.role, message)]
         with self._changed:
-            meter = self._meters[topic]
             meter.add(message)
-            self._queue(self._pairer.add(topic, meter.role, message))
+            for role, part in parts:
+                self._queue(self._pairer.add(topic, role, part))
 
     def frames(self, messages: Iterable[tuple[str, Message | None]]) -> Iterator[Frame]:
         """Yields every frame of a finite stream of topics and messages. None stands for an unreadable message."""
@@ -51,6 +56,9 @@ class Assembler:
             else:
                 self.add(topic, message)
             yield from iter(self.next_frame, None)
+        with self._changed:
+            for picture in self._video.finish():
+                self._queue(self._pairer.add(self.inputs.colour, "colour", picture))
         self.flush()
         yield from iter(self.next_frame, None)
 
@@ -102,6 +110,20 @@ class Assembler:
                 chain=(pairer.world_frame, *below) if pairer.world_frame else (),
                 corrections=ledger.corrections,
             )
+
+    def _unpack(self, message: Message) -> list[tuple[str, Message]]:
+        """Returns what a message on the colour topic holds, by role."""
+        if bundles.is_bundle(message):
+            return [item for item in bundles.split(message) if getattr(self.inputs, item[0]) == self.inputs.colour]
+        if not is_packet(message):
+            return [("colour", message)]
+        try:
+            return [("colour", picture) for picture in self._video.decode(message)]
+        except SensorError as error:
+            with self._changed:
+                damaged = isinstance(error, DamagedMessageError)
+                self._ledger.drop("damaged" if damaged else "refused", f"{self.inputs.colour}: {error}", not damaged)
+            return []
 
     def _queue(self, captures: list[Capture]) -> None:
         if captures:

@@ -6,28 +6,26 @@ from egomem_ros.geometry import Array, invert
 from egomem_ros.records import Correction, Frame, Instance
 from egomem_ros.sensors.agreement.flow import Shot, flow_between
 from egomem_ros.sensors.agreement.mounting import Level, Mount
-from egomem_ros.sensors.cameras.decoding import decode_colour, decode_depth
-from egomem_ros.sensors.cameras.models import Camera, Canvas, camera_from, is_for_another_size, undistort
-from egomem_ros.sensors.cameras.registration import range_to_z, register
+from egomem_ros.sensors.cameras.decoding import decode_colour
+from egomem_ros.sensors.cameras.depth import DepthReader
+from egomem_ros.sensors.cameras.models import Camera, Canvas, camera_on, undistort
 from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
-from egomem_ros.sensors.messages import Message, encoding_of, frame_of
+from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.poses.corrections import whole_map
 from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.poses.revisits import Revisits
 from egomem_ros.sensors.poses.trajectory import shifts
-from egomem_ros.sensors.poses.tree import AXES, is_optical
+from egomem_ros.sensors.poses.tree import AXES
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
-from egomem_ros.sensors.topics import Inputs, is_rectified
-
-_ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera can measure
+from egomem_ros.sensors.topics import Inputs
 
 
 class Framer:
     def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger, epochs: Epochs) -> None:
         self._settings, self._inputs, self._ledger, self._epochs = settings, inputs, ledger, epochs
-        self._units_checked = False
+        self._depth_reader = DepthReader(settings, inputs)
         self._mount, self._level = Mount(settings, ledger), Level(settings, ledger)
         self._era, self._revisits = (0, ""), Revisits(settings.min_jump)
         self._last: Shot | None = None
@@ -35,7 +33,7 @@ class Framer:
 
     def frame(self, capture: Capture) -> Frame:
         original, size = decode_colour(capture.image, self._settings.working_size)
-        camera = self._camera(self._inputs.colour_info, capture.info, size, self._inputs.colour)
+        camera = camera_on(self._inputs.colour_info, capture.info, size, self._inputs.colour, self._settings)
         camera = camera.resized(original.shape[1], original.shape[0])
         colour = undistort(original, camera)
         depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
@@ -45,7 +43,7 @@ class Framer:
         disowned = self._refuse(capture.fault)
         if pose is not None:
             self._epochs.add_pose()
-        canvas = Canvas(camera, size, self._level.turns(pose))
+        canvas = Canvas(camera, size, self._level.turns(pose, capture.world_frame))
         return Frame(
             stamp_ns=capture.stamp_ns,
             camera=capture.camera,
@@ -107,45 +105,14 @@ class Framer:
         jump: Array = pose @ motion @ invert(before.pose @ AXES[self._mount.axes])
         return jump if shifts(jump, pose) >= self._settings.min_jump else None
 
-    def _camera(self, topic: str, info: Message, size: tuple[int, int], image_topic: str) -> Camera:
-        given = self._settings.rectification
-        rectified = is_rectified(image_topic) if given == "auto" else given == "rectified"
-        try:
-            return camera_from(info, size, rectified, self._settings.image_fit)
-        except SensorError as error:
-            raise SensorError(f"the CameraInfo on {topic} cannot be used: {error}") from None
-
     def _depth(self, capture: DepthCapture, colour_info: Message, target: Camera) -> Array | None:
         try:
-            depth = decode_depth(capture.image, self._settings.depth_scale)
+            depth = self._depth_reader.read(capture, colour_info, target, self._mount.axes)
         except DamagedMessageError as error:
             self._ledger.lack("sound depth", f"{self._inputs.depth}: {error}")
             return None
         self._ledger.clear("sound depth")
-        self._check_units(depth, encoding_of(capture.image))
-        size = depth.shape[1], depth.shape[0]
-        if capture.info is None or (capture.shares_frame and is_for_another_size(capture.info)):
-            source = self._camera(self._inputs.colour_info, colour_info, size, self._inputs.colour)
-        else:
-            source = self._camera(self._inputs.depth_info, capture.info, size, self._inputs.depth)
-        if self._settings.radial_depth:
-            depth = range_to_z(depth, source)
-        axes = AXES[self._mount.axes]
-        depth_axes = AXES["optical"] if not capture.shares_frame and is_optical(frame_of(capture.image)) else axes
-        return register(depth, source, target, invert(axes) @ capture.motion @ capture.colour_from_depth @ depth_axes)
-
-    def _check_units(self, depth: Array, encoding: str) -> None:
-        if self._units_checked or not depth.any():
-            return
-        median = float(np.median(depth[depth > 0]))
-        if not _ROOM_METRES[0] <= median <= _ROOM_METRES[1]:
-            in_millimetres = _ROOM_METRES[0] <= median / 1000 <= _ROOM_METRES[1] and "FC1" in encoding
-            cure = ":=1000 if it is in millimetres" if in_millimetres else " to its units in a metre"
-            raise SensorError(
-                f"the depth on {self._inputs.depth} ({encoding}) has a median of {median:.3g} m, which cannot be "
-                f"a room; set depth_scale{cure}"
-            )
-        self._units_checked = True
+        return depth
 
 
 def _instances(message: Message, canvas: Canvas) -> tuple[Instance, ...]:

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from egomem_ros.geometry import Array
 from egomem_ros.sensors.errors import PhotoError
 
+MAX_IMAGE_PIXELS = 64_000_000  # of a camera's image
 MAX_PHOTO_BYTES = 128 * 2**20
 MAX_PHOTO_PIXELS = 150_000_000
 PHOTO_SIDE = 1600

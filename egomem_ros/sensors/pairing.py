@@ -11,7 +11,7 @@ from egomem_ros.geometry import Array, invert
 from egomem_ros.records import SECOND_NS, Correction
 from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.clock import CameraClock, Timed
-from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
+from egomem_ros.sensors.messages import Message, frame_name, frame_of, is_cloud, nanoseconds, stamp_of
 from egomem_ros.sensors.poses.corrections import Reviser
 from egomem_ros.sensors.poses.locator import Locator
 from egomem_ros.sensors.poses.tree import (
@@ -207,7 +207,7 @@ class Pairer:
         stamp_ns, frame = image_ns + stamp_of(depth) - stamp_of(image), frame_of(depth)
         shares_frame = frame in ("", camera, frame_of(image))
         info = self._info("depth_info", stamp_of(depth), patient) if self._inputs.depth_info else None
-        if info is None and not shares_frame:
+        if info is None and not (shares_frame or is_cloud(depth)):
             return None, f"depth is in {frame}, not {camera}, and has no CameraInfo of its own; set depth_info_topic"
         try:
             offset = np.eye(4) if shares_frame else self._locator.tree.lookup(camera, frame, stamp_ns, patient)

@@ -9,9 +9,11 @@ NO_TOPIC = "none"
 
 @dataclass(frozen=True)
 class SensorSettings:
-    colour_topic: str = setting("", "The Image or CompressedImage topic; found when empty, if there is one camera.")
+    colour_topic: str = setting(
+        "", "The topic of images, video packets or RGBDImages; found when empty, if there is one camera."
+    )
     colour_info_topic: str = setting("", "The CameraInfo of the colour image; found beside it when empty.")
-    depth_topic: str = setting("", "The depth image; found when empty. `none` works without depth.")
+    depth_topic: str = setting("", "The depth image or organised cloud; found when empty. `none` works without depth.")
     depth_info_topic: str = setting(
         "", "The depth's CameraInfo; found beside it when empty. `none` takes the colour's."
     )

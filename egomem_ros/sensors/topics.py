@@ -8,11 +8,13 @@ from egomem_ros.sensors import messages
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.settings import NO_TOPIC, SensorSettings
 
-_TRANSPORTS = ("compressed", "compressedDepth")
+_COLOUR_TRANSPORTS = ("", "/compressed", "/ffmpeg", "/foxglove")  # the best first
+_DEPTH_TRANSPORTS = ("", "/compressedDepth", "/compressed")
 _DEPTH_FORMATS = ("16UC1", "32FC1", "64FC1")
 _NOT_A_VIEW = {"debug", "annotated", "confidence", "conf", "disparity", "mask", "segmentation", "labels", "normals"}
 _SECOND_BEST = {"ir", "infra", "infrared", "mono", "gray", "grey", "thermal", "preview"}
 _NOT_A_POSE = {"goal", "initialpose", "target", "setpoint", "plan", "waypoint", "cmd"}
+_NOT_A_CAMERA = {"lidar", "laser", "scan", "ouster", "velodyne", "livox", "map"}
 _STAGES = {"image", "raw", "rect", "rectified", "color", "colour", "mono", "gray"}
 
 
@@ -26,7 +28,7 @@ class SeveralError(SensorError):
 class Topic:
     name: str
     type: str  # such as sensor_msgs/msg/Image
-    encoding: str = ""  # of an image topic, where a message has been seen
+    encoding: str = ""  # of a topic of pictures, where a message has been seen
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,8 @@ class Inputs:
 def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: str = "/") -> Inputs:
     """Returns the one sensible choice, or raises SensorError with the choices and the setting that picks one."""
     listing = _Listing(sorted(topics, key=lambda topic: topic.name), settings, namespace)
-    depth = listing.given("depth_topic", messages.IMAGES)
-    colour = listing.given("colour_topic", messages.IMAGES) or listing.colour(besides=depth or "")
+    depth = listing.given("depth_topic", messages.DEPTHS)
+    colour = listing.given("colour_topic", messages.COLOURS) or listing.colour(besides=depth or "")
     depth = listing.depth(colour) if depth is None else depth
     depth_info = listing.given("depth_info_topic", [messages.CAMERA_INFO])
     depth_info = listing.info_beside(depth) if depth_info is None else depth_info
@@ -76,7 +78,7 @@ def choose_inputs(topics: Iterable[Topic], settings: SensorSettings, namespace: 
         colour=colour,
         colour_info=colour_info,
         depth=depth,
-        depth_info=depth_info if depth and depth_info != colour_info else "",
+        depth_info=depth_info if depth and (depth_info != colour_info or depth == colour) else "",
         poses=listing.motion(messages.POSES) if pose is None else (pose,) if pose else (),
         paths=listing.paths() if path is None else (path,) if path else (),
         detections=listing.given("detections_topic", [messages.DETECTIONS]) or "",
@@ -101,9 +103,16 @@ def tf_namespaces(
     return (("", *(own or found)), ()) if own or len(found) < 2 else (("",), tuple(found))
 
 
-def cameras(topics: Iterable[Topic]) -> list[str]:
+def cameras(topics: Sequence[Topic]) -> list[str]:
     """Returns the best topic of each camera that shows the scene, colour cameras first."""
-    return sorted(_best_of_each(_images(topics, depth=False)), key=_is_second_best)
+    bundles = [topic.name for topic in topics if topic.type == messages.RGBD_IMAGE]
+    return sorted(_best_of_each(_images(topics, depth=False) or bundles), key=_is_second_best)
+
+
+def unidentified(topics: Sequence[Topic]) -> list[str]:
+    """Returns the topics that pass for cameras only because no message has shown their encoding."""
+    known = {_base(topic.name) for topic in topics if topic.encoding}
+    return [name for name in cameras(topics) if _base(name) not in known]
 
 
 def is_rectified(topic: str) -> bool:
@@ -121,9 +130,11 @@ class _Listing:
             return "" if value else None
         wanted = value if value.startswith("/") else f"{self._namespace}/{value}"
         present = self._names(types)
-        for name in (wanted, f"{wanted}/compressedDepth" if setting == "depth_topic" else "", f"{wanted}/compressed"):
-            if name in present:
-                return name
+        transports = _DEPTH_TRANSPORTS if setting == "depth_topic" else _COLOUR_TRANSPORTS
+        # Some RealSense models, such as the D405, call the same image image_rect_raw.
+        for base in (wanted, wanted.replace("/image_raw", "/image_rect_raw")):
+            if found := [base + transport for transport in transports if base + transport in present]:
+                return found[0]
         kinds = " or ".join(kind.rpartition("/")[2] for kind in types)
         raise SensorError(f"{setting} is {wanted}, but there is no such {kinds} topic; there is {_list(present)}")
 
@@ -135,14 +146,21 @@ class _Listing:
         return _only([name for name in found if not _is_second_best(name)] or found, "cameras", "colour_topic")
 
     def depth(self, colour: str) -> str:
-        found = _closest(_best_of_each(_images(self.topics, depth=True)), colour)
+        if colour in self._names([messages.RGBD_IMAGE]):
+            return colour
+        found = _closest(_best_of_each(_images(self.topics, depth=True), depth=True) or self._clouds(colour), colour)
         aligned = [name for name in found if _words(name) & {"aligned", "registered"}]
         aligned = [name for name in aligned if not _words(name) & _SECOND_BEST]
         return _only(aligned or found, "depth images", "depth_topic") if found else ""
 
     def info_beside(self, image: str) -> str:
+        if image in self._names([messages.RGBD_IMAGE, messages.CLOUD]):  # these carry their own calibration
+            return "" if image in self._names([messages.CLOUD]) else image
         base = _base(image)
-        beside = (f"{base}/camera_info", f"{base}_info", f"{base}_camera_info", f"{_folder(base)}/camera_info")
+        beside = (
+            *(f"{base}/camera_info", f"{base}_info", f"{base}_camera_info", f"{_folder(base)}/camera_info"),
+            f"{base.removesuffix('/image/data')}/info/camera_info",  # RealSense Viewer's
+        )
         return next((name for name in beside if image and name in self._names([messages.CAMERA_INFO])), "")
 
     def colour_info(self, colour: str, depth_info: str) -> str:
@@ -160,13 +178,21 @@ class _Listing:
     def paths(self) -> tuple[str, ...]:
         return tuple(name for name in self.motion([messages.PATH]) if "odom" not in _words(name))
 
+    def _clouds(self, colour: str) -> list[str]:
+        """Returns the clouds that may be a depth camera's."""
+        camera = _folder(_folder(_base(colour))) or _folder(_base(colour))
+        clouds = [t.name for t in self.topics if t.type == messages.CLOUD and t.encoding != messages.UNORGANISED]
+        clouds = [name for name in clouds if not _words(name) & _NOT_A_CAMERA]
+        return [name for name in clouds if name.startswith(f"{camera}/") or _names_depth(name)]
+
     def _names(self, types: Sequence[str]) -> list[str]:
         return [topic.name for topic in self.topics if topic.type in types]
 
 
 def _images(topics: Iterable[Topic], depth: bool) -> list[str]:
     """Returns the depth or the colour topics. image_transport offers every image in every transport, usable or not."""
-    images = [topic for topic in topics if topic.type in messages.IMAGES and not _words(topic.name) & _NOT_A_VIEW]
+    types = messages.IMAGES if depth else (*messages.IMAGES, *messages.PACKETS)
+    images = [topic for topic in topics if topic.type in types and not _words(topic.name) & _NOT_A_VIEW]
     images = [topic for topic in images if not topic.name.endswith("/zstd")]
     bases = {_base(topic.name) for topic in images}
     wanted = {base for base in bases if _is_depth(base, [t for t in images if _base(t.name) == base]) == depth}
@@ -192,29 +218,30 @@ def _is_second_best(name: str) -> bool:
     return bool(_words(name) & _SECOND_BEST) or _names_depth(name)
 
 
-def _best_of_each(names: Sequence[str]) -> list[str]:
+def _best_of_each(names: Sequence[str], depth: bool = False) -> list[str]:
     """Keeps one topic of those that are stages or transports of one image."""
     groups: dict[tuple[str, frozenset[str]], list[str]] = {}
     for name in names:
         folder, _, leaf = _base(name).rpartition("/")
         groups.setdefault((folder, frozenset(re.split("_", leaf)) - _STAGES), []).append(name)
-    return [min(group, key=_rank) for group in groups.values()]
+    return [min(group, key=lambda name: _rank(name, depth)) for group in groups.values()]
 
 
-def _rank(name: str) -> tuple[bool, bool, int]:
+def _rank(name: str, depth: bool) -> tuple[bool, bool, int]:
     leaf = _words(_base(name).rpartition("/")[2])
     grey = bool(leaf & {"mono", "gray"}) or leaf == {"image", "rect"}  # image_proc's image_rect is grey
     transport = name.removeprefix(_base(name))
-    order = ("", "/compressedDepth", "/compressed") if "depth" in _words(_base(name)) else ("", "/compressed")
+    order = _DEPTH_TRANSPORTS if depth else _COLOUR_TRANSPORTS
     return grey, "color" not in leaf, (*order, transport).index(transport)
 
 
 def _closest(names: Sequence[str], to: str) -> list[str]:
-    """Returns the names that share the longest namespace with `to`."""
+    """Returns the names that share the longest namespace with `to`, and then most words, such as a camera's name."""
 
-    def shared(name: str) -> int:
+    def shared(name: str) -> tuple[int, int]:
         pairs = list(zip(name.split("/"), to.split("/")))
-        return next((at for at, (a, b) in enumerate(pairs) if a != b), len(pairs))
+        words = _words(_base(name)) & _words(_base(to)) - _STAGES - {"rgb", "camera"}
+        return next((at for at, (a, b) in enumerate(pairs) if a != b), len(pairs)), len(words)
 
     return [name for name in names if shared(name) == max(map(shared, names))]
 
@@ -227,7 +254,7 @@ def _only(names: Sequence[str], what: str, setting: str) -> str:
 
 def _base(name: str) -> str:
     folder, _, leaf = name.rpartition("/")
-    return folder if leaf in _TRANSPORTS else name
+    return folder if leaf and f"/{leaf}" in _COLOUR_TRANSPORTS + _DEPTH_TRANSPORTS else name
 
 
 def _folder(name: str) -> str:

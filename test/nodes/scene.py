@@ -12,7 +12,8 @@ from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithP
 from egomem_ros.geometry import invert, transform
 from egomem_ros.nodes import fields
 from egomem_ros.sensors import messages
-from egomem_ros.sensors.files.bags import Bag, Record, typestore
+from egomem_ros.sensors.files.bags import Bag
+from egomem_ros.sensors.files.serialisation import Record, typestore
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.topics import choose_inputs

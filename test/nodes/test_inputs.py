@@ -9,6 +9,8 @@ from geometry_msgs.msg import TransformStamped
 from nodes.scene import DEMO
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
+from sensors import rig as frames_rig
+from sensors.checks import clean_positions
 from tf2_msgs.msg import TFMessage
 
 from egomem_ros.nodes import fields, names
@@ -20,6 +22,7 @@ from egomem_ros.nodes.listener import Listener
 from egomem_ros.nodes.parameters import read_settings
 from egomem_ros.nodes.ros import spinning
 from egomem_ros.sensors import messages
+from egomem_ros.sensors.files.serialisation import Record, typestore
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import SensorSettings
 
@@ -165,6 +168,32 @@ def test_the_camera_in_the_nodes_own_namespace_is_taken(graph, scene, clean):
     send = graph.camera(scene.cut(0, SECONDS, graph.rig.namespace))
     graph.inputs()
     assert_clean(graph.frame(send), clean)
+
+
+@pytest.mark.parametrize("colour", ["rgb/preview/image_raw", "rgb/image_raw"])
+def test_depth_is_told_from_colour_by_its_encoding(graph, colour):
+    take = frames_rig.clean()
+    names_now = {frames_rig.COLOUR: colour, frames_rig.DEPTH: "stereo/image_raw"}
+    names_now |= {frames_rig.COLOUR_INFO: colour.replace("image_raw", "camera_info")}
+    for old, new in names_now.items():
+        take = take.renamed(old, f"/oakd/{new}")
+    assert_balls_in_place(graph, take.without(frames_rig.DEPTH_INFO))
+
+
+def test_video_and_a_cloud(graph):
+    take = frames_rig.clean().but(
+        frames_rig.COLOUR, frames_rig.packets(range(0, 1500, 100), "libx264", "CompressedImage")
+    )
+    assert_balls_in_place(graph, take.with_depth(frames_rig.cloud).without(frames_rig.DEPTH_INFO))
+
+
+def assert_balls_in_place(graph, take):
+    kinds = {topic: sent[0].__msgtype__ for topic, sent in take.topics.items()}
+    data = ((at, topic, bytes(typestore().serialize_cdr(each, kinds[topic]))) for at, topic, each in take.arrivals())
+    send = graph.camera([Record(topic, kinds[topic], at, each, False) for at, topic, each in data])
+    graph.inputs()
+    balls = frames_rig.ball_positions(graph.frame(send))
+    assert len(balls) >= 2 and all(np.linalg.norm(balls[at] - clean_positions()[at]) < 0.03 for at in balls)
 
 
 def test_the_memory_node_reads_namespaced_and_plain_tf_together(graph):

@@ -12,8 +12,8 @@ from sensors import rig
 from egomem_ros.geometry import transform
 from egomem_ros.sensors.assembler import Assembler
 from egomem_ros.sensors.errors import SensorError
-from egomem_ros.sensors.files.bags import typestore
-from egomem_ros.sensors.messages import IMAGES, encoding_of
+from egomem_ros.sensors.files.serialisation import typestore
+from egomem_ros.sensors.messages import PICTURES, encoding_of
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.topics import Topic, choose_inputs
@@ -60,7 +60,7 @@ def as_received(message):
 def assembler_for(take, **settings):
     firsts = {name: messages[0] for name, messages in take.topics.items()}
     topics = [
-        Topic(name, first.__msgtype__, encoding_of(first) if first.__msgtype__ in IMAGES else "")
+        Topic(name, first.__msgtype__, encoding_of(first) if first.__msgtype__ in PICTURES else "")
         for name, first in firsts.items()
     ]
     return Assembler(SensorSettings(**settings), choose_inputs(topics, SensorSettings(**settings)))

@@ -1,16 +1,19 @@
 """One small recording of three balls on a table, and the means to rewrite it as other drivers would send it."""
 
 import dataclasses
+import fractions
 import functools
 import struct
 
+import av
 import cv2
 import numpy as np
 from rosbags import rosbag2
 from scipy.spatial.transform import Rotation
 
 from egomem_ros.geometry import Intrinsics, invert, transform
-from egomem_ros.sensors.files.bags import typestore
+from egomem_ros.sensors.files.serialisation import typestore
+from egomem_ros.sensors.messages import header_of
 
 START_NS, MS = 1_700_000_000 * 10**9, 10**6
 COLOUR, COLOUR_INFO = "/camera/color/image_raw", "/camera/color/camera_info"
@@ -80,7 +83,7 @@ def header(ms, frame):
 
 
 def ms_of(message):
-    stamp = (message.transforms[0] if hasattr(message, "transforms") else message).header.stamp
+    stamp = header_of(message.transforms[0] if hasattr(message, "transforms") else message).stamp
     return (stamp.sec * 10**9 + stamp.nanosec - START_NS) // MS
 
 
@@ -134,6 +137,37 @@ def compressed_depth(ms, depth, encoding="16UC1", codec="png"):
     values = millimetres(depth) if encoding == "16UC1" else (a / depth + b).astype(np.uint16)
     body = rvl(values) if codec == "rvl" else file_of(values)
     return compressed(ms, f"{encoding}; compressedDepth {codec}".strip(), struct.pack("<iff", 0, a, b) + body)
+
+
+def cloud(ms, depth, frame=EYE, rotation=None, step=1, kind="<f4"):
+    """An organised cloud with padded points. `rotation` takes them from optical axes to the message's."""
+    points = (rays_of(CAMERA) * depth[..., None])[::step, ::step] @ (np.eye(3) if rotation is None else rotation.T)
+    padded, size = np.pad(points, ((0, 0), (0, 0), (0, 1))).astype(kind), np.dtype(kind).itemsize
+    fields = [make("sensor_msgs/PointField", name, size * at, 6 + size // 4, 1) for at, name in enumerate("xyz")]
+    layout = *points.shape[:2], fields, kind[0] == ">", 4 * size, 4 * size * points.shape[1]
+    return make("sensor_msgs/PointCloud2", header(ms, frame), *layout, padded.view(np.uint8).ravel(), False)
+
+
+def packets(stamps, encoder, kind, name=None, b_frames=0):
+    """The clean images as video with a key frame every half second, in the order in which they are sent."""
+    codec = av.CodecContext.create(encoder, "w")
+    codec.width, codec.height, codec.time_base = CAMERA.width, CAMERA.height, fractions.Fraction(1, 10)
+    codec.pix_fmt, codec.gop_size, codec.max_b_frames = "yuvj420p" if encoder == "mjpeg" else "yuv420p", 5, b_frames
+    codec.options = {"preset": "ultrafast", "qp": "12", "x265-params": f"log-level=none:bframes={b_frames}"}
+    frames = [av.VideoFrame.from_ndarray(view(ms)[0], "rgb24").reformat(format=codec.pix_fmt) for ms in stamps]
+    for at, frame in enumerate(frames):
+        frame.pts, frame.pict_type = at, av.video.frame.PictureType.NONE
+
+    def message(packet):
+        head, data, said = header(stamps[packet.pts], EYE), np.frombuffer(bytes(packet), np.uint8), name or encoder
+        if kind == "FFMPEGPacket":
+            fields = head, CAMERA.width, CAMERA.height, said, packet.pts, packet.is_keyframe, False, data
+            return make("ffmpeg_image_transport_msgs/FFMPEGPacket", *fields)
+        if kind == "CompressedVideo":
+            return make("foxglove_msgs/CompressedVideo", head.stamp, EYE, data, said)
+        return make("sensor_msgs/CompressedImage", head, said, data)
+
+    return [message(packet) for frame in (*frames, None) for packet in codec.encode(frame)]
 
 
 def info(ms, camera=CAMERA, frame=EYE, model="plumb_bob", d=(0,) * 5, rectified=None, binning=0, roi=(0, 0, 0, 0)):

@@ -13,7 +13,8 @@ from sensors.rig import write_bag
 
 from egomem_ros.sensors.cameras.decoding import decode_colour, decode_depth
 from egomem_ros.sensors.errors import RecordingError, SensorError
-from egomem_ros.sensors.files.bags import Bag, typestore
+from egomem_ros.sensors.files.bags import Bag
+from egomem_ros.sensors.files.serialisation import typestore
 from egomem_ros.sensors.messages import stamp_of
 from egomem_ros.sensors.poses.locator import Locator
 from egomem_ros.sensors.poses.tree import matrix_of, pose_along, sample_of

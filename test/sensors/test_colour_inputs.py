@@ -83,7 +83,7 @@ def test_grey():
     ("encode", "message"),
     [
         (lambda ms, rgb: image(ms, rgb, "yuv444"), "'yuv444' is not supported"),
-        (lambda ms, rgb: compressed(ms, "h264", b"\0\0\0\1"), "'h264' are not supported"),
+        (lambda ms, rgb: compressed(ms, "webp", b"RIFF"), "'webp' are not supported"),
         (lambda ms, rgb: dataclasses.replace(image(ms, rgb, "rgb8"), width=10**4, height=10**4), "limit of 64 mega"),
         (lambda ms, rgb: compressed(ms, "jpeg", b"\xff\xd8\xff"), "damaged"),
     ],

@@ -194,6 +194,14 @@ def test_a_y_up_world_with_a_camera_that_looks_along_minus_z():
     assert PoseTree().lookup("arkit", "arkit_z_up") == pytest.approx(Y_UP)
 
 
+@pytest.mark.parametrize("world", ["world_ned", "odom_frd"])
+def test_a_z_down_world_turns_no_image(world):
+    down = rigid(z=90, x=180)
+    frames = both_ways(clean().but("/tf", lambda ms: tf(ms, (world, "base_link", down @ base_at(ms)))))
+    assert_clean(frames, world=down)
+    assert frames[0].world_frame == world and (frames[0].colour == view(0)[0]).all()
+
+
 def test_a_world_that_is_the_first_optical_frame_turns_no_image(caplog):
     origin = invert(eye_at(0))
     frames = both_ways(clean().but("/tf", lambda ms: tf(ms, ("map", "base_link", origin @ base_at(ms)))))

@@ -64,6 +64,32 @@ def test_stages_of_one_camera_are_no_choice(colour, depth, others):
     assert (inputs.colour, inputs.depth) == (colour, depth)
 
 
+def test_spots_hand_camera_finds_its_registered_depth():
+    sides = ("hand", "frontleft", "back")
+    spot = offered(
+        *(f"/spot/{kind}/{side}/image" for kind in ("camera", "depth", "depth_registered") for side in sides)
+    )
+    inputs = choose_inputs(spot, SensorSettings(colour_topic="/spot/camera/hand/image"))
+    assert (inputs.depth, inputs.depth_info) == tuple(
+        f"/spot/depth_registered/hand/{x}" for x in ("image", "camera_info")
+    )
+
+
+def test_the_realsense_file_covers_the_d405():
+    d405 = offered("/camera/camera/color/image_rect_raw", "/camera/camera/depth/image_rect_raw")
+    assert choose_inputs(d405, load_settings([CONFIG / "realsense.yaml"]).sensors) == choose_inputs(d405, DEFAULTS)
+
+
+@pytest.mark.parametrize(
+    ("cloud", "encoding", "taken"),
+    [("/c/points", "organised", True), ("/c/points", "unorganised", False), ("/ouster/points", "organised", False)],
+)
+def test_a_cloud_stands_in_for_depth_if_it_is_the_cameras(cloud, encoding, taken):
+    clouds = {Topic(cloud, messages.CLOUD, encoding)}
+    assert choose_inputs(offered("/c/color/image") | clouds, DEFAULTS).depth == cloud * taken
+    assert choose_inputs(offered("/c/color/image", "/c/depth/image") | clouds, DEFAULTS).depth == "/c/depth/image"
+
+
 def test_an_encoding_says_more_than_a_name():
     topics = [Topic("/oak/rgb/image", messages.IMAGE, "bgr8"), Topic("/oak/stereo/image", messages.IMAGE, "16UC1")]
     topics += [

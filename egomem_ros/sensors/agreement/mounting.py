@@ -11,7 +11,7 @@ import numpy as np
 from egomem_ros.geometry import Array, invert
 from egomem_ros.sensors.agreement.flow import Flow, Shot, flow_between
 from egomem_ros.sensors.errors import SensorError
-from egomem_ros.sensors.poses.tree import AXES, is_optical
+from egomem_ros.sensors.poses.tree import AXES, is_optical, is_z_down
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 
@@ -134,10 +134,10 @@ class Level:
         self._turns = given_turns(settings)
         self._turnings: int | None = None
 
-    def turns(self, pose: Array | None) -> int:
+    def turns(self, pose: Array | None, world: str) -> int:
         if pose is None or not self._follows_gravity:
             return self._turns
-        right, down, forward = pose[2, :3]  # the world's up, in the optical frame
+        right, down, forward = up_in(pose, world)
         first, self._turnings = self._turnings is None, self._turnings or 0
         wanted = math.atan2(-right, -down) / (math.pi / 2)
         off = abs((wanted - self._turns + 2) % 4 - 2)
@@ -148,6 +148,12 @@ class Level:
             self._follows_gravity, self._turns = False, 0
             self._ledger.remark("up", "z does not seem to be up in the world frame; see y_up and image_rotation")
         return self._turns
+
+
+def up_in(pose: Array, world: str) -> Array:
+    """Returns the world's up in the frame that a pose is of."""
+    up: Array = -pose[2, :3] if is_z_down(world) else pose[2, :3]
+    return up
 
 
 def given_turns(settings: SensorSettings) -> int:

@@ -8,12 +8,12 @@ import numpy as np
 from PIL import JpegImagePlugin, PngImagePlugin
 
 from egomem_ros.geometry import Array
+from egomem_ros.sensors.cameras.packets import Picture
 from egomem_ros.sensors.cameras.rvl import decode_rvl
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
-from egomem_ros.sensors.images import fitted, resize
+from egomem_ros.sensors.images import MAX_IMAGE_PIXELS, fitted, resize
 from egomem_ros.sensors.messages import Message, encoding_of
 
-MAX_IMAGE_PIXELS = 64_000_000
 DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
 
 # OpenCV names a Bayer pattern by its second row, and ROS by its first.
@@ -46,11 +46,14 @@ _REDUCED = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2
 _JPEG, _PNG = b"\xff\xd8", b"\x89PNG"
 _DEPTH_HEADER = struct.Struct("<iff")  # format, then the two constants of inverse quantisation
 _RVL_HEADER = struct.Struct("<II")  # columns, rows
+_RTABMAP_RVL = b"DEPTHRVL"
 
 
 def decode_colour(image: Message, long_side: int) -> tuple[Array, tuple[int, int]]:
     """Returns RGB of at most `long_side` pixels, and the width and height at which the image was sent."""
-    if hasattr(image, "format"):
+    if isinstance(image, Picture):
+        rgb, size = image.rgb(), image.size
+    elif hasattr(image, "format"):
         rgb, size = _compressed_colour(image, long_side)
     else:
         rgb, size = _raw_colour(image), (int(image.width), int(image.height))
@@ -66,10 +69,14 @@ def decode_depth(image: Message, depth_scale: float = 0.0) -> Array:
     else:
         raise SensorError(f"depth in the encoding {image.encoding!r} is not supported; send 16UC1 or 32FC1")
     whole = values.dtype.kind == "u"
-    unit = min(depth_scale, 1 / depth_scale) if depth_scale else 0.001 if whole else 1.0
+    unit = metres_per_unit(depth_scale, 0.001 if whole else 1.0)
     metres: Array = np.multiply(values, np.float32(unit), dtype=np.float32)
     metres[values == 65535 if whole else ~((values > 0) & (values < 65535))] = 0
     return metres
+
+
+def metres_per_unit(depth_scale: float, default: float) -> float:
+    return min(depth_scale, 1 / depth_scale) if depth_scale else default
 
 
 def _check_size(width: int, height: int) -> None:
@@ -151,27 +158,36 @@ def _decode_file(data: Array, flags: int) -> Array:
 
 def _compressed_depth(image: Message) -> Array:
     data, format_ = np.frombuffer(image.data, np.uint8), encoding_of(image)
+    if data[: len(_RTABMAP_RVL)].tobytes() == _RTABMAP_RVL:
+        return _depth_rvl(data[len(_RTABMAP_RVL) :])
+    if format_.startswith(("png:", "rvl:")):
+        raise SensorError(f"depth in RTAB-Map's quantised format {format_!r} is not supported; send compressedDepth")
     if "compressedDepth" not in format_ or data[:4].tobytes() == _PNG:
         return _depth_png(data, format_)
     if len(data) < _DEPTH_HEADER.size + _RVL_HEADER.size:
         raise DamagedMessageError(f"a compressedDepth image has only {len(data)} bytes")
     _, scale, offset = _DEPTH_HEADER.unpack_from(data.data)
     body = data[_DEPTH_HEADER.size :]
-    if "rvl" in format_:
-        columns, rows = _RVL_HEADER.unpack_from(body.data)
-        _check_size(columns, rows)
-        values = decode_rvl(body[_RVL_HEADER.size :], columns * rows).reshape(rows, columns)
-    else:
-        values = _depth_png(body, format_)
+    values = _depth_rvl(body) if "rvl" in format_ else _depth_png(body, format_)
     if not format_.startswith("32F"):
         return values
     with np.errstate(all="ignore"):
         return np.where(values > 0, np.float32(scale) / (values - np.float32(offset)), np.float32(0))
 
 
+def _depth_rvl(data: Array) -> Array:
+    if len(data) < _RVL_HEADER.size:
+        raise DamagedMessageError(f"an RVL image has only {len(data)} bytes")
+    columns, rows = _RVL_HEADER.unpack_from(data.data)
+    _check_size(columns, rows)
+    return decode_rvl(data[_RVL_HEADER.size :], columns * rows).reshape(rows, columns)
+
+
 def _depth_png(data: Array, format_: str) -> Array:
     _file_size(data, format_)
-    values = _decode_file(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    values = _decode_file(data, cv2.IMREAD_UNCHANGED)
+    if format_ == "png" and values.dtype == np.uint8 and values.shape[2:] == (4,):  # RTAB-Map's floats, byte by byte
+        return values.view("<f4")[..., 0]
     if values.dtype != np.uint16 or values.ndim != 2:
         raise SensorError(
             f"depth in the format {format_!r} has lost its range, as it is not a 16-bit PNG; "

@@ -10,9 +10,15 @@ import numpy as np
 from egomem_ros.geometry import Array, Intrinsics
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import Message
+from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.topics import is_rectified
 
-_FISHEYE = ("equidistant", "fisheye", "kannala_brandt")
-_POLYNOMIAL = ("plumb_bob", "rational_polynomial", "radtan", "brown_conrady", "")
+_FISHEYE = ("equidistant", "fisheye", "kannala_brandt", "kannala_brandt4")
+# librealsense projects through all three Brown-Conrady models in the same direction, whatever their names say.
+_POLYNOMIAL = (
+    *("plumb_bob", "rational_polynomial", "radtan", ""),
+    *("brown_conrady", "modified_brown_conrady", "inverse_brown_conrady"),
+)
 _OUTLINE = np.array([(x, y) for x in (0, 0.5, 1) for y in (0, 0.5, 1)])
 
 
@@ -26,6 +32,15 @@ class Camera:
 
     def resized(self, width: int, height: int) -> "Camera":
         return dataclasses.replace(self, pinhole=self.pinhole.resized(width, height))
+
+
+def camera_on(topic: str, info: Message, size: tuple[int, int], image_topic: str, settings: SensorSettings) -> Camera:
+    """Returns the camera of an image topic, from the CameraInfo that came on `topic`."""
+    rectified = is_rectified(image_topic) if settings.rectification == "auto" else settings.rectification == "rectified"
+    try:
+        return camera_from(info, size, rectified, settings.image_fit)
+    except SensorError as error:
+        raise SensorError(f"the CameraInfo on {topic} cannot be used: {error}") from None
 
 
 def camera_from(info: Message, size: tuple[int, int], rectified: bool, fit: str = "auto") -> Camera:
@@ -68,7 +83,7 @@ def _centre_crop(pinhole: Intrinsics, stretch: float) -> Intrinsics:
 
 
 def _lens(info: Message) -> tuple[tuple[float, ...], bool]:
-    model, terms = info.distortion_model.lower(), [float(term) for term in info.d]
+    model, terms = info.distortion_model.lower().replace(" ", "_"), [float(term) for term in info.d]
     if not np.isfinite(terms).all():
         raise SensorError("its distortion is not a number; give the driver a calibration")
     if model in _FISHEYE:  # even with no terms, this is no pinhole

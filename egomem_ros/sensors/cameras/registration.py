@@ -24,12 +24,28 @@ def register(depth: Array, source: Camera, target: Camera, target_from_source: A
     size = target.pinhole.width, target.pinhole.height
     if np.abs(target_from_source - np.eye(4)).max() < _STILL and _alike(source.resized(*size), target):
         return undistort(_resample(depth, size), target, cv2.INTER_NEAREST)
-    # Half the working resolution is a quarter of the cost, and still finer than a depth camera's edges.
-    stride = max(1, round(2 * source.pinhole.fx / target.pinhole.fx))
-    shrink = min(0.5, source.pinhole.fx / stride / target.pinhole.fx)  # coarse enough for a point in every cell
+    stride = _stride(source.pinhole.fx, target)
+    rays = _rays(source, stride)
+    return _reproject(depth[::stride, ::stride].ravel(), rays, source.pinhole.fx / stride, target, target_from_source)
+
+
+def register_points(points: Array, focal_length: float, target: Camera, target_from_source: Array) -> Array:
+    """Does the same for a (rows, columns, 3) image of points, which are zero where there is none."""
+    stride = _stride(focal_length, target)
+    rays = points[::stride, ::stride].reshape(-1, 3).T
+    return _reproject((rays[2] > 0).astype(np.float32), rays, focal_length / stride, target, target_from_source)
+
+
+def _stride(focal_length: float, target: Camera) -> int:
+    """Half the working resolution is a quarter of the cost, and still finer than a depth camera's edges."""
+    return max(1, round(2 * focal_length / target.pinhole.fx))
+
+
+def _reproject(depth: Array, rays: Array, focal_length: float, target: Camera, target_from_source: Array) -> Array:
+    size = target.pinhole.width, target.pinhole.height
+    shrink = min(0.5, focal_length / target.pinhole.fx)  # coarse enough for a point in every cell
     grid = target.pinhole.resized(math.ceil(size[0] * shrink), math.ceil(size[1] * shrink))
-    nearest = _splat(depth[::stride, ::stride].ravel(), _rays(source, stride), target_from_source, grid)
-    return _resample(_fill_cracks(nearest), size)
+    return _resample(_fill_cracks(_splat(depth, rays, target_from_source, grid)), size)
 
 
 def _alike(a: Camera, b: Camera) -> bool:

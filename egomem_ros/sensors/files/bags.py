@@ -1,65 +1,21 @@
 """Reads MCAP, sqlite3 and ROS 1 bags, whole or in parts, as ROS 2 messages."""
 
 import contextlib
-import functools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
-from rosbags.typesys import Stores, get_types_from_msg, get_typestore
-from rosbags.typesys.store import Typestore
 
 from egomem_ros.sensors import messages
-from egomem_ros.sensors.errors import DamagedMessageError, RecordingError
+from egomem_ros.sensors.errors import RecordingError
+from egomem_ros.sensors.files import realsense
 from egomem_ros.sensors.files.salvage import Channel
+from egomem_ros.sensors.files.serialisation import Record
 from egomem_ros.sensors.messages import Message, encoding_of
 from egomem_ros.sensors.storage import SUFFIXES, Part, open_part
 from egomem_ros.sensors.topics import Inputs, Topic
-
-_VISION_MSGS = {
-    "Point2D": "float64 x\nfloat64 y",
-    "Pose2D": "Point2D position\nfloat64 theta",
-    "BoundingBox2D": "Pose2D center\nfloat64 size_x\nfloat64 size_y",
-    "ObjectHypothesis": "string class_id\nfloat64 score",
-    "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis\ngeometry_msgs/PoseWithCovariance pose",
-    "Detection2D": "std_msgs/Header header\nObjectHypothesisWithPose[] results\nBoundingBox2D bbox\nstring id",
-    "Detection2DArray": "std_msgs/Header header\nDetection2D[] detections",
-}
-
-
-@functools.cache
-def typestore() -> Typestore:
-    """The types that we read are laid out alike from Humble on, and many bags hold no definitions."""
-    store = get_typestore(Stores.ROS2_JAZZY)
-    for name, fields in _VISION_MSGS.items():
-        store.register(get_types_from_msg(fields, f"vision_msgs/msg/{name}"))
-    return store
-
-
-@dataclass(frozen=True)
-class Record:
-    topic: str
-    type: str
-    received_ns: int
-    data: bytes
-    ros1: bool
-
-    def cdr(self) -> bytes:
-        """Returns the bytes that a ROS 2 publisher would send."""
-        try:
-            return bytes(typestore().ros1_to_cdr(self.data, self.type)) if self.ros1 else self.data
-        except Exception:  # the generated parsers fail on damaged bytes in many ways
-            raise DamagedMessageError(f"a message on {self.topic} is not a valid {self.type}") from None
-
-    def message(self) -> Message | None:
-        """Returns None if the bytes are damaged."""
-        try:
-            return typestore().deserialize_cdr(self.cdr(), self.type)
-        except Exception:
-            return None
 
 
 class Bag:
@@ -84,6 +40,11 @@ class Bag:
         for channel, count in (item for part in self._parts for item in part.counts.items()):
             self.channels.setdefault(channel.topic, channel)
             self.counts[channel.topic] += count
+        self._read: realsense.Read = self._stored
+        if realsense.is_viewer_bag(self.channels):
+            self._read = realsense.ViewerBag(self.channels, self._stored).records
+            self.channels[realsense.TF_STATIC] = Channel(realsense.TF_STATIC, messages.TF)
+            self.counts[realsense.TF_STATIC] = 1
 
     def __enter__(self) -> "Bag":
         return self
@@ -104,7 +65,7 @@ class Bag:
         topics = []
         for name, channel in self.channels.items():
             if self.counts[name]:
-                image = self.first(name) if channel.type in messages.IMAGES else None
+                image = self.first(name) if channel.type in messages.PICTURES else None
                 topics.append(Topic(name, channel.type, encoding_of(image) if image else ""))
         return topics
 
@@ -122,6 +83,9 @@ class Bag:
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         """Yields the messages of some topics in the order in which they were received."""
+        return iter(self._read(topics))
+
+    def _stored(self, topics: Collection[str]) -> Iterator[Record]:
         for part in self._parts:
             for channel, received_ns, data in part.read(topics):
                 yield Record(channel.topic, channel.type, received_ns, data, channel.ros1)

@@ -11,6 +11,8 @@ from typing import Any, BinaryIO
 
 import lz4.frame
 
+from egomem_ros.sensors import messages
+
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
@@ -25,6 +27,7 @@ _UNPACKERS: dict[str, Callable[[], Any]] = {
     "lz4": lz4.frame.LZ4FrameDecompressor,
     "bz2": bz2.BZ2Decompressor,
 }
+_RENAMED = {"tf/tfMessage": messages.TF, "rtabmap_ros/RGBDImage": messages.RGBD_IMAGE}
 _MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = range(2, 7)
 _ROS1_MESSAGE, _ROS1_CHUNK, _ROS1_CONNECTION = b"\x02", b"\x05", b"\x07"
 
@@ -122,7 +125,7 @@ def _ros1_fields(header: bytes) -> dict[bytes, bytes]:
 def channel_of(topic: str, kind: str, ros1: bool, qos: str = "") -> Channel:
     """Names the topic and its type as ROS 2 would."""
     package, name = kind.partition("/")[0], kind.rpartition("/")[2]
-    kind = "tf2_msgs/msg/TFMessage" if name == "tfMessage" else f"{package}/msg/{name}"
+    kind = _RENAMED.get(f"{package}/{name}", f"{package}/msg/{name}")
     return Channel("/" + topic.lstrip("/"), kind, ros1, qos)
 
 

@@ -55,9 +55,11 @@ class Publishers:
             return
         flip = _distance(last, claim)
         self._frozen = self._frozen + (flip > 0) if stamp_ns == last.stamp_ns else 0
-        if flip > _MIN_FLIP:
-            returned = self._rival is not None and _distance(self._rival, claim) < _RETURN * flip
-            self._rival, self._flipped_ns, self._returns = last, stamp_ns, self._returns + 1 if returned else 0
+        miss = _distance(self._rival, claim) if self._rival else math.inf
+        # A fast frame moves far between two messages of one publisher, but not half the way to the other's pose.
+        if flip > _MIN_FLIP and (self._rival is None or flip > miss / 2):
+            self._returns = self._returns + 1 if miss < _RETURN * flip else 0
+            self._rival, self._flipped_ns = last, stamp_ns
         elif abs(stamp_ns - self._flipped_ns) > _QUIET_NS:
             self._rival, self._returns = None, 0
 

@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -269,6 +270,11 @@ def is_body(frame: str) -> bool:
 
 def is_optical(frame: str) -> bool:
     return "optical" in frame.lower()
+
+
+def is_z_down(world: str) -> bool:
+    """Tells a north-east-down or forward-right-down world by its name, which REP 103 ends with _ned."""
+    return bool({"ned", "frd"} & set(re.split("[^a-z]+", world.lower())))
 
 
 def _is_odom(frame: str) -> bool:
