@@ -105,6 +105,10 @@ def _description(trial: Trial, qos: Mapping[str, str]) -> Iterator[str]:
         yield "Image: {}x{}, used at {}x{}".format(*sizes)
         if frame.depth is not None and len(measured := frame.depth[frame.depth > 0]):
             yield f"Depth: on {len(measured) / frame.depth.size:.0%} of the image, median {np.median(measured):.2f} m"
+        agreement = (
+            "the images move as the pose says" if trial.status.verified else "not established by the motion so far"
+        )
+        yield f"Agreement: {agreement}"
     if not (any(stream.role == "depth" for stream in streams) or (frame and frame.depth is not None)):
         yield "Depth: none, so positions come from triangulation as the camera moves"
 

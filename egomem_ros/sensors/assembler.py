@@ -84,6 +84,9 @@ class Assembler:
                 if damaged:
                     continue
                 raise
+            finally:
+                with self._changed:
+                    self._pairer.delay_ns = self._framer.check.delay_ns
             self._ledger.frames += 1
             self._ledger.corrections += frame.correction is not None
             self._ledger.clear("damaged", "refused")
@@ -109,6 +112,7 @@ class Assembler:
                 reasons=dict(ledger.reasons),
                 chain=(pairer.world_frame, *below) if pairer.world_frame else (),
                 corrections=ledger.corrections,
+                verified=self._framer.check.verified,
             )
 
     def _unpack(self, message: Message) -> list[tuple[str, Message]]:

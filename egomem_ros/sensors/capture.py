@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from egomem_ros.geometry import Array
 from egomem_ros.records import Correction
 from egomem_ros.sensors.messages import Message
+from egomem_ros.sensors.poses.odometry import Odometry
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,9 @@ class Capture:
     info: Message
     depth: DepthCapture | None
     pose: Array | None  # of the frame `camera`, whatever its axes
+    delay_ns: int  # the pose is that of so long before the stamp
+    odometry: Odometry | None  # up to the pose
+    lead_ns: int  # of the images' stamps over those of the TF that arrives with them
     world_frame: str
     detections: Message | None
     correction: Correction | None

@@ -4,11 +4,12 @@ import numpy as np
 
 from egomem_ros.geometry import Array, invert
 from egomem_ros.records import Correction, Frame, Instance
+from egomem_ros.sensors.agreement.check import Check
 from egomem_ros.sensors.agreement.flow import Shot, flow_between
-from egomem_ros.sensors.agreement.mounting import Level, Mount
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.cameras.depth import DepthReader
 from egomem_ros.sensors.cameras.models import Camera, Canvas, camera_on, undistort
+from egomem_ros.sensors.cameras.upright import Level
 from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.messages import Message
@@ -26,7 +27,7 @@ class Framer:
     def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger, epochs: Epochs) -> None:
         self._settings, self._inputs, self._ledger, self._epochs = settings, inputs, ledger, epochs
         self._depth_reader = DepthReader(settings, inputs)
-        self._mount, self._level = Mount(settings, ledger), Level(settings, ledger)
+        self.check, self._level = Check(settings, ledger, epochs), Level(settings, ledger)
         self._era, self._revisits = (0, ""), Revisits(settings.min_jump)
         self._last: Shot | None = None
         self._last_counts = (0, 0)  # of leaps and of epochs
@@ -40,7 +41,8 @@ class Framer:
         pose, correction = self._locate(capture, colour, depth, camera)
         if pose is not None and not self._inputs.paths:  # a corrected path says it better
             correction = self._revisit(capture, Shot(colour, depth, camera.pinhole, pose), correction)
-        disowned = self._refuse(capture.fault)
+        if disowned := self._refuse(capture.fault or self.check.fault):
+            pose = None
         if pose is not None:
             self._epochs.add_pose()
         canvas = Canvas(camera, size, self._level.turns(pose, capture.world_frame))
@@ -63,15 +65,15 @@ class Framer:
         )
 
     def _refuse(self, fault: str) -> bool:
-        """Raises a fault, unless this frame must first go out to take back the poses that the fault discredits."""
-        if not fault:
-            self._ledger.clear("fault")
-            return False
-        if not self._epochs.disown():
-            self._ledger.retract("fault")  # the assembler reports what is raised
+        """Raises a fault, unless this frame must first go out to disown the poses before it. Says whether it must."""
+        self._ledger.retract("fault")
+        if fault:
+            self._epochs.end(disown=True)
+        disowned = self._epochs.take_disowning()
+        if fault and not disowned:
             raise SensorError(fault)
         self._ledger.remark("fault", fault, blocking=True)
-        return True
+        return disowned
 
     def _locate(
         self, capture: Capture, colour: Array, depth: Array | None, camera: Camera
@@ -83,7 +85,7 @@ class Framer:
         shot = self._last = Shot(colour, depth, camera.pinhole, capture.pose)
         self._last_counts = capture.leaps, capture.epoch
         continuous = self._last_counts == (leaps, epoch) and capture.correction is None
-        pose = self._mount.optical_pose(shot, capture.camera, continuous)
+        pose = self.check.optical_pose(shot, capture, continuous)
         if pose is None or last is None or capture.correction or capture.leaps == leaps or capture.epoch != epoch:
             return pose, capture.correction
         jump = self._jump(last, shot, pose)
@@ -102,12 +104,12 @@ class Framer:
                 "leap", "the pose leapt and the images cannot tell why, so objects were not re-anchored"
             )
             return None
-        jump: Array = pose @ motion @ invert(before.pose @ AXES[self._mount.axes])
+        jump: Array = pose @ motion @ invert(before.pose @ AXES[self.check.axes])
         return jump if shifts(jump, pose) >= self._settings.min_jump else None
 
     def _depth(self, capture: DepthCapture, colour_info: Message, target: Camera) -> Array | None:
         try:
-            depth = self._depth_reader.read(capture, colour_info, target, self._mount.axes)
+            depth = self._depth_reader.read(capture, colour_info, target, self.check.axes)
         except DamagedMessageError as error:
             self._ledger.lack("sound depth", f"{self._inputs.depth}: {error}")
             return None

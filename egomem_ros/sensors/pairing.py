@@ -14,6 +14,7 @@ from egomem_ros.sensors.clock import CameraClock, Timed
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, is_cloud, nanoseconds, stamp_of
 from egomem_ros.sensors.poses.corrections import Reviser
 from egomem_ros.sensors.poses.locator import Locator
+from egomem_ros.sensors.poses.odometry import Odometry
 from egomem_ros.sensors.poses.tree import (
     BrokenLinkError,
     NoTransformError,
@@ -36,6 +37,7 @@ _FROZEN_IMAGES = 10  # a simulator whose clock ticks slowly repeats a stamp a fe
 class Pairer:
     def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger) -> None:
         self.epoch = 0
+        self.delay_ns = nanoseconds(settings.image_delay)  # by which the images are stamped late
         self.world_frame = ""
         self.route: Route = []
         self._settings, self._inputs, self._ledger = settings, inputs, ledger
@@ -131,20 +133,21 @@ class Pairer:
             return None
         camera = frame_name(self._settings.camera_frame) or frame_of(image) or frame_of(info) or "camera"
         camera = self._locator.optical_frame(camera)
-        pose, why_no_pose, broken = self._locate(camera, stamp_ns, patient)
+        taken_ns = stamp_ns - self.delay_ns
+        pose, why_no_pose, broken = self._locate(camera, taken_ns, patient)
         if pose is None and self._located_ns is None:
             self._ledger.drop("no pose yet", why_no_pose, blocking=True)
             return None
         depth, why_no_depth = None, ""
         if depth_image is not None:
-            depth, why_no_depth = self._place_depth(depth_image, image, camera, stamp_ns, pose is not None, patient)
+            depth, why_no_depth = self._place_depth(depth_image, image, camera, taken_ns, pose is not None, patient)
 
         self._ledger.clear("no CameraInfo", "no pose yet", "pose", "depth", "detections")
         if why_no_pose:
             self._ledger.lack("pose", why_no_pose)
         self._account("depth", stamp_ns, depth is not None, why_no_depth)
         self._account("detections", stamp_ns, detections is not None)
-        pose, correction = (None, None) if pose is None else self._revise(stamp_ns, pose)
+        pose, correction = (None, None) if pose is None else self._revise(taken_ns, pose)
         return Capture(
             stamp_ns,
             self.epoch,
@@ -153,6 +156,9 @@ class Pairer:
             info,
             depth,
             pose,
+            self.delay_ns,
+            None if pose is None else Odometry(split_at_odometry(self.route)[1], taken_ns),
+            self._clock.lead_ns,
             self.world_frame,
             detections,
             correction,

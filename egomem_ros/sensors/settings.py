@@ -41,8 +41,12 @@ class SensorSettings:
     fixed_camera: bool = setting(False, "The camera never moves and has no pose: its own frame is the world.")
     camera_axes: str = setting(
         "auto",
-        "Where the image's frame looks: along z (`optical`), x (`body`) or -z (`opengl`). `auto` checks it by motion.",
-        choices=("auto", "optical", "body", "opengl"),
+        "Where the image's frame looks: along z (`optical`), x (`body`) or -z (`opengl`); or how the image is rolled "
+        "against an optical frame. Motion checks it.",
+        choices=("auto", "optical", "body", "opengl", "upside_down", "rolled_left", "rolled_right"),
+    )
+    image_delay: float = setting(
+        0.0, "The seconds by which images are stamped late, until motion has measured it.", low=-10, high=10
     )
     y_up: bool = setting(False, "The world's y axis is up. Objects are then kept in the frame `<world>_z_up`.")
     image_rotation: str = setting(

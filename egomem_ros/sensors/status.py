@@ -13,7 +13,7 @@ _RECENT = 60
 @dataclass(frozen=True)
 class Finding:
     text: str  # one line: the cause, and the setting that cures it
-    blocking: bool = False  # no frames come out until it is cured
+    blocking: bool = False  # no frames, or no poses, come out until it is cured
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class InputStatus:
     reasons: dict[str, str]  # the last finding on each subject, such as the keys of those two
     chain: tuple[str, ...]  # the frames from the world to the camera
     corrections: int
+    verified: bool  # the camera has moved, and its images and depth agreed with its pose
 
     def losses(self) -> list[str]:
         """Returns a line for each finding, past or present, with what it cost."""
@@ -90,9 +91,9 @@ class Ledger:
         self.dropped[cause] += 1
         self._explain(cause, reason, blocking)
 
-    def lack(self, part: str, reason: str = "") -> None:
+    def lack(self, part: str, reason: str = "", blocking: bool = False) -> None:
         self.lacking[part] += 1
-        self._explain(part, reason, False)
+        self._explain(part, reason, blocking)
 
     def remark(self, subject: str, text: str, blocking: bool = False) -> None:
         self._explain(subject, text, blocking)

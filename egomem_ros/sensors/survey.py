@@ -18,7 +18,7 @@ Feed = Callable[[Inputs], Iterable[tuple[str, Message]]]  # gives the same messa
 Choose = Callable[[SensorSettings], Inputs]
 Changes = dict[str, str]
 
-_SAMPLE_NS = 4 * SECOND_NS
+_SAMPLE_NS, _MAX_SAMPLE_NS = 4 * SECOND_NS, 20 * SECOND_NS  # the longer while the agreement check is open
 _PATIENCE_NS = 60 * SECOND_NS  # SLAM may take this long to give its first pose
 _MAX_CHOICES = 8
 _CURE = re.compile(r"(\w+):=([\w./-]+)")
@@ -82,7 +82,7 @@ def _try(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes)
     with contextlib.suppress(SensorError):  # it is among the findings
         for last in assembler.frames(_beginning(feed(assembler.inputs), assembler.inputs.colour)):
             first = first or last
-            if abs(last.stamp_ns - first.stamp_ns) > _SAMPLE_NS:
+            if abs(last.stamp_ns - first.stamp_ns) > (_SAMPLE_NS if assembler.status().verified else _MAX_SAMPLE_NS):
                 break
     status = assembler.status()
     problems = [finding.text for finding in status.findings if finding.blocking] or [

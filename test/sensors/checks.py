@@ -1,5 +1,6 @@
 """Runs a take as a bag and as live topics, and holds the frames against the clean ones."""
 
+import copy
 import functools
 import importlib.util
 import tempfile
@@ -55,6 +56,15 @@ def as_received(message):
 
     kind = getattr(importlib.import_module(f"{package}.msg"), name)
     return deserialize_message(bytes(typestore().serialize_cdr(message, message.__msgtype__)), kind)
+
+
+def restamped(take, stamp_at):
+    """The camera's messages arrive when they did, with other stamps."""
+    camera = rig.COLOUR, rig.COLOUR_INFO, rig.DEPTH, rig.DEPTH_INFO
+    arrivals = [(at, topic, copy.copy(message)) for at, topic, message in take.arrivals()]
+    for message in (message for _, topic, message in arrivals if topic in camera):
+        message.header = rig.header(stamp_at(rig.ms_of(message)), message.header.frame_id)
+    return rig.Delivery(take.topics, arrivals)
 
 
 def assembler_for(take, **settings):

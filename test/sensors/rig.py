@@ -286,6 +286,17 @@ class Take:
         return sorted(timed, key=lambda item: item[0])
 
 
+@dataclasses.dataclass(frozen=True)
+class Delivery:
+    """Stands in for a take whose messages do not arrive in step with their stamps."""
+
+    topics: dict
+    timed: list
+
+    def arrivals(self):
+        return sorted(self.timed, key=lambda item: item[0])
+
+
 STATIC = (("base_link", "camera_link", MOUNT), ("camera_link", EYE, OPTICAL))
 
 

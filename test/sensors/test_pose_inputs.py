@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from sensors import rig
-from sensors.checks import assembler_for, assert_clean, both_ways, ms_of, replayed, streamed
+from sensors.checks import assembler_for, assert_clean, both_ways, ms_of, refused, replayed, standing, streamed
 from sensors.rig import COLOUR, EYE, MOUNT, ODOM, OPTICAL, STATIC, base_at, clean, eye_at, rigid, tf, view
 
 from egomem_ros.geometry import invert
@@ -64,13 +64,10 @@ def test_pose_topics_of_the_base(kind):
 
 
 def test_a_pose_of_the_camera_taken_for_the_bases_is_noticed(caplog):
-    take = clean().without("/tf").but("/pose", [rig.pose_message(ms, eye_at(ms)) for ms in TF_STAMPS])
+    take = clean(3).without("/tf").but("/pose", [rig.pose_message(ms, eye_at(ms)) for ms in range(0, 3000, 50)])
     assert_clean(both_ways(take, pose_frame=EYE))
     assert not caplog.text
-    replayed(
-        clean(3).without("/tf").but("/pose", [rig.pose_message(ms, eye_at(ms)) for ms in range(0, 3000, 50)]).arrivals()
-    )
-    assert "do not move as the pose" in caplog.text and "pose_frame" in caplog.text
+    assert not standing(refused(take, "^(?!.*:=).*do not move as the pose.*pose_frame"))
 
 
 def test_a_camera_on_an_arm_names_its_base():

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 from sensors import rig
-from sensors.checks import assert_clean, read
+from sensors.checks import assert_clean, read, restamped
 from sensors.rig import clean
 
 from egomem_ros.cli.main import main
@@ -35,6 +35,11 @@ def test_cures_are_tried_until_the_line_works(tmp_path, capsys):
     assert (status, launches) == (1, [{"working_size": "320", "depth_scale": "1000", "camera_axes": "body"}])
     assert "cannot be a room" in text and "--depth-scale=1000" in text
     assert_clean(read(tmp_path / "bag", depth_scale=1000, camera_axes="body"))
+
+
+def test_a_measured_delay_is_tried_and_put_in_the_line(tmp_path, capsys):
+    status, text, launches = probe(restamped(clean(3), lambda ms: ms - 100), tmp_path, capsys)
+    assert (status, launches) == (0, [{"image_delay": "-0.10"}]) and "Agreement: the images move as" in text
 
 
 def test_no_pose(tmp_path, capsys):

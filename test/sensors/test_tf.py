@@ -1,17 +1,13 @@
 """TF and clocks as robots have them give the clean result, or a message that names the cause."""
 
-import copy
-
 import numpy as np
 import pytest
 from sensors import rig
-from sensors.checks import assert_clean, both_ways, ms_of, refused, replayed, standing, streamed
-from sensors.rig import COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, ODOM, STATIC, base_at, clean, rigid, tf
+from sensors.checks import assert_clean, both_ways, ms_of, refused, replayed, restamped, standing, streamed
+from sensors.rig import COLOUR, ODOM, STATIC, base_at, clean, rigid, tf
 
 from egomem_ros.geometry import invert
 from egomem_ros.sensors.poses.tree import PoseTree
-
-CAMERA = (COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO)
 
 
 def odometry(ms):
@@ -21,25 +17,7 @@ def odometry(ms):
 def with_tf(take, *streams):
     """Adds publishers to /tf. Each stream holds pairs of the moment of sending and the message."""
     sent = [(rig.START_NS + ms * rig.MS, "/tf", message) for stream in streams for ms, message in stream]
-    return Arrived(take, sent)
-
-
-class Arrived:
-    def __init__(self, take, more):
-        self.topics, self._arrivals = take.topics, sorted([*take.arrivals(), *more], key=lambda item: item[0])
-
-    def arrivals(self):
-        return self._arrivals
-
-
-def restamped(take, stamp_at):
-    """The camera's messages arrive when they did, with other stamps."""
-    sent = [(at, topic, copy.copy(message)) for at, topic, message in take.arrivals() if topic in CAMERA]
-    for _, _, message in sent:
-        message.header = rig.header(stamp_at(rig.ms_of(message)), message.header.frame_id)
-    changed = Arrived(take.without(*CAMERA), sent)
-    changed.topics = take.topics
-    return changed
+    return rig.Delivery(take.topics, take.arrivals() + sent)
 
 
 @pytest.mark.parametrize(("period_ms", "lead_ms"), [(30, 0), (100, 1000), (400, 0)])

@@ -68,12 +68,12 @@ class Flow:
         return motion if self.error(motion) < _TOLERANCE else None
 
 
-def flow_between(earlier: Shot, later: Shot) -> Flow | None:
+def flow_between(earlier: Shot, later: Shot, *, max_corners: int = 120) -> Flow | None:
     """Returns None if too few corners can be followed there and back."""
     if earlier.intrinsics != later.intrinsics:
         return None
     before, after = earlier.grey(), later.grey()
-    corners = cv2.goodFeaturesToTrack(before, 120, 0.01, 8)
+    corners = cv2.goodFeaturesToTrack(before, max_corners, 0.01, 8)
     if corners is None:
         return None
     there, found, _ = cv2.calcOpticalFlowPyrLK(before, after, corners, corners.copy(), winSize=(15, 15))
@@ -81,8 +81,9 @@ def flow_between(earlier: Shot, later: Shot) -> Flow | None:
     corners, there, back = (np.reshape(points, (-1, 2)).astype(np.float64) for points in (corners, there, back))
     kept = (found.ravel() == 1) & (np.linalg.norm(back - corners, axis=1) < 1)
     z = earlier.depth_at(corners)
-    kept &= z > 0
+    measured = earlier.depth is not None and (kept & (z > 0)).sum() >= _MIN_POINTS
+    kept, z = (kept & (z > 0), z) if measured else (kept, np.full(len(z), _ASSUMED_DEPTH))
     if kept.sum() < _MIN_POINTS:
         return None
     points = earlier.small.unproject(corners[kept, 0], corners[kept, 1], z[kept])
-    return Flow(points, there[kept], later.small, earlier.depth is not None)
+    return Flow(points, there[kept], later.small, bool(measured))

@@ -9,8 +9,8 @@ import cv2
 
 from egomem_ros.geometry import Intrinsics
 from egomem_ros.records import SECOND_NS, Frame
-from egomem_ros.sensors.agreement.mounting import given_turns
 from egomem_ros.sensors.cameras.models import Camera, Canvas
+from egomem_ros.sensors.cameras.upright import given_turns
 from egomem_ros.sensors.errors import RecordingError
 from egomem_ros.sensors.images import fitted, resize
 from egomem_ros.sensors.settings import SensorSettings

@@ -6,17 +6,18 @@ class Epochs:
 
     def __init__(self) -> None:
         self.number = 0
-        self._has_poses = self._ended = False
+        self._has_poses = self._ended = self._disowned = False
 
     def add_pose(self) -> None:
         self.number += self._ended
         self._has_poses, self._ended = True, False
 
-    def end(self) -> None:
+    def end(self, disown: bool = False) -> None:
         self._ended |= self._has_poses
+        if disown and self._has_poses:
+            self._has_poses, self._disowned = False, True
 
-    def disown(self) -> bool:
-        """Ends the epoch, and says whether it has poses that were not yet taken back."""
-        self.end()
-        had_poses, self._has_poses = self._has_poses, False
-        return had_poses
+    def take_disowning(self) -> bool:
+        """Says, once, that the epoch's poses were disowned."""
+        disowned, self._disowned = self._disowned, False
+        return disowned

@@ -19,11 +19,14 @@ Sample = tuple[float, ...]  # x, y, z, then a unit quaternion x, y, z, w
 
 Z_UP_SUFFIX = "_z_up"
 Z_UP_IN_Y_UP: Sample = (0.0, 0.0, 0.0, -math.sqrt(0.5), 0.0, 0.0, math.sqrt(0.5))
-# The optical frame's pose in a frame that looks along z, along x, or along -z.
+# The optical frame's pose in a frame that looks along z, along x or along -z, and in one that is rolled about z.
 AXES = {
     "optical": np.eye(4),
     "body": np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]]),
     "opengl": np.diag([1.0, -1, -1, 1]),
+    "upside_down": np.diag([-1.0, -1, 1, 1]),
+    "rolled_left": np.array([[0.0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]),
+    "rolled_right": np.array([[0.0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]),
 }
 MAX_FRAMES = 10_000
 _HISTORY_NS = 30 * SECOND_NS
