@@ -54,11 +54,31 @@ def invert(pose: Array) -> Array:
 
 
 def best_rotation(old: Array, new: Array) -> Array:
-    """Returns Kabsch's rotation, which takes rows of `old` nearest to those of `new`. A longer row counts for more."""
-    left, _, right = np.linalg.svd(new.T @ old)
-    left[:, -1] *= np.sign(np.linalg.det(left @ right))
+    """Returns Kabsch's rotation, which takes rows of `old` nearest to those of `new`. A longer row counts for more.
+
+    Leading axes hold separate problems.
+    """
+    left, _, right = np.linalg.svd(new.swapaxes(-1, -2) @ old)
+    left[..., -1] *= np.sign(np.linalg.det(left @ right))[..., None]
     rotation: Array = left @ right
     return rotation
+
+
+def lengths(vectors: Array) -> Array:
+    norms: Array = np.sqrt(np.einsum("...i,...i", vectors, vectors))
+    return norms
+
+
+def normalised(vectors: Array) -> Array:
+    """Scales vectors along the last axis to unit length. Zeros stay zeros."""
+    units: Array = vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
+    return units
+
+
+def distances(a: Array, b: Array) -> Array:
+    """Returns the (len(a), len(b)) distances between two sets of points; NaN where a point is."""
+    apart: Array = np.sqrt(sum((a[:, None, axis] - b[:, axis]) ** 2 for axis in range(3)))
+    return apart
 
 
 def cosines(a: Array, b: Array) -> Array:

@@ -27,6 +27,7 @@ class Query:
     as_of_ns: int | None = None
     max_results: int = 3
     include_images: bool = False
+    threshold: float | None = None  # the least score of a match, in place of the setting `match_threshold`
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,18 @@ class Match:
     track: tuple[tuple[int, Box], ...]  # the last appearance: stamps and boxes
     picture: bytes | None = None  # JPEG of the last stored frame, or of a crop when no frame is kept
     picture_box: Box | None = None  # the object, in that picture's pixels
+    map_number: int = 0  # positions can be compared only within one map
+    map_id: str = ""  # the user's name for that map
+    in_current_map: bool = True
+    certainty: float = 1.0  # how likely this is where the thing that matched was last seen, by the links between
 
 
 @dataclass(frozen=True)
 class Answer:
+    LISTS = "matches", "alternatives", "near_misses"
+
     code: Code
     message: str
     matches: tuple[Match, ...] = ()
+    alternatives: tuple[Match, ...] = ()  # where else the first match may be, if one of its links is doubtful
+    near_misses: tuple[Match, ...] = ()  # with NOT_SEEN: the best of those that scored too little

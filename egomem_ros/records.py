@@ -22,8 +22,10 @@ class Correction:
     stamps_ns: Array  # ascending; a jump of the whole map has one entry
     transforms: Array
 
-    def at(self, stamp_ns: int) -> Array:
-        nearest: Array = self.transforms[np.abs(self.stamps_ns - stamp_ns).argmin()]
+    def at(self, stamp_ns: int | Array) -> Array:
+        """Returns the transform that is nearest in time to a stamp, or to each of several."""
+        midpoints = self.stamps_ns[:-1] + np.diff(self.stamps_ns) // 2
+        nearest: Array = self.transforms[midpoints.searchsorted(stamp_ns)]
         return nearest
 
 
@@ -65,6 +67,11 @@ class Descriptor:
     # Float32 from the re-identification network, of unit length; zeros if it is unknown.
     reid: Array = field(default_factory=lambda: np.zeros(REID_SIZE, np.float32))
 
+    @property
+    def vector(self) -> Array:
+        """The parts, end to end."""
+        return np.concatenate(list(vars(self).values()))
+
 
 @dataclass(frozen=True)
 class View:
@@ -74,23 +81,25 @@ class View:
     crop: bytes  # JPEG of the box, upright
     mask: bytes  # PNG of the same size
     sharpness: float  # from 0, blurred, to 1
+    repeated: bool = False  # of an earlier tracklet in this place; it stands in until a new view has been taken
 
 
 @dataclass(frozen=True)
 class Observation:
     """One object in one frame."""
 
-    run: int  # the same for as long as perception follows the object; its first observation has a view
+    tracklet: int  # the same for as long as one camera follows the object; its first observation has a view
     box: Box  # in the camera's own pixels
     score: float
     pixels: int  # the visible area at working size
     position: Array | None  # of the object's centre in the world frame
     extent: Array | None  # along the world's axes
-    whole: bool  # not cut by the image's border
+    truncated: bool  # cut by the image's border
     discovered: bool  # backed by a new mask, rather than only followed
     view: View | None = None  # only when the object is new or looks new
     label: str = ""
     surface: Array | None = None  # (N, 3), up to 32 world points spread over the mask's inside; with a view
+    bearing: Array | None = None  # the direction from the camera to the object, in the world, if there is no position
 
 
 @dataclass(frozen=True)
@@ -108,7 +117,7 @@ class Percept:
 
     stamp_ns: int
     camera: str
-    session: int  # differs for each start of perception, whose runs then count from 0 again
+    stream_id: int  # differs for each start of perception, whose tracklets then count from 0 again
     image_size: tuple[int, int]  # the camera's own width and height
     pose: Array | None
     world_frame: str
@@ -118,13 +127,15 @@ class Percept:
     picture: bytes | None = None  # JPEG of the camera's image, scaled down; a few times a second
     epoch: int = 0
     correction: Correction | None = None
-    described_by: str = ""  # names the model and crop size behind the views' descriptors, if that is known
+    described_by: str = ""  # names the networks behind the views' descriptors, if they are known
+    pose_epoch: int = 0
+    disowned: bool = False
 
 
 class Status(str, Enum):
     PRESENT = "present"
     MISSING = "missing"
-    UNVERIFIED = "unverified"  # its position is from a world origin that may no longer hold
+    UNVERIFIED = "unverified"  # its position is in a map that the camera is not known to be in
 
 
 class EventKind(str, Enum):
@@ -133,8 +144,11 @@ class EventKind(str, Enum):
     MISSING = "missing"
     FOUND_AGAIN = "found_again"
     MERGED = "merged"
+    PARTED = "parted"
     UNVERIFIED = "unverified"
     VERIFIED = "verified"
+    EVICTED = "evicted"
+    HISTORY_LOST = "history_lost"  # only in a history, in place of the events up to its stamp
 
 
 @dataclass(frozen=True)
@@ -144,6 +158,8 @@ class Event:
     object_id: int
     position: Array | None  # where it is now; for MISSING, the empty place
     merged_id: int = 0  # for MERGED: the younger id, which from now on resolves to `object_id`
+    parted_id: int = 0  # for PARTED: the id that some sightings of `object_id` belong to from now on
+    stay_id: int = 0  # the stay that it happened to
 
 
 @dataclass(frozen=True)
@@ -154,34 +170,95 @@ class Sighting:
     observation: Observation
     position: Array | None  # the track's estimate, fused over its stay at this place
     extent: Array | None
+    stay_id: int
+
+
+@dataclass(frozen=True)
+class Link:
+    """How likely a stay is to show the same object as an earlier stay. With stay 0: to show a new object."""
+
+    stay_id: int = 0
+    probability: float = 0.0
+
+
+@dataclass(frozen=True)
+class StayState:
+    """What the tracker knows of a stay, which is one thing at rest in one place. Sightings carry its views."""
+
+    stay_id: int
+    object_id: int
+    session_id: int  # with `stamp_ns`, this names the key frame that the place was seen from
+    stamp_ns: int
+    position: Array | None
+    extent: Array | None
+    presence: float  # the log-odds that the thing is still there
+    link: Link = Link(0, 1.0)
+    runner_up: Link = Link()  # the likeliest link that was not made
+    surface: Array | None = None  # (N, 6): points on the thing, and their colours
+    spans: Array | None = None  # (N, 2): from when to when it was in view, on the tracker's clock
+    size: Array | None = None  # the spread of its surface along its three principal axes
+    folded_into: int = 0  # the stay that it turned out to be a part of, which takes all its evidence
+
+
+@dataclass(frozen=True)
+class Session:
+    """A mapping session: the time between two starts, or two resets of the pose."""
+
+    session_id: int
+    map_number: int  # sessions of one map share their coordinates
+    map_id: str  # the user's name for the map, if it has one
+    frame_id: str
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A correction of the key frames of some sessions. Without one, their positions are withdrawn."""
+
+    session_ids: tuple[int, ...]
+    correction: Correction | None
 
 
 @dataclass(frozen=True)
 class TrackUpdate:
-    """What the tracker makes of one percept. The memory applies `correction`, then `events`, then `sightings`."""
+    """What the tracker makes of one percept. The memory applies the fields from the last to the first."""
 
     percept: Percept
     sightings: tuple[Sighting, ...]
     events: tuple[Event, ...] = ()
-    correction: Correction | None = None  # the percept's, or the tracker's own re-alignment of unverified objects
+    stays: tuple[StayState, ...] = ()  # those that are new or have changed
+    revisions: tuple[Revision, ...] = ()
+    sessions: tuple[Session, ...] = ()  # likewise
+
+    @property
+    def has_news(self) -> bool:
+        """Later sightings make up for lost ones, but nothing makes up for the other fields."""
+        return bool(self.events or self.stays or self.revisions or self.sessions)
 
 
 @dataclass(frozen=True)
-class RememberedTrack:
-    object_id: int
-    position: Array | None
-    extent: Array | None
-    status: Status
-    last_seen_ns: int
-    descriptors: tuple[Descriptor, ...]
+class RememberedStay:
+    state: StayState
+    descriptor: Descriptor | None  # the mean of its views
+    views: int
+    pixels: int  # of its largest view
+    name: str = ""
 
 
 @dataclass(frozen=True)
 class Recollection:
     """What a tracker needs from the memory to carry on after a restart."""
 
-    tracks: tuple[RememberedTrack, ...] = ()
-    aliases: dict[int, int] = field(default_factory=dict)  # merged id -> surviving id
-    next_id: int = 1
-    world_frame: str = ""
-    map_id: str = ""
+    stays: tuple[RememberedStay, ...] = ()
+    first_stays: dict[int, int] = field(default_factory=dict)  # for each object id, the stay that it was given to
+    sessions: tuple[Session, ...] = ()  # the latest last
+    next_object_id: int = 1
+    next_stay_id: int = 1
+
+
+@dataclass(frozen=True)
+class Notice:
+    """What has been done to the memory that the tracker must follow."""
+
+    forgotten: tuple[int, ...] = ()  # object ids
+    evicted: tuple[int, ...] = ()
+    names: dict[int, str] = field(default_factory=dict)  # by stay id; an empty one has been removed

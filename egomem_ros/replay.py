@@ -57,7 +57,7 @@ def replay(
                 film.add(frame, update, pipeline.perceiver.outlines())
             count, recorded_ns, last = count + 1, recorded_ns + max(frame.stamp_ns - last.stamp_ns, 0), frame
             bar.update()
-        objects = len(pipeline.memory.recall().tracks)
+        objects = pipeline.memory.count()
     return Summary(count, recorded_ns / SECOND_NS, time.perf_counter() - start, objects)
 
 

@@ -19,10 +19,12 @@ from egomem_ros.store.settings import MemorySettings
 from egomem_ros.tracking.settings import TrackerSettings
 
 _AS_PUBLISHED = {"every_frame": True, "runtime": "torch", "precision": "fp32", "crop_size": 224}
+_WHAREFORMER = {"assigner": "whareformer", "shortlist": 0, "max_clusters": 0}
+_ESOM = {"view_policy": "mr1", "retrieval": "siamese"}
 PRESETS: dict[str, dict[str, Any]] = {
     "default": {},
     "baseline": {**_AS_PUBLISHED, "discoverer": "detector", "assigner": "lmk"},
-    "paper": {**_AS_PUBLISHED, "assigner": "whareformer", "shortlist": 0, "max_clusters": 0},
+    "paper": {**_AS_PUBLISHED, **_WHAREFORMER, **_ESOM},
     "gpu": {"key_frame_gap": 0.0, "key_frame_timeout": 0.0, "discovery_delay": 0.0},
 }
 TRUTHS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}

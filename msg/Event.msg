@@ -5,8 +5,11 @@ string MOVED=moved
 string MISSING=missing
 string FOUND_AGAIN=found_again
 string MERGED=merged
+string PARTED=parted
 string UNVERIFIED=unverified
 string VERIFIED=verified
+string EVICTED=evicted
+string HISTORY_LOST=history_lost  # only in a history, in place of the events up to its stamp
 
 std_msgs/Header header
 string kind
@@ -14,3 +17,4 @@ uint64 object_id
 bool has_position
 geometry_msgs/Point position  # where it is now; for MISSING, the empty place
 uint64 merged_id              # for MERGED: the id that from now on resolves to object_id
+uint64 parted_id              # for PARTED: the id that some sightings of object_id belong to from now on

@@ -2,14 +2,18 @@
 
 string PRESENT=present
 string MISSING=missing        # its place was seen empty
-string UNVERIFIED=unverified  # its position is from a world origin that may no longer hold
+string UNVERIFIED=unverified  # its position is in a map that the camera is not known to be in
 
 uint64 object_id
 string name
 string label
 float64 score
+float64 certainty  # how likely this is where the thing that matched was last seen
 string status
 string frame_id  # of the position, the extent and seen_from
+uint64 map_number  # positions can be compared only within one map
+string map_id      # the user's name for that map
+bool in_current_map
 bool has_position
 geometry_msgs/Point position
 geometry_msgs/Vector3 extent

@@ -4,8 +4,10 @@ Envelope envelope
 int64 stamp_ns
 string camera  # its optical frame
 string world_frame
-uint64 session
+uint64 stream_id  # differs for each start of perception
 uint32 epoch
+uint32 pose_epoch
+bool disowned
 uint32 image_width
 uint32 image_height
 float64[] pose  # a 4x4 matrix by rows, from the camera to the world; empty when unknown
@@ -14,4 +16,4 @@ bool searched
 Thumbnail[<=1] thumbnail
 uint8[] picture  # JPEG; empty in most frames
 Correction correction
-string described_by  # the descriptor model and crop size
+string described_by  # the networks behind the descriptors

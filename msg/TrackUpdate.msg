@@ -3,7 +3,8 @@
 Envelope envelope
 Percept percept  # without its observations and its thumbnail
 Observations observations
-uint64[] object_ids  # this and the next two: one for each observation
+uint64[] object_ids  # this and the next three: one for each observation
+uint64[] stay_ids
 float64[] positions
 float64[] extents
 
@@ -13,6 +14,9 @@ int64[] event_stamps_ns
 uint64[] event_ids
 float64[] event_positions
 uint64[] event_merged_ids
+uint64[] event_parted_ids
+uint64[] event_stay_ids
 
-bool passes_correction  # the percept's correction applies
-Correction realignment  # the tracker's own correction, of unverified objects
+Stay[] stays
+Revision[] revisions
+Session[] sessions

@@ -5,5 +5,6 @@ float32[] features   # rows from the descriptor model
 float32[] colours    # rows of Lab histograms
 float32[] reids     # rows of re-identification embeddings
 float64[] sharpness
+uint8[] repeated
 uint32[] file_sizes  # for each view, the bytes of its JPEG crop and of its PNG mask
 uint8[] files        # those files, end to end

@@ -55,6 +55,13 @@ def test_only_the_commands_and_the_lab_import_the_nodes():
     assert offenders(is_node, "cli", "lab", "nodes") == []
 
 
+def test_imports_run_one_way():
+    order = "networks", "perception", "tracking", "store", "retrieval", "memory"
+    for number, folder in enumerate(order):
+        higher = tuple(f"egomem_ros.{each}." for each in order[number + 1 :])
+        assert [name for file, name in IMPORTS if file.parts[0] == folder and name.startswith(higher)] == []
+
+
 def test_nothing_imports_the_commands():
     assert offenders(lambda name: name.startswith("egomem_ros.cli"), "cli", "__main__.py") == []
 

@@ -30,7 +30,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--radius", type=float, default=Query.radius, help="metres around --near (default: 1)")
     parser.add_argument("--as-of", type=stamp_ns, metavar="TIME", help="a past time: seconds, or 2026-05-01T14:30")
     parser.add_argument("--max-results", type=int, help="matches for each query (default: 3, or 100 for --near alone)")
-    parser.add_argument("--match-threshold", default=argparse.SUPPRESS, metavar="SCORE", help="with --memory")
+    parser.add_argument(
+        "--match-threshold", dest="threshold", type=float, metavar="SCORE", help="the least score of a match"
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each query")
     parser.add_argument("--picture", type=Path, metavar="FILE.png", help="draw the query, the last frame and the map")
 
@@ -51,8 +53,6 @@ def run(args: argparse.Namespace) -> int:
     subjects = args.image or args.text or args.id or ([None] if args.near else [])
     if not subjects:
         raise EgomemError("say what to find: --image, --text, --id or --near")
-    if "match_threshold" in args and "memory" not in args:
-        raise EgomemError("--match-threshold needs --memory; the running memory has its own setting")
     if args.picture:
         spare_memory(args.picture, args)
     asked = []
@@ -82,6 +82,7 @@ def _query(args: argparse.Namespace, subject: str | int | None) -> Query:
         as_of_ns=args.as_of,
         max_results=(100 if subject is None else Query.max_results) if args.max_results is None else args.max_results,
         include_images=bool(args.picture),
+        threshold=args.threshold,
     )
     if isinstance(subject, str) and args.image:
         from egomem_ros.sensors.images import MAX_PHOTO_BYTES
@@ -108,10 +109,12 @@ def _show(title: str, answer: Answer, as_json: bool) -> None:
     if answer.code not in ANSWERED:
         print(f"egomem: {title}: {answer.message}", file=sys.stderr)
     if as_json:
-        matches = [match_json(match) for match in answer.matches]
-        line = {"query": title, "code": answer.code.value, "message": answer.message, "matches": matches}
+        lists = {name: list(map(match_json, getattr(answer, name))) for name in Answer.LISTS}
+        line = {"query": title, "code": answer.code.value, "message": answer.message, **lists}
         print(json.dumps(line), flush=True)
     elif answer.code in ANSWERED:
         print(f"{title}: {answer.message}", flush=True)
         if answer.matches:
             print(match_table(answer.matches, scores=True), end="\n\n")
+        elif answer.near_misses:
+            print("near misses:", match_table(answer.near_misses, scores=True), sep="\n", end="\n\n")

@@ -21,6 +21,14 @@ def run(args: argparse.Namespace) -> None:
         objects = source.objects(limit=args.max_results)
     if args.json:
         for match in objects:
-            print(json.dumps({key: value for key, value in match_json(match).items() if key not in ("score", "track")}))
+            print(
+                json.dumps(
+                    {
+                        key: value
+                        for key, value in match_json(match).items()
+                        if key not in ("score", "certainty", "track")
+                    }
+                )
+            )
     else:
         print(match_table(objects, scores=False) if objects else "no objects yet")

@@ -1,12 +1,14 @@
 """The flags that say which videos the tracker is trained and measured on."""
 
 import argparse
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from tqdm import tqdm
 
 from egomem_ros import batch
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
+from egomem_ros.lab.tracking.episodes import Episode, episode_of
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.published_features import PublishedFeatures, video_names
 from egomem_ros.lab.tracking.scenes import Library
@@ -15,7 +17,7 @@ from egomem_ros.lab.tracking.tapes import Videos
 
 def add_videos(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("--walks", type=Path, metavar="DIR", help="keeps the features of simulated walks")
+    source.add_argument("--walks", type=Path, metavar="DIR", help="keeps what has been rendered")
     source.add_argument("--features", type=Path, metavar="DIR", help="features in the Whareformer authors' layout")
     parser.add_argument(
         "--scans", type=Path, metavar="DIR", help="textured OBJ scans, to render the walks not yet kept"
@@ -39,9 +41,25 @@ def videos_from(args: argparse.Namespace, kinds: list[str]) -> Videos:
         rest = [name for name in video_names(args.features) if name not in args.train]
         names = {"train": args.train, "test": rest} if "test" in kinds else {"train": args.train or rest}
         return PublishedFeatures(args.features, args.video_info, args.identity, names)
-    library = Library(args.walks, args.scans, args.textures, args.photos, settings_from(args).perception)
-    jobs = library.lacking(kinds)
-    for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "walks", len(jobs), leave=False, disable=None):
+    library = _library(args)
+    _render(library.lacking(kinds), args)
+    return library
+
+
+def episodes_from(args: argparse.Namespace) -> list[Episode]:
+    """Returns what the default assigner is trained on, and renders what is lacking of it."""
+    if args.features:
+        return list(map(episode_of, videos_from(args, ["train"]).tapes("train")))
+    library = _library(args)
+    _render(library.lacking_episodes(args.episodes), args)
+    return library.episodes(args.episodes)
+
+
+def _library(args: argparse.Namespace) -> Library:
+    return Library(args.walks, args.scans, args.textures, args.photos, settings_from(args).perception)
+
+
+def _render(jobs: Mapping[str, Callable[[], None]], args: argparse.Namespace) -> None:
+    for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "rendering", len(jobs), leave=False, disable=None):
         if outcome.error:
             raise DataError(f"{outcome.name}: {outcome.error}")
-    return library

@@ -2,7 +2,8 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -13,10 +14,12 @@ from egomem_ros.geometry import Array, Box
 from egomem_ros.queries import Answer, Code, Match, Query
 from egomem_ros.records import Event
 from egomem_ros.settings import Settings
-from egomem_ros.store import catalogue
+from egomem_ros.store import catalogue, history, key_frames, links, matches
 from egomem_ros.store.database import Database
-from egomem_ros.store.errors import QueryError, UnknownObjectError
-from egomem_ros.views.words import describe, is_plain
+from egomem_ros.store.errors import LostHistoryError, QueryError, UnknownObjectError
+from egomem_ros.store.matches import Reading
+from egomem_ros.store.reader import Reader
+from egomem_ros.views.words import is_plain, tell
 
 if TYPE_CHECKING:
     from egomem_ros.retrieval.photo_search import PhotoSearch
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_RESULTS = 1000
 MAX_TEXT_LENGTH = 1000
+Ranking = Iterable[tuple[int, float]]  # stays with their scores, the best first
 
 
 class Finder:
@@ -31,10 +35,9 @@ class Finder:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._database = Database(settings.memory.path)
+        self._reader = Reader(settings.memory.path)
         self._loading = threading.Lock()
-        self._photos: tuple[PhotoSearch, Database] | None = None
-        self._photos_for: tuple[object, ...] = ()
+        self._photos: tuple[object, PhotoSearch] | None = None  # with the database and the settings that it is for
         self._texts: TextSearch | None = None
 
     def __enter__(self) -> "Finder":
@@ -46,7 +49,7 @@ class Finder:
     def close(self) -> None:
         if self._texts:
             self._texts.close()
-        self._database.close()
+        self._reader.file.close()
 
     def warm_up(self) -> None:
         """Loads all that a photo query needs."""
@@ -56,45 +59,47 @@ class Finder:
         """A bad query is answered with its code. Only a fault of the file or of a model raises EgomemError."""
         try:
             _check(query)
+            if query.threshold is None:
+                query = replace(query, threshold=self.settings.memory.match_threshold)
             if query.image is not None:
                 return self._find_by_photo(query, _pixels(query.image))
+            with self._reader.tables().transaction() as db:
+                stay_ids = _stays_asked_for(db, query)
+                if stay_ids is not None:
+                    return _answer(db, query, ((stay_id, 1.0) for stay_id in stay_ids))
+        except UnknownObjectError as error:
+            return Answer(Code.NOT_SEEN, str(error))
         except QueryError as error:
             return Answer(Code.BAD_QUERY, str(error))
-        with self._database.transaction() as db:
-            if query.object_id is not None:
-                return _find_by_id(db, query, query.object_id)
-            ids = _candidates(db, query) if query.text is None else catalogue.ids_named(db, query.text)
-            if ids or query.text is None:
-                return _answer(db, query, [(object_id, 1.0) for object_id in ids or ()])
-        return self._find_by_description(query, query.text)
+        return self._find_by_description(query, query.text or "")
 
     def objects(self, *, limit: int | None = None, include_images: bool = False, tracks: bool = False) -> list[Match]:
         """Returns the objects, the last seen first. Their boxes are left out unless `tracks` is set."""
-        with self._database.transaction() as db:
-            ids = catalogue.recent_ids(db)[:limit]
-            found = [catalogue.match(db, n, pictured=include_images, tracked=tracks) for n in ids]
+        with self._reader.tables().transaction() as db:
+            reading = Reading(None, include_images, tracks)
+            found = [matches.match(db, object_id, reading) for object_id in catalogue.recent_ids(db)[:limit]]
         return [match for match in found if match]
 
     def history(self, object_id: int) -> list[Event]:
         """Returns an object's events, oldest first. Raises UnknownObjectError."""
-        with self._database.transaction() as db:
-            return catalogue.events(db, catalogue.known(db, object_id))
+        with self._reader.tables().transaction() as db:
+            return history.read(db, catalogue.known(db, object_id))
 
     def boxes_at(self, stamp_ns: int) -> dict[int, Box]:
         """Returns the objects that were in view at a time, by id."""
-        with self._database.transaction() as db:
+        with self._reader.tables().transaction() as db:
             return catalogue.boxes_at(db, stamp_ns)
 
     def crop(self, object_id: int) -> bytes | None:
         """Returns the JPEG of an object's best view."""
-        with self._database.transaction() as db:
+        with self._reader.tables().transaction() as db:
             row = catalogue.best_crop(db, catalogue.known(db, object_id))
         return row["jpeg"] if row else None
 
     def world_frame(self) -> str:
-        """Returns the frame of stored positions and of `Query.near`; empty until a pose has been seen."""
-        with self._database.transaction() as db:
-            return str(db.execute("SELECT world_frame FROM about").fetchone()[0])
+        """Returns the frame of the current map and of `Query.near`; empty until a pose has been seen."""
+        with self._reader.tables().transaction() as db:
+            return key_frames.world_frame(db)
 
     def _find_by_photo(self, query: Query, photo: Array) -> Answer:
         photos, database = self._photo_search()
@@ -102,33 +107,34 @@ class Finder:
             masked = photos.has_masks(db)
         looks = photos.describe(photo, masked)
         with database.transaction() as db:
-            ranked = photos.rank(db, looks, _candidates(db, query), query.max_results)
-            return _answer(db, query, self._good(ranked))
+            return _answer(db, query, photos.rank(db, looks, _allowed(db, query), query.max_results))
 
     def _find_by_description(self, query: Query, text: str) -> Answer:
-        texts = self._text_search()
+        database = self._reader.tables()
+        texts = self._text_search(database)
         if not texts.loaded:
             return Answer(
                 Code.STILL_INDEXING, "still indexing: the text model is loading; the first time, it is downloaded"
             )
         # Read before the snapshot is taken: indexing may finish while this query ranks an older one.
-        meaning, caught_up = texts.embed(text), texts.caught_up
-        with self._database.transaction() as db:
-            ranked = texts.rank(db, meaning, _candidates(db, query), query.max_results)
-            answer, waiting = _answer(db, query, self._good(ranked)), texts.waiting(db)
+        embedding, caught_up = texts.embed(text), texts.caught_up
+        with database.transaction() as db:
+            ranking = texts.rank(db, embedding, _allowed(db, query), query.max_results)
+            answer, waiting = _answer(db, query, ranking), texts.waiting(db)
         if waiting and not (answer.matches and caught_up):
             return Answer(Code.STILL_INDEXING, f"still indexing: {waiting} objects to go", answer.matches)
         return answer
 
-    def _good(self, ranked: list[tuple[int, float]]) -> list[tuple[int, float]]:
-        return [pair for pair in ranked if pair[1] >= self.settings.memory.match_threshold]
-
-    def _text_search(self) -> "TextSearch":
+    def _text_search(self, database: Database) -> "TextSearch":
         """A failure is raised once, and the next query starts afresh."""
         from egomem_ros.retrieval.text_search import TextSearch
 
+        copy = None if database is self._reader.file else database
         with self._loading:
-            texts = self._texts = self._texts or TextSearch(self.settings)
+            if self._texts and self._texts.copy is not copy:
+                self._texts.close()
+                self._texts = None
+            texts = self._texts = self._texts or TextSearch(self.settings, copy)
             if texts.failure:
                 self._texts = None
                 texts.close()
@@ -136,45 +142,65 @@ class Finder:
             return texts
 
     def _photo_search(self) -> tuple["PhotoSearch", Database]:
-        """Photos are described by the model that the memory was made with, whatever the settings say.
-
-        A reader changes no file, so one that awaits its upgrade is searched in a copy, made anew if the file changes.
-        """
+        """Photos are described by the model that the memory was made with, whatever the settings say."""
         from egomem_ros.retrieval.photo_search import PhotoSearch
-        from egomem_ros.store import upgrades
 
-        with self._database.transaction() as db:
-            model, crop_size = db.execute("SELECT descriptor_model, crop_size FROM about").fetchone()
-            old_state = None if upgrades.is_current(db) else db.execute("PRAGMA data_version").fetchone()[0]
         with self._loading:
-            if not self._photos or self._photos_for != (model, crop_size, old_state):
-                database = (
-                    self._database if old_state is None else upgrades.upgraded_copy(self._database, self.settings)
-                )
-                self._photos = PhotoSearch(self.settings, model, crop_size), database
-                self._photos_for = model, crop_size, old_state
-            return self._photos
+            database, networks = key = self._reader.embedded(self.settings.perception)
+            if not self._photos or self._photos[0] != key:
+                self._photos = key, PhotoSearch(self.settings, networks.descriptor_model, networks.crop_size)
+            return self._photos[1], database
 
 
-def _find_by_id(db: sqlite3.Connection, query: Query, given_id: int) -> Answer:
-    try:
-        return _answer(db, query, [(catalogue.known(db, given_id), 1.0)])
-    except UnknownObjectError as error:
-        return Answer(Code.NOT_SEEN, str(error))
+def _stays_asked_for(db: sqlite3.Connection, query: Query) -> Iterable[int] | None:
+    """Answers by id, by name or by place alone. Returns None for a text that is no name."""
+    if query.object_id is not None:
+        return [catalogue.first_stay(db, query.object_id)]
+    if query.text is not None:
+        return catalogue.stays_named(db, query.text) or None
+    return (catalogue.latest_stay(db, object_id) for object_id in _allowed(db, query) or ())
 
 
-def _candidates(db: sqlite3.Connection, query: Query) -> list[int] | None:
+def _allowed(db: sqlite3.Connection, query: Query) -> list[int] | None:
     """Returns the objects that the query's place and time allow, or None for all."""
     if query.near is not None:
         return catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
     return None if query.as_of_ns is None else catalogue.ids_seen_by(db, query.as_of_ns)
 
 
-def _answer(db: sqlite3.Connection, query: Query, ranked: Iterable[tuple[int, float]]) -> Answer:
-    """Takes ids and scores, best first."""
-    found = (catalogue.match(db, *pair, query.as_of_ns, query.include_images) for pair in ranked)
-    matches = tuple(islice((match for match in found if match and _is_near(match, query)), query.max_results))
-    return Answer(Code.FOUND, describe(matches[0]), matches) if matches else Answer(Code.NOT_SEEN, "not seen")
+def _answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
+    try:
+        found = list(islice(_followed(db, query, ranking), query.max_results))
+    except LostHistoryError as error:
+        return Answer(Code.NOT_SEEN, str(error))
+    good = tuple(match for match, _ in found if match.score >= (query.threshold or 0))
+    if not good:
+        return Answer(Code.NOT_SEEN, "not seen", near_misses=tuple(match for match, _ in found))
+    alternatives = tuple(filter(None, (_read(db, query, each, good[0].score) for each in found[0][1])))
+    return Answer(Code.FOUND, tell(good[0], alternatives), good, alternatives)
+
+
+def _followed(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Iterator[tuple[Match, list[links.Candidate]]]:
+    """Yields the object of each stay, once, with its other candidates."""
+    given: set[int] = set()
+    for stay_id, score in ranking:
+        best, *others = links.candidates(db, stay_id)
+        if query.as_of_ns is not None:  # the links in doubt may be later ones
+            best, others = replace(best, probability=1.0), []
+        if best.object_id not in given:
+            given.add(best.object_id)
+            try:
+                match = _read(db, query, best, score)
+            except LostHistoryError:
+                if len(given) == 1 and score >= (query.threshold or 0) and query.near is None:
+                    raise
+            else:
+                yield from [(match, others)] if match and _is_near(match, query) else []
+
+
+def _read(db: sqlite3.Connection, query: Query, candidate: links.Candidate, score: float) -> Match | None:
+    match = matches.match(db, candidate.object_id, Reading(query.as_of_ns, query.include_images), candidate.stay_ids)
+    return match and replace(match, score=score, certainty=candidate.probability)
 
 
 def _check(query: Query) -> None:
@@ -191,6 +217,8 @@ def _check(query: Query) -> None:
         raise QueryError("the point must be three finite numbers")
     if query.near is not None and not query.radius > 0:
         raise QueryError("the radius must be more than 0")
+    if query.threshold is not None and not 0 <= query.threshold <= 1:
+        raise QueryError("the threshold must be from 0 to 1")
     if query.as_of_ns is not None and not 0 <= query.as_of_ns < catalogue.END_OF_TIME:
         raise QueryError("the time must lie between the years 1970 and 2262")
 

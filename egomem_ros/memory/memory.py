@@ -4,14 +4,17 @@ import dataclasses
 import logging
 import sqlite3
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack
 
-from egomem_ros.records import SECOND_NS, Descriptor, Recollection, RememberedTrack, Status, TrackUpdate
+from egomem_ros.networks.provenance import described_by
+from egomem_ros.records import SECOND_NS, Notice, Recollection, TrackUpdate
 from egomem_ros.settings import Settings
-from egomem_ros.store import budget, catalogue, gallery, ledger
+from egomem_ros.store import budget, catalogue, embeddings, key_frames, migrations
 from egomem_ros.store.database import Database, sole_writer
 from egomem_ros.store.errors import QueryError, StoreError
-from egomem_ros.store.schema import unpack_place
+from egomem_ros.store.ledger import Arrival, Ledger
+from egomem_ros.store.recall import recall
 from egomem_ros.views.words import is_plain
 
 FLUSH_SECONDS = 0.5
@@ -25,15 +28,18 @@ log = logging.getLogger(__name__)
 class Memory:
     """Updates reach the file within half a second, in one transaction. Any thread may call any method.
 
-    Without `create`, the file must exist and is left as it is: that serves to name or forget an object.
+    Without `create`, the file must exist and keeps its settings: that serves to name or forget an object.
+    `on_notice` is told what the tracker must follow. It is called from any thread.
     """
 
-    def __init__(self, settings: Settings, *, create: bool = True) -> None:
-        self.settings = settings
+    def __init__(
+        self, settings: Settings, *, create: bool = True, on_notice: Callable[[Notice], None] = lambda _: None
+    ) -> None:
+        self.settings, self._notify, self._described_by = settings, on_notice, described_by(settings.perception)
         self._turn = threading.RLock()
-        self._pending: list[ledger.Arrival] = []
+        self._pending: list[Arrival] = []
         self._unflushed = 0
-        self._clocks: dict[str, tuple[int, int, int]] = {}  # camera -> session, epoch and stamp of its last frame
+        self._clocks: dict[str, tuple[int, int, int]] = {}  # camera -> stream id, epoch and stamp of its last frame
         self._failure: StoreError | None = None
         self._over_budget = False
         self._closing = threading.Event()
@@ -45,7 +51,8 @@ class Memory:
             stack.callback(self._database.close, seal=True)
             if create:
                 self._adopt_settings()
-            with self._database.transaction() as db:
+            with self._database.transaction(write=True) as db:
+                migrations.migrate(db)
                 self.bookmark: str = db.execute("SELECT bookmark FROM about").fetchone()[0]
             self._resources = stack.pop_all()
         self._flusher = threading.Thread(target=self._flush_regularly, name="memory-flush", daemon=True)
@@ -62,17 +69,19 @@ class Memory:
 
         A `bookmark` is saved in the same transaction, so that a caller can tell after a crash what has been written.
         """
-        percept, ours = update.percept, self.settings.perception.described_by
+        percept, ours = update.percept, self._described_by
         if percept.described_by not in ("", ours):
-            raise StoreError(f"perception uses {percept.described_by}, and the memory {ours}; give both one setting")
+            raise StoreError(
+                f"perception uses {percept.described_by}, and the memory {ours}; give both one setting and one release"
+            )
         with self._turn:
             self.bookmark = bookmark
-            session, epoch, previous_ns = self._clocks.get(percept.camera, (None, None, 0))
-            runs_on = (session, epoch) == (percept.session, percept.epoch) and percept.stamp_ns >= previous_ns
+            stream_id, epoch, previous_ns = self._clocks.get(percept.camera, (None, None, 0))
+            runs_on = (stream_id, epoch) == (percept.stream_id, percept.epoch) and percept.stamp_ns >= previous_ns
             if runs_on and percept.stamp_ns == previous_ns:
                 return  # a repeat
-            self._clocks[percept.camera] = percept.session, percept.epoch, percept.stamp_ns
-            self._pending.append(ledger.Arrival(update, previous_ns if runs_on else None))
+            self._clocks[percept.camera] = percept.stream_id, percept.epoch, percept.stamp_ns
+            self._pending.append(Arrival(update, previous_ns if runs_on else None))
             self._unflushed += 1
             if self._unflushed >= FLUSH_UPDATES:
                 self.flush()
@@ -88,29 +97,28 @@ class Memory:
                 return
             try:
                 with self._database.transaction(write=True) as db:
-                    ledger.record(db, arrivals, self.settings.memory)
-                    db.execute(
-                        "UPDATE about SET map_id = ?, bookmark = ?", (self.settings.tracker.map_id, self.bookmark)
-                    )
-                    self._keep_budget(db)
+                    Ledger(db, self.settings.memory).record(arrivals)
+                    db.execute("UPDATE about SET bookmark = ?", (self.bookmark,))
+                    evicted = self._keep_budget(db)
             except StoreError:
-                # Later sightings make up for lost ones, but nothing would for a lost merge or correction.
-                self._pending = [_bare(item) for item in arrivals if item.update.events or item.update.correction]
+                # Later sightings make up for lost ones, but nothing would for a lost link or correction.
+                self._pending = [_bare(arrival) for arrival in arrivals if arrival.update.has_news]
                 raise
+            if evicted:
+                self._notify(Notice(evicted=tuple(evicted)))
             if not self._over_budget and self._database.size() > self.settings.memory.budget_mb * 1e6:
                 self._database.compact()  # a burst of new objects has outgrown the headroom
 
     def recall(self) -> Recollection:
         self.flush()
         with self._database.transaction() as db:
-            about = db.execute("SELECT * FROM about").fetchone()
-            rows = db.execute(
-                """SELECT objects.id, status, end_ns, position, extent FROM objects
-                JOIN appearances ON appearances.id = latest ORDER BY 1"""
-            ).fetchall()
-            tracks = tuple(_remembered(db, row) for row in rows)
-            aliases = dict(db.execute("SELECT id, survivor FROM retired WHERE survivor IS NOT NULL").fetchall())
-        return Recollection(tracks, aliases, about["next_id"], about["world_frame"], about["map_id"])
+            return recall(db)
+
+    def count(self) -> int:
+        """Returns how many objects are remembered."""
+        self.flush()
+        with self._database.transaction() as db:
+            return catalogue.count(db)
 
     def name(self, object_id: int, text: str) -> int:
         """Names an object, or clears its name with empty text. Returns its id after any merge."""
@@ -120,7 +128,11 @@ class Memory:
         self.flush()
         with self._database.transaction(write=True) as db:
             object_id = catalogue.known(db, object_id)
-            db.execute("UPDATE objects SET name = ? WHERE id = ?", (text, object_id))
+            named = db.execute("SELECT id FROM stays WHERE object_id = ? AND name != ''", (object_id,))
+            # The name goes to the stay last seen, and so follows that thing if a link is undone.
+            names = {row[0]: "" for row in named} | {catalogue.latest_stay(db, object_id): text}
+            db.executemany("UPDATE stays SET name = ?2 WHERE id = ?1", names.items())
+        self._notify(Notice(names=names))
         return object_id
 
     def forget(self, object_id: int) -> int:
@@ -128,16 +140,15 @@ class Memory:
         self.flush()
         with self._database.transaction(write=True) as db:
             object_id = catalogue.known(db, object_id)
-            values = {"id": object_id, "margin": UNTRACKED_NS}
-            for statement in (
-                "DELETE FROM frames WHERE tick IN (SELECT tick FROM shown WHERE object_id = :id)",
-                """DELETE FROM frames WHERE EXISTS (SELECT 1 FROM appearances WHERE object_id = :id
+            stays, values = "SELECT id FROM stays WHERE object_id = :id", {"id": object_id, "margin": UNTRACKED_NS}
+            db.execute(f"DELETE FROM frames WHERE tick IN (SELECT tick FROM shown WHERE stay_id IN ({stays}))", values)
+            db.execute(
+                f"""DELETE FROM frames WHERE EXISTS (SELECT 1 FROM appearances WHERE stay_id IN ({stays})
                 AND camera = frames.camera AND frames.stamp_ns BETWEEN start_ns - :margin AND end_ns + :margin)""",
-                "DELETE FROM objects WHERE id = :id",
-                "UPDATE retired SET survivor = NULL WHERE survivor = :id",
-                "INSERT INTO retired VALUES (:id, NULL)",
-            ):
-                db.execute(statement, values)
+                values,
+            )
+            budget.erase(db, object_id, evicted=False)
+        self._notify(Notice(forgotten=(object_id,)))
         if not self._database.compact():
             log.warning("a reader is busy, so the log keeps pictures of object %d until it is done", object_id)
         return object_id
@@ -157,16 +168,16 @@ class Memory:
             except StoreError as error:
                 self._failure = error
 
-    def _keep_budget(self, db: sqlite3.Connection) -> None:
-        fits = budget.enforce(db, self.settings.memory.budget_mb * 1e6)
+    def _keep_budget(self, db: sqlite3.Connection) -> list[int]:
+        """Returns the ids that it has evicted."""
+        fits, evicted = budget.enforce(db, self.settings.memory.budget_mb * 1e6)
         if not fits and not self._over_budget:
             log.warning("named objects fill the budget of %g MB; raise budget_mb", self.settings.memory.budget_mb)
         self._over_budget = not fits
+        return evicted
 
     def _adopt_settings(self) -> None:
         """Brings a file of an earlier release, or made under other settings, into line with these."""
-        from egomem_ros.store import upgrades
-
         perception = self.settings.perception
         wanted = perception.descriptor_model, perception.crop_size
         with self._database.transaction(write=True) as db:
@@ -177,9 +188,9 @@ class Memory:
                     f"{self._database.path} was made with {stored[0]} on {stored[1]}-pixel crops, not "
                     f"{wanted[0]} on {wanted[1]}; use those settings, or set reembed to describe it anew"
                 )
-            upgrades.upgrade(db, self.settings)
-            if differs:
-                upgrades.reembed(db, self.settings)
+            migrations.migrate(db)
+            embeddings.make_current(db, perception)
+            key_frames.prune(db)
             db.execute("UPDATE about SET descriptor_model = ?, crop_size = ?", wanted)
             if self.settings.memory.crops_only:
                 db.execute("DELETE FROM frames")
@@ -187,13 +198,6 @@ class Memory:
         self._database.compact()
 
 
-def _bare(arrival: ledger.Arrival) -> ledger.Arrival:
+def _bare(arrival: Arrival) -> Arrival:
     percept = dataclasses.replace(arrival.update.percept, observations=(), thumbnail=None, picture=None)
-    return ledger.Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None)
-
-
-def _remembered(db: sqlite3.Connection, row: sqlite3.Row) -> RememberedTrack:
-    views = gallery.read(db, row["id"])
-    descriptors = tuple(map(Descriptor, views.features, views.colours, views.reids)) if views else ()
-    place = unpack_place(row["position"]), unpack_place(row["extent"])
-    return RememberedTrack(row["id"], *place, Status(row["status"]), row["end_ns"], descriptors)
+    return Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None)

@@ -16,8 +16,3 @@ class NetworkSettings:
     )
     runtime: str = setting("auto", "`auto` is ONNX Runtime on a CPU, and torch on CUDA.", choices=("auto", "torch"))
     precision: str = setting("auto", "`auto` is half precision on CUDA, and fp32 on a CPU.", choices=("auto", "fp32"))
-
-    @property
-    def described_by(self) -> str:
-        """Descriptors can be compared only if this is the same."""
-        return f"{self.descriptor_model} on {self.crop_size}-pixel crops"

@@ -11,8 +11,8 @@ from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.query_messages import CODES, find_request, read_match, unsigned
-from egomem_ros.nodes.record_messages import read_event
 from egomem_ros.nodes.ros import own_node, spinning
+from egomem_ros.nodes.update_messages import read_event
 from egomem_ros.queries import Answer, Code, Match, Query
 from egomem_ros.records import Event
 from egomem_ros.store.errors import QueryError
@@ -55,7 +55,9 @@ class Client:
         if response.code == response.UNAVAILABLE:
             raise NodeError(response.message)
         code = next(code for code, number in CODES.items() if number == response.code)
-        return Answer(code, response.message, tuple(map(read_match, response.matches)))
+        return Answer(
+            code, response.message, *(tuple(map(read_match, getattr(response, name))) for name in Answer.LISTS)
+        )
 
     def objects(self, *, limit: int | None = None, target_frame: str = "") -> list[Match]:
         most = unsigned(limit or 0, 32, "the limit")

@@ -9,7 +9,6 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 from rclpy.context import Context
-from std_msgs.msg import UInt64
 
 from egomem_ros import msg, srv
 from egomem_ros.memory.finder import Finder
@@ -21,10 +20,10 @@ from egomem_ros.nodes.frames import Frames
 from egomem_ros.nodes.link import Inbox, advanced, receipt
 from egomem_ros.nodes.object_outputs import ObjectOutputs
 from egomem_ros.nodes.parameters import Flags
-from egomem_ros.nodes.record_messages import read_update, recall_page
 from egomem_ros.nodes.services import Services, refusal
 from egomem_ros.nodes.stage import Health, Meter, Stage
-from egomem_ros.records import Recollection
+from egomem_ros.nodes.update_messages import notice_message, read_update, recall_page
+from egomem_ros.records import Notice, Recollection
 from egomem_ros.store.errors import QueryError
 
 QUERY_THREADS = 3
@@ -41,7 +40,7 @@ class MemoryNode(Stage):
         self._askers = ThreadPoolExecutor(QUERY_THREADS, "query")
         self._showing = threading.Lock()
         self._frames, self._outputs = Frames(self, self.settings.sensors), ObjectOutputs(self)
-        self._forgotten = self.create_publisher(UInt64, names.FORGOTTEN, names.LATCHED)
+        self._notices = self.create_publisher(msg.Notice, names.NOTICES, names.LATCHED)
         self._inbox = Inbox(self, msg.TrackUpdate, names.UPDATES, self._remember)
         self._cameras: dict[int, int] = {}  # how far each perception run has reached the memory
         self._recalled: tuple[int, Recollection] | None = None  # for a tracker run that has pages yet to fetch
@@ -55,7 +54,7 @@ class MemoryNode(Stage):
 
     def open(self) -> None:
         with ExitStack() as stack:
-            memory = stack.enter_context(Memory(self.settings))
+            memory = stack.enter_context(Memory(self.settings, on_notice=self._announce))
             finder = stack.enter_context(closing(Finder(self.settings)))
             for match in finder.objects():
                 if match.name:
@@ -63,7 +62,7 @@ class MemoryNode(Stage):
             self._resources = stack.pop_all()
         trackers, self._cameras = map(dict, json.loads(memory.bookmark or "[[], []]"))
         self._inbox.open(trackers)
-        self._served = Services(memory, finder, self._frames, self._outputs, self._announce_forgotten)
+        self._served = Services(memory, finder, self._frames, self._outputs)
         self._askers.submit(self.guarded, finder.warm_up)
 
     def close(self) -> None:
@@ -131,8 +130,8 @@ class MemoryNode(Stage):
 
         self.create_service(kind, name, serve, callback_group=self.concurrent)
 
-    def _announce_forgotten(self, object_id: int) -> None:
-        self._forgotten.publish(UInt64(data=object_id))
+    def _announce(self, notice: Notice) -> None:
+        self._notices.publish(notice_message(notice))
 
     def _show(self) -> None:
         if self._served and self.active and self._showing.acquire(blocking=False):

@@ -4,7 +4,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 PERCEPTS = "egomem/percepts"
 UPDATES = "egomem/updates"
-FORGOTTEN = "egomem/forgotten"
+NOTICES = "egomem/notices"
 CATCH_UP = "egomem/catch_up"
 RECALL = "egomem/recall"
 

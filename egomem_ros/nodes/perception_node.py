@@ -13,7 +13,7 @@ from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.inputs import LiveInputs
 from egomem_ros.nodes.link import Outbox, Worth
 from egomem_ros.nodes.parameters import Flags
-from egomem_ros.nodes.record_messages import percept_message
+from egomem_ros.nodes.percept_messages import percept_message
 from egomem_ros.nodes.stage import Health, Meter, Stage
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.records import Observation, Percept
@@ -123,7 +123,7 @@ class Reminders:
     """A view is sent only when an object looks new. A tracker that has missed it gets the last one again."""
 
     def __init__(self) -> None:
-        self._last: dict[int, Observation] = {}  # by run, with a view; the most recently observed last
+        self._last: dict[int, Observation] = {}  # by tracklet, with a view; the most recently observed last
         self._owed: set[int] = set()
         self._breaks = 0
 
@@ -136,15 +136,15 @@ class Reminders:
         return dataclasses.replace(percept, observations=observations)
 
     def _complete(self, observation: Observation) -> Observation:
-        last = self._last.pop(observation.run, observation)
-        if observation.run in self._owed and observation.view is None:
+        last = self._last.pop(observation.tracklet, observation)
+        if observation.tracklet in self._owed and observation.view is None:
             observation = dataclasses.replace(observation, view=last.view, surface=last.surface)
-        self._owed.discard(observation.run)
-        self._last[observation.run] = observation if observation.view else last
+        self._owed.discard(observation.tracklet)
+        self._last[observation.tracklet] = observation if observation.view else last
         return observation
 
 
 def _worth(percept: Percept) -> Worth:
-    if percept.correction:
+    if percept.correction or percept.disowned:
         return Worth.VITAL
     return Worth.TELLING if any(observation.view for observation in percept.observations) else Worth.PASSING

@@ -26,6 +26,10 @@ def find_request(query: Query) -> Message:
         max_boxes=0,
         include_images=query.include_images,
     )
+    if query.threshold is not None:
+        if query.threshold < 0:  # the service would take it for none
+            raise QueryError("the threshold must be from 0 to 1")
+        request.threshold = float(query.threshold)
     if query.as_of_ns is not None:
         unsigned(query.as_of_ns // SECOND_NS, 31, "the time")
         request.as_of = fields.time(query.as_of_ns or 1)  # 0 would mean now
@@ -61,6 +65,7 @@ def read_query(request: Message) -> Query:
         as_of_ns=fields.read_time(request.as_of) or None,
         max_results=request.max_results,
         include_images=request.include_images,
+        threshold=None if request.threshold < 0 else request.threshold,
     )
 
 
@@ -73,7 +78,11 @@ def match_message(match: Match, max_boxes: int = 0) -> Message:
         name=match.name,
         label=match.label,
         score=round(float(match.score), 4),
+        certainty=round(float(match.certainty), 4),
         status=match.status.value,
+        map_number=int(match.map_number),
+        map_id=match.map_id,
+        in_current_map=match.in_current_map,
         frame_id=match.frame_id,
         has_position=match.position is not None,
         position=fields.point(match.position),
@@ -113,6 +122,10 @@ def read_match(message: Message) -> Match:
         track=tuple(zip(message.stamps_ns, map(tuple, np.reshape(message.boxes, (-1, 4)).tolist()))),
         picture=message.jpeg.tobytes() or None,
         picture_box=tuple(message.jpeg_box) or None,
+        map_number=message.map_number,
+        map_id=message.map_id,
+        in_current_map=message.in_current_map,
+        certainty=message.certainty,
     )
 
 

@@ -1,7 +1,7 @@
 """The five services of the memory. Each takes a request and returns a response, or raises EgomemError."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 
 from egomem_ros.geometry import transform
@@ -12,12 +12,12 @@ from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.frames import Frames, moved
 from egomem_ros.nodes.object_outputs import ObjectOutputs
 from egomem_ros.nodes.query_messages import CODES, match_message, read_query
-from egomem_ros.nodes.record_messages import event_message
-from egomem_ros.queries import Code, Match
+from egomem_ros.nodes.update_messages import event_message
+from egomem_ros.queries import Answer, Code, Match
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.srv import FindObject, ForgetObject, ListObjects, NameObject, ObjectHistory
 from egomem_ros.store.errors import QueryError, StoreError
-from egomem_ros.views.words import describe
+from egomem_ros.views.words import tell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Services:
     finder: Finder
     frames: Frames
     outputs: ObjectOutputs
-    on_forget: Callable[[int], None]
 
     def find(self, request: Message) -> Message:
         query = read_query(request)
@@ -36,13 +35,16 @@ class Services:
         if query.object_id:
             self._flush()
         answer = self.finder.find(query)
-        matches = self._in_frame(answer.matches, request.target_frame)
+        lists = {name: self._in_frame(getattr(answer, name), request.target_frame) for name in Answer.LISTS}
+        matches = lists["matches"]
         if matches:
             self.outputs.found(matches[0].object_id)
         return FindObject.Response(
             code=CODES[answer.code],
-            message=describe(matches[0]) if matches and answer.code == Code.FOUND else answer.message,
-            matches=[match_message(match, request.max_boxes) for match in matches],
+            message=tell(matches[0], lists["alternatives"])
+            if matches and answer.code == Code.FOUND
+            else answer.message,
+            **{name: [match_message(match, request.max_boxes) for match in each] for name, each in lists.items()},
         )
 
     def list_objects(self, request: Message) -> Message:
@@ -71,7 +73,6 @@ class Services:
 
     def forget(self, request: Message) -> Message:
         object_id = self.memory.forget(request.object_id)
-        self.on_forget(object_id)
         return ForgetObject.Response(success=True, message=f"object {object_id} is erased", object_id=object_id)
 
     def _flush(self) -> None:

@@ -8,7 +8,7 @@ from vision_msgs.msg import Detection2D, Detection2DArray, Detection3D, Detectio
 from egomem_ros import msg
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.record_messages import event_message
+from egomem_ros.nodes.update_messages import event_message
 from egomem_ros.records import Sighting, TrackUpdate
 from egomem_ros.sensors.images import decode_image
 from egomem_ros.views.video import draw_tracks
@@ -84,7 +84,7 @@ def _debug_image(update: TrackUpdate, picture: bytes) -> Message:
     rgb = decode_image(picture)
     corners = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
     scale = rgb.shape[1] / update.percept.image_size[0]
-    outlines = {item.observation.run: np.array(item.observation.box)[corners] * scale for item in update.sightings}
+    outlines = {item.observation.tracklet: np.array(item.observation.box)[corners] * scale for item in update.sightings}
     image = fields.image(draw_tracks(rgb, update, outlines))
     image.header = fields.header(update.percept.stamp_ns, update.percept.camera)
     return image

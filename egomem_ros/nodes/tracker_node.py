@@ -4,16 +4,17 @@ import time
 from typing import Any
 
 from rclpy.context import Context
-from std_msgs.msg import UInt64
 
 from egomem_ros import msg
 from egomem_ros.nodes import names
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.link import Inbox, Outbox, Worth, new_run_id, read_cursors
 from egomem_ros.nodes.parameters import Flags
-from egomem_ros.nodes.record_messages import read_percept, read_recollection, update_message
+from egomem_ros.nodes.percept_messages import read_percept
 from egomem_ros.nodes.stage import Health, Meter, Stage
 from egomem_ros.nodes.track_outputs import TrackOutputs
+from egomem_ros.nodes.update_messages import read_notice, read_recollection, update_message
+from egomem_ros.records import Notice
 from egomem_ros.srv import Recall
 from egomem_ros.tracking.tracker import Tracker
 
@@ -32,8 +33,8 @@ class TrackerNode(Stage):
         self._outbox = Outbox(self, msg.TrackUpdate, names.UPDATES)
         self._inbox = Inbox(self, msg.Percept, names.PERCEPTS, self._track)
         self._recall = self.create_client(Recall, names.RECALL)
-        self._forgotten: set[int] = set()
-        self.create_subscription(UInt64, names.FORGOTTEN, self._on_forgotten, names.LATCHED)
+        self._notices: list[Notice] = []  # that came while the tracks were being loaded
+        self.create_subscription(msg.Notice, names.NOTICES, self._on_notice, names.LATCHED)
         self.every(0.2, self._keep_in_step)
 
     def open(self) -> None:
@@ -64,7 +65,7 @@ class TrackerNode(Stage):
         started_at = time.monotonic()
         percept = read_percept(message)
         update = self._tracker.update(percept)
-        news = update.events or update.correction or any(sighting.observation.view for sighting in update.sightings)
+        news = update.has_news or any(sighting.observation.view for sighting in update.sightings)
         self._outputs.publish(update)
         self._outbox.put(update_message(update, message.envelope), Worth.VITAL if news else Worth.PASSING)
         self._meter.add(started_at)
@@ -95,11 +96,11 @@ class TrackerNode(Stage):
             return
         pages, self._pages = self._pages, []
         tracker = Tracker(self.settings.tracker, read_recollection(pages))
-        for object_id in self._forgotten:
-            tracker.forget(object_id)
-        self._tracker, self._forgotten = tracker, set()
+        for notice in self._notices:
+            tracker.heed(notice)
+        self._tracker, self._notices = tracker, []
         self._outbox.restart(self._outbox.run_id)
         self._inbox.open(read_cursors(page.percepts))
 
-    def _on_forgotten(self, message: Message) -> None:
-        self.submit(lambda: (self._tracker.forget if self._tracker else self._forgotten.add)(message.data))
+    def _on_notice(self, message: Message) -> None:
+        self.submit(lambda: (self._tracker.heed if self._tracker else self._notices.append)(read_notice(message)))

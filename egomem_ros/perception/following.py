@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from egomem_ros.geometry import Array, Box, cosines, invert, transform
+from egomem_ros.geometry import Array, Box, cosines, invert, lengths, transform
 from egomem_ros.perception.motion import Shot
 from egomem_ros.perception.patches import INNER, Patch, is_whole
 
@@ -19,6 +19,7 @@ RUN_GAP = 1.5  # seconds out of sight that end a run
 MOTION_GAP = 0.65  # seconds for which a patch's own motion is still a guide
 LEAST_PIXELS = 60
 ARMS_REACH = 1.6  # metres; what moves further off is left to discovery, as small things there all look alike
+FASTEST_START = 0.6  # metres a second; a thing at rest that seems to leap away is blurred, and something else fits
 WIDEST_ANGLE = np.radians(50)  # from further round, the side that was seen says little about the object's outline
 FINE_STEP, WIDE_STEP = 4.0, 13.0  # pixels; the first allows for errors of pose and timing, the second for a hand
 SHIFT_COST = 0.002  # for each pixel: on an even surface every shift fits, and the least one is right
@@ -79,6 +80,8 @@ def follow(patches: Sequence[Patch], shot: Shot) -> list[Fix]:
         margin = np.where(measured[rows] & ~moving[rows], 0.2, 0.03)
         better = other.agreement > np.maximum(trial.agreement[rows] + margin, np.where(on_the_move[rows], 0.6, 0.75))
         better &= (other.contrast > 0.12) & (other.visible.mean(axis=1) > np.where(on_the_move[rows], 0.4, 0.8))
+        leaps = lengths(other.offsets - [patches[row].offset for row in rows]) > FASTEST_START * (unseen[rows] + 0.05)
+        better &= on_the_move[rows] | ~leaps
         trial.adopt(rows, other, better)
         moving[rows[better]] = True
     found = trial.agreement >= _needed_agreement(trial, unseen > RUN_GAP, shot)

@@ -12,6 +12,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.networks.crops import crop_of, fit
+from egomem_ros.networks.provenance import described_by
 from egomem_ros.perception import monocular
 from egomem_ros.perception.following import Fix, follow
 from egomem_ros.perception.key_frames import KeyFrames
@@ -42,11 +43,11 @@ class Perceiver:
 
     def __init__(self, settings: PerceptionSettings, live: bool = False, source: Source | None = None) -> None:
         self.settings, self.live = settings, live
-        self.session = secrets.randbits(31)
+        self.stream_id = secrets.randbits(31)
         self._worker = ThreadPoolExecutor(1, "discovery", _yield_to_following if live else None)
         # The networks' threads take on the priority of the thread that starts them.
         self.surveyor = self._worker.submit(Surveyor, settings, source).result()
-        self._scene = Scene()
+        self._scene, self._described_by = Scene(), described_by(settings)
         self._count = self._undetected = 0
         self._reset()
 
@@ -69,7 +70,7 @@ class Perceiver:
         return Percept(
             stamp_ns=frame.stamp_ns,
             camera=frame.camera,
-            session=self.session,
+            stream_id=self.stream_id,
             image_size=frame.original_size,
             pose=frame.pose,
             world_frame=frame.world_frame,
@@ -79,7 +80,9 @@ class Perceiver:
             picture=self._picture(shot) if observations else None,
             epoch=frame.epoch,
             correction=frame.correction,
-            described_by=self.settings.described_by,
+            described_by=self._described_by,
+            pose_epoch=frame.pose_epoch,
+            disowned=frame.disowned,
         )
 
     def outlines(self) -> dict[int, Array]:
@@ -94,6 +97,7 @@ class Perceiver:
         searched = job is not None and self._is_due(job, shot)
         if job is not None and searched:
             discovered, self._job = self._scene.absorb(job.findings.result(), job.shot, shot), None
+        self._scene.expire(shot)
         self._fixes = follow(self._scene.patches, shot)
         self._key_frames.watch(shot)
         if self._job is None and self._can_search(shot.frame) and self._key_frames.choose(shot, in_doubt(self._fixes)):
@@ -124,7 +128,7 @@ class Perceiver:
                 instance.score,
                 int(solid_mask(instance).sum()),
                 *published_location(instance, frame),
-                whole=is_whole(instance.box, camera.width, camera.height),
+                truncated=not is_whole(instance.box, camera.width, camera.height),
                 discovered=True,
                 view=view,
                 label=instance.label,
@@ -138,7 +142,7 @@ class Perceiver:
         if self._odometer.last is None:
             return False
         last = self._odometer.last.frame
-        changed = (last.epoch, last.camera, last.colour.shape) != (frame.epoch, frame.camera, frame.colour.shape)
+        changed = len({(each.epoch, each.pose_epoch, each.camera, each.colour.shape) for each in (last, frame)}) > 1
         return changed or frame.stamp_ns < last.stamp_ns or (self._guessed_poses and frame.pose is not None)
 
     def _thumbnail(self, shot: Shot) -> Thumbnail | None:

@@ -2,10 +2,11 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from egomem_ros.geometry import Array, invert, transform
+from egomem_ros.geometry import Array, invert, normalised, transform
 from egomem_ros.perception.following import RUN_GAP, Fix
 from egomem_ros.perception.lifting import Rays
 from egomem_ros.perception.motion import Shot
@@ -23,6 +24,10 @@ class Scene:
     def __init__(self) -> None:
         self.patches: list[Patch] = []
         self._runs = itertools.count()
+
+    def expire(self, now: Shot) -> None:
+        """Drops the patches that have been out of view for too long to be trusted, as after a gap in the frames."""
+        self.patches = [patch for patch in self.patches if now.seconds - patch.seen_at < SLEEP]
 
     def absorb(self, findings: Sequence[Finding], key: Shot, now: Shot) -> set[Patch]:
         """Applies what a key frame showed, and returns the patches that it discovered."""
@@ -66,19 +71,20 @@ class Scene:
             if patch.run is None or (patch.resumed and not patch.look_sent):
                 patch.run = next(self._runs)
             position, extent = _placement(fix, shot)
-            view = None if patch.look_sent else patch.look.view
+            view = None if patch.look_sent else replace(patch.look.view, repeated=patch.resumed)
             yield Observation(
-                run=patch.run,
+                tracklet=patch.run,
                 box=tuple(box),
                 score=patch.shape.score,
                 pixels=round(fix.area),
                 position=position,
                 extent=extent,
-                whole=fix.whole,
+                truncated=not fix.whole,
                 discovered=patch in discovered,
                 view=view,
                 label=patch.shape.label,
                 surface=_surface(patch, shot) if view else None,
+                bearing=_bearing(patch, shot) if position is None else None,
             )
             patch.look_sent = True
 
@@ -122,6 +128,12 @@ def _placement(fix: Fix, shot: Shot) -> tuple[Array | None, Array | None]:
     if point is None or not 0.2 < distance < 10:
         return None, None
     return transform(shot.to_world, point), patch.shape.extent * distance / fix.distance
+
+
+def _bearing(patch: Patch, shot: Shot) -> Array | None:
+    if shot.to_world is None:
+        return None
+    return normalised(shot.to_world[:3, :3] @ (patch.shape.centre + patch.offset - shot.pose[:3, 3]))
 
 
 def _surface(patch: Patch, shot: Shot) -> Array | None:

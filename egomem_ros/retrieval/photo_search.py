@@ -15,7 +15,7 @@ from egomem_ros.networks.photo_scorer import commonness, load_matcher, pair_cues
 from egomem_ros.retrieval.index import SHORTLIST, Index
 from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.settings import Settings
-from egomem_ros.store import gallery
+from egomem_ros.store import catalogue, gallery
 
 COARSE_SIDE = 44
 LIGHTS = (1.0, 1.0, 1.0), (0.75, 0.75, 0.75), (1.06, 1.0, 0.84), (0.94, 1.0, 1.19)  # as it is, shade, warm and cool
@@ -36,7 +36,7 @@ class PhotoSearch:
             self._matcher = load_matcher(settings.memory.retrieval_weights, self._feature_size)
             if not self._matcher:
                 log.warning("photos are matched by plain cosine: the retrieval weights were not trained for %s", model)
-        self._index = Index("summaries", self._embed)
+        self._index = Index("summaries", "stay_id", self._embed)
 
     @staticmethod
     def has_masks(db: sqlite3.Connection) -> bool:
@@ -52,9 +52,9 @@ class PhotoSearch:
     def rank(
         self, db: sqlite3.Connection, photo: Array, among: Collection[int] | None, most: int
     ) -> list[tuple[int, float]]:
-        """Returns ids and scores, best first."""
+        """Returns stays and scores, best first. `among` holds ids of objects."""
         self._index.refresh(db)
-        ids, similarities = self._index.search(photo, among)
+        ids, similarities = self._index.search(photo, None if among is None else catalogue.stays_of(db, among))
         galleries = {n: views for n in ids[: most + SHORTLIST].tolist() if (views := gallery.read(db, n))}
         scores = self._scores(photo, list(galleries.values()), similarities) if galleries else ()
         return sorted(zip(galleries, map(float, scores)), key=lambda pair: -pair[1])

@@ -3,6 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Collection
+from contextlib import closing, nullcontext
 
 import numpy as np
 
@@ -22,14 +23,18 @@ VAGUENESS, EVEN_ODDS, STEEPNESS = 0.6, 0.065, 90
 NEARNESS = 0.5  # set by hand: of two that fit, people more likely mean the one that the camera came close to
 POLL_SECONDS = 0.5
 BATCH = 8  # objects indexed before the newest are looked for again
+_UNINDEXED = """objects.id NOT IN (SELECT object_id FROM text_embeddings)
+    AND EXISTS (SELECT 1 FROM stays JOIN summaries ON stay_id = stays.id WHERE stays.object_id = objects.id)"""
 
 
 class TextSearch:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, copy: Database | None = None) -> None:
+        """The index is kept in the memory file, or else in a `copy` of it."""
+        self.copy = copy
         self.failure: EgomemError | None = None
         self.caught_up = False  # every object from before the first query is indexed
         self._settings = settings
-        self._index = Index("meanings", lambda vectors: vectors)
+        self._index = Index("text_embeddings", "object_id", lambda vectors: vectors)
         self._closing = threading.Event()
         self._texts, self._crops = Worker("TextEncoder", 0), Worker("CropEncoder", 15)
         self._crops_loaded = False
@@ -54,31 +59,27 @@ class TextSearch:
     def rank(
         self, db: sqlite3.Connection, text: Array, among: Collection[int] | None, most: int
     ) -> list[tuple[int, float]]:
-        """Returns ids and scores, best first."""
+        """Returns stays and scores, best first."""
         self._index.refresh(db)
         ids, likeness = (values[: most + SHORTLIST] for values in self._index.search(text[None], among))
-        largest = "SELECT coalesce(max(pixels), 0) FROM views WHERE object_id = ?"
-        pixels = np.clip([db.execute(largest, (n,)).fetchone()[0] for n in ids.tolist()], 500, 16_000)
+        largest = "SELECT stays.id, max(pixels) FROM stays LEFT JOIN views ON stay_id = stays.id WHERE object_id = ?"
+        rows = [db.execute(largest, (n,)).fetchone() for n in ids.tolist()]
+        pixels = np.clip([row[1] or 0 for row in rows], 500, 16_000)
         scores = sigmoid(STEEPNESS * (likeness - EVEN_ODDS) + NEARNESS * np.log(pixels / 3000))
-        return sorted(zip(ids.tolist(), scores.tolist()), key=lambda pair: -pair[1])
+        return sorted(zip((row[0] for row in rows), scores.tolist()), key=lambda pair: -pair[1])
 
     @staticmethod
     def waiting(db: sqlite3.Connection) -> int:
         """Returns how many objects have a view and are not indexed."""
-        return int(
-            db.execute("SELECT (SELECT count(*) FROM summaries) - (SELECT count(*) FROM meanings)").fetchone()[0]
-        )
+        return int(db.execute(f"SELECT count(*) FROM objects WHERE {_UNINDEXED}").fetchone()[0])
 
     def _run(self) -> None:
         try:
-            database = Database(self._settings.memory.path)
-            try:
+            with nullcontext(self.copy) if self.copy else closing(Database(self._settings.memory.path)) as database:
                 self._texts.load(self._settings)
                 self._any_object = self._texts("object")
                 self._adopt_model(database)
                 self._index_all(database)
-            finally:
-                database.close()
         except EgomemError as error:
             self.failure = error
 
@@ -89,7 +90,7 @@ class TextSearch:
             stored = db.execute("SELECT text_model FROM about").fetchone()[0]
         if stored != model:
             with database.transaction(write=True) as db:
-                db.execute("DELETE FROM meanings")
+                db.execute("DELETE FROM text_embeddings")
                 db.execute("UPDATE about SET text_model = ?", (model,))
 
     def _index_all(self, database: Database) -> None:
@@ -120,7 +121,7 @@ class TextSearch:
             vector = pack_vector(self._crops(crop["jpeg"]))
             with database.transaction(write=True) as db:
                 db.execute(
-                    "INSERT OR REPLACE INTO meanings SELECT NULL, id, ?, ? FROM objects WHERE id = ?",
+                    "INSERT OR REPLACE INTO text_embeddings SELECT NULL, id, ?, ? FROM objects WHERE id = ?",
                     (crop["view_id"], vector, object_id),
                 )
 
@@ -128,8 +129,7 @@ class TextSearch:
 def _unindexed(db: sqlite3.Connection) -> list[int]:
     """Returns the last seen first."""
     rows = db.execute(
-        """SELECT objects.id FROM objects LEFT JOIN appearances ON appearances.id = latest
-        WHERE objects.id IN (SELECT object_id FROM summaries EXCEPT SELECT object_id FROM meanings)
+        f"""SELECT objects.id FROM objects LEFT JOIN appearances ON appearances.id = latest WHERE {_UNINDEXED}
         ORDER BY tick DESC"""
     )
     return [row[0] for row in rows]
@@ -138,9 +138,9 @@ def _unindexed(db: sqlite3.Connection) -> list[int]:
 def _outdated(db: sqlite3.Connection, revision: int) -> tuple[list[int], int]:
     """Returns some objects that have got a better view since a revision of the summaries, and how far it looked."""
     rows = db.execute(
-        f"""SELECT summaries.revision, object_id FROM summaries JOIN meanings USING (object_id)
-        WHERE summaries.revision > ? AND view_id !=
-        (SELECT id FROM views WHERE object_id = summaries.object_id {catalogue.BEST_VIEW})
+        f"""SELECT summaries.revision, object_id FROM summaries JOIN stays ON stays.id = stay_id
+        JOIN text_embeddings USING (object_id) WHERE summaries.revision > ?
+        AND view_id != (SELECT id {catalogue.BEST_VIEW.format("text_embeddings.object_id")})
         ORDER BY 1 LIMIT ?""",
         (revision, BATCH),
     ).fetchall()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from egomem_ros.records import SECOND_NS, Percept, Sighting
-from egomem_ros.store.schema import pack_place
+from egomem_ros.store.key_frames import KeyFrames
+from egomem_ros.store.schema import pack_array
 
 CLEAR_PIXELS = 250
 GAP_NS = SECOND_NS // 2  # an object that frames do not show for longer than this has ended its appearance
@@ -15,7 +16,7 @@ STALL_NS = 5 * SECOND_NS  # so has one whose camera sent nothing for this long
 LASTING_NS = SECOND_NS // 4
 MAX_STRIDES = 512  # an appearance keeps every box for this many tenths of a second, and about this many afterwards
 MAX_FRAMES = 3
-MAX_APPEARANCES = 16
+MAX_APPEARANCES = 16  # of one stay
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Entry:
 
 
 def split(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Cuts one camera's sightings of one object where an appearance ends."""
+    """Cuts one camera's sightings of one stay where an appearance ends."""
     stretches = [[entries[0]]]
     for before, entry in pairwise(entries):
         if not entry.continues(before.percept.stamp_ns):
@@ -50,9 +51,9 @@ def split(entries: Sequence[Entry]) -> list[list[Entry]]:
     return stretches
 
 
-def write(db: sqlite3.Connection, object_id: int, stretch: Sequence[Entry]) -> int:
+def write(db: sqlite3.Connection, stay_id: int, stretch: Sequence[Entry], key_frames: KeyFrames) -> int:
     """Adds unbroken sightings to the appearance that they continue, or to a new one. Returns its start."""
-    appearance = _continued(db, object_id, stretch[0]) or _begin(db, object_id, stretch[0])
+    appearance = _continued(db, stay_id, stretch[0]) or _begin(db, stay_id, stretch[0])
     clear_ns = appearance["clear_ns"] + sum(
         entry.period_ns for entry in stretch if entry.sighting.observation.pixels >= CLEAR_PIXELS
     )
@@ -61,52 +62,44 @@ def write(db: sqlite3.Connection, object_id: int, stretch: Sequence[Entry]) -> i
         "UPDATE appearances SET tick = ?, end_ns = ?, clear_ns = ? WHERE id = ?",
         (last.tick, last.percept.stamp_ns, clear_ns, appearance["id"]),
     )
-    _write_place(db, appearance["id"], stretch)
+    _write_place(db, appearance["id"], stretch, key_frames)
     _write_boxes(db, appearance, stretch)
     for entry in stretch:
         if entry.pictured:
-            _claim_frame(db, object_id, appearance["id"], entry)
+            _claim_frame(db, stay_id, appearance["id"], entry)
     if appearance["clear_ns"] < LASTING_NS <= clear_ns or not appearance["tick"]:
-        tidy(db, object_id)
+        tidy(db, stay_id)
     return int(appearance["start_ns"])
 
 
-def _continued(db: sqlite3.Connection, object_id: int, entry: Entry) -> sqlite3.Row | None:
+def _continued(db: sqlite3.Connection, stay_id: int, entry: Entry) -> sqlite3.Row | None:
     latest: sqlite3.Row | None = db.execute(
-        "SELECT * FROM appearances WHERE object_id = ? AND camera = ? ORDER BY tick DESC LIMIT 1",
-        (object_id, entry.percept.camera),
+        "SELECT * FROM appearances WHERE stay_id = ? AND camera = ? ORDER BY tick DESC LIMIT 1",
+        (stay_id, entry.percept.camera),
     ).fetchone()
     same_size = latest and (latest["width"], latest["height"]) == entry.percept.image_size
     return latest if latest and same_size and entry.continues(latest["end_ns"]) else None
 
 
-def _begin(db: sqlite3.Connection, object_id: int, entry: Entry) -> sqlite3.Row:
-    """The new appearance starts with the place last known, which stands if its own sightings have no position."""
+def _begin(db: sqlite3.Connection, stay_id: int, entry: Entry) -> sqlite3.Row:
     percept = entry.percept
-    known = db.execute(
-        "SELECT frame_id, position, extent, pose FROM appearances WHERE object_id = ? ORDER BY tick DESC LIMIT 1",
-        (object_id,),
-    ).fetchone() or (percept.world_frame, None, None, None)
     added = db.execute(
-        """INSERT INTO appearances (object_id, camera, width, height, tick, start_ns, end_ns,
-        frame_id, position, extent, pose) VALUES (?, ?, ?, ?, 0, ?, ?, ?, ?, ?, ?)""",
-        (object_id, percept.camera, *map(int, percept.image_size), percept.stamp_ns, percept.stamp_ns, *known),
+        "INSERT INTO appearances (stay_id, camera, width, height, tick, start_ns, end_ns) VALUES (?, ?, ?, ?, 0, ?, ?)",
+        (stay_id, percept.camera, *map(int, percept.image_size), percept.stamp_ns, percept.stamp_ns),
     )
     row: sqlite3.Row = db.execute("SELECT * FROM appearances WHERE id = ?", (added.lastrowid,)).fetchone()
     return row
 
 
-def _write_place(db: sqlite3.Connection, appearance_id: int, stretch: Sequence[Entry]) -> None:
-    placed = next((entry for entry in reversed(stretch) if entry.sighting.position is not None), None)
-    posed = next((entry for entry in reversed(stretch) if entry.percept.pose is not None), None)
-    if placed:
-        place = pack_place(placed.sighting.position), pack_place(placed.sighting.extent)
+def _write_place(db: sqlite3.Connection, appearance_id: int, stretch: Sequence[Entry], key_frames: KeyFrames) -> None:
+    if entry := next((each for each in reversed(stretch) if each.percept.pose is not None), None):
+        percept, sighting = entry.percept, entry.sighting
+        anchor = key_frames.at(key_frames.session_id, percept.stamp_ns, percept.pose)
+        place = anchor.pack_points(sighting.position), pack_array(sighting.extent), anchor.pack_pose(percept.pose)
         db.execute(
-            "UPDATE appearances SET frame_id = ?, position = ?, extent = ? WHERE id = ?",
-            (placed.percept.world_frame, *place, appearance_id),
+            "UPDATE appearances SET key_frame_id = ?, position = ?, extent = ?, pose = ? WHERE id = ?",
+            (anchor.key_frame_id, *place, appearance_id),
         )
-    if posed:
-        db.execute("UPDATE appearances SET pose = ? WHERE id = ?", (pack_place(posed.percept.pose), appearance_id))
 
 
 def _write_boxes(db: sqlite3.Connection, appearance: sqlite3.Row, stretch: Sequence[Entry]) -> None:
@@ -127,15 +120,15 @@ def _write_boxes(db: sqlite3.Connection, appearance: sqlite3.Row, stretch: Seque
         )
 
 
-def _claim_frame(db: sqlite3.Connection, object_id: int, appearance_id: int, entry: Entry) -> None:
+def _claim_frame(db: sqlite3.Connection, stay_id: int, appearance_id: int, entry: Entry) -> None:
     """Keeps a few frames spread over the appearance. One that cuts the object gives way to any that does not."""
     db.execute(
-        "UPDATE shown SET appearance_id = ?, fresh = 0 WHERE tick = ? AND object_id = ?",
-        (appearance_id, entry.tick, object_id),
+        "UPDATE shown SET appearance_id = ?, fresh = 0 WHERE tick = ? AND stay_id = ?",
+        (appearance_id, entry.tick, stay_id),
     )
-    claims = db.execute("SELECT tick, whole FROM shown WHERE appearance_id = ? ORDER BY tick", (appearance_id,))
+    claims = db.execute("SELECT tick, truncated FROM shown WHERE appearance_id = ? ORDER BY tick", (appearance_id,))
     claimed = dict(claims.fetchall())
-    kept = [tick for tick, whole in claimed.items() if whole] or list(claimed)
+    kept = [tick for tick, truncated in claimed.items() if not truncated] or list(claimed)
     while len(kept) > MAX_FRAMES:
         del kept[_most_crowded(kept)]
     db.executemany(
@@ -144,15 +137,17 @@ def _claim_frame(db: sqlite3.Connection, object_id: int, appearance_id: int, ent
     )
 
 
-def tidy(db: sqlite3.Connection, object_id: int) -> None:
+def tidy(db: sqlite3.Connection, stay_id: int) -> None:
     """Releases the frames of all but the last appearance and the newest glimpse, and thins out old appearances."""
     rows = db.execute(
-        "SELECT id, tick, clear_ns FROM appearances WHERE object_id = ? ORDER BY tick", (object_id,)
+        "SELECT id, tick, clear_ns FROM appearances WHERE stay_id = ? ORDER BY tick", (stay_id,)
     ).fetchall()
+    if not rows:
+        return
     last = max(range(len(rows)), key=lambda n: (rows[n]["clear_ns"] >= LASTING_NS, n))
     db.execute(
-        "UPDATE shown SET appearance_id = NULL WHERE object_id = ? AND appearance_id NOT IN (?, ?)",
-        (object_id, rows[last]["id"], rows[-1]["id"]),
+        "UPDATE shown SET appearance_id = NULL WHERE stay_id = ? AND appearance_id NOT IN (?, ?)",
+        (stay_id, rows[last]["id"], rows[-1]["id"]),
     )
     del rows[last]
     while len(rows) >= MAX_APPEARANCES:

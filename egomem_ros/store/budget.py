@@ -13,24 +13,34 @@ def used_bytes(db: sqlite3.Connection) -> int:
     return int((pages - free) * size)
 
 
-def enforce(db: sqlite3.Connection, budget_bytes: float) -> bool:
-    """Frees space until the rest fits. Returns False if named objects alone are too much."""
+def enforce(db: sqlite3.Connection, budget_bytes: float) -> tuple[bool, list[int]]:
+    """Frees space until the rest fits. Returns False if named objects alone are too much, and the evicted ids."""
     limit = 0.99 * budget_bytes - HEADROOM_BYTES
     while used_bytes(db) > limit:
         if not db.execute("DELETE FROM frames WHERE tick = (SELECT min(tick) FROM frames)").rowcount:
-            return _drop_weak_objects(db, limit - min((1 - SLACK) * limit, JOURNAL_BYTES / 2))
-    return True
+            return _evict_weak_objects(db, limit - min((1 - SLACK) * limit, JOURNAL_BYTES / 2))
+    return True, []
 
 
-def _drop_weak_objects(db: sqlite3.Connection, limit: float) -> bool:
+def erase(db: sqlite3.Connection, object_id: int, *, evicted: bool) -> None:
+    """Deletes an object. Its ids are marked, so that what the tracker has yet to say of it is ignored."""
+    stays = "SELECT id FROM stays WHERE object_id = ?"
+    db.execute(f"UPDATE ids SET stay_id = NULL, evicted = ? WHERE stay_id IN ({stays})", (evicted, object_id))
+    db.execute("DELETE FROM objects WHERE id = ?", (object_id,))
+
+
+def _evict_weak_objects(db: sqlite3.Connection, limit: float) -> tuple[bool, list[int]]:
     """An object is weak if it was seen briefly, with little confidence, and long ago; more so if it has gone."""
     weakest = db.execute(
-        """SELECT objects.id FROM objects LEFT JOIN appearances ON appearances.id = latest, about WHERE name = ''
-        ORDER BY (0.1 + min(evidence, 10)) / (1 + (status = 'missing')) / (1 + about.tick - appearances.tick), 1"""
+        """SELECT object_id FROM stays JOIN objects ON objects.id = object_id
+        LEFT JOIN appearances ON appearances.id = latest, about GROUP BY object_id HAVING max(name) = ''
+        ORDER BY (0.1 + min(sum(evidence), 10)) / (1 + max(stays.id = stay_id AND presence <= 0))
+        / (1 + about.tick - appearances.tick), 1"""
     ).fetchall()
+    evicted = []
     for (object_id,) in weakest:
-        db.execute("DELETE FROM objects WHERE id = ?", (object_id,))
-        db.execute("DELETE FROM retired WHERE survivor = ?", (object_id,))
+        erase(db, object_id, evicted=True)
+        evicted.append(object_id)
         if used_bytes(db) <= limit:
-            return True
-    return False
+            return True, evicted
+    return False, evicted

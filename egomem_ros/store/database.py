@@ -76,6 +76,7 @@ class Database:
         other = copy.copy(self)
         other._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         other._connection.row_factory = sqlite3.Row
+        other._connection.execute("PRAGMA foreign_keys = ON")
         with self._turn, self._explained():
             self._connection.backup(other._connection)
         return other

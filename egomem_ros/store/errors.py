@@ -12,5 +12,15 @@ class QueryError(EgomemError):
 
 
 class UnknownObjectError(QueryError):
+    MESSAGE = "there is no object {} in the memory"
+
     def __init__(self, object_id: int) -> None:
-        super().__init__(f"there is no object {object_id} in the memory")
+        super().__init__(self.MESSAGE.format(object_id))
+
+
+class EvictedObjectError(UnknownObjectError):
+    MESSAGE = "object {} was evicted, to keep the memory within budget_mb"
+
+
+class LostHistoryError(UnknownObjectError):
+    MESSAGE = "where object {} was then is no longer known"

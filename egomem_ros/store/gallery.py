@@ -1,4 +1,4 @@
-"""The views by which an object is recognised: which are kept, and their summary for the search index."""
+"""The views by which a thing is recognised: which are kept, and their summary for the search index."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.networks.photo_scorer import linear, load_matcher, relevance_cues, sigmoid
 from egomem_ros.records import Observation
-from egomem_ros.store.errors import StoreError
 from egomem_ros.store.schema import pack_vector, unpack_vectors
 from egomem_ros.store.settings import MemorySettings
 
@@ -19,42 +18,35 @@ MAX_PAPER_VIEWS = 256  # MR2 keeps every relevant view of an appearance, which a
 
 @dataclass(frozen=True)
 class Gallery:
-    """The stored views of one object, oldest first; each array has a row for each."""
+    """Stored views, oldest first; each array has a row for each."""
 
     ids: Array
     appearances: Array
-    features: Array
-    colours: Array
-    reids: Array
-    relevance: Array
     pixels: Array
-
-    @property
-    def descriptors(self) -> Array:
-        return np.hstack([self.features, self.colours, self.reids])
+    relevance: Array
+    descriptors: Array  # the embeddings, end to end
 
 
-def read(db: sqlite3.Connection, object_id: int) -> Gallery | None:
-    rows = _rows(db, object_id)
+def read(db: sqlite3.Connection, stay_id: int) -> Gallery | None:
+    rows = _rows(db, stay_id)
     return _gallery(rows) if rows else None
 
 
-def _rows(db: sqlite3.Connection, object_id: int) -> list[Any]:
-    columns = "id, appearance_ns, pixels, relevance, feature, colour, fingerprint"
-    return db.execute(f"SELECT {columns} FROM views WHERE object_id = ? ORDER BY id", (object_id,)).fetchall()
+def _rows(db: sqlite3.Connection, stay_id: int, whole_object: bool = False) -> list[Any]:
+    kin = "SELECT kin.id FROM stays JOIN stays AS kin USING (object_id) WHERE stays.id = ?" if whole_object else "?"
+    columns = "id, appearance_ns, pixels, relevance, vector, stay_id"
+    return db.execute(f"SELECT {columns} FROM views WHERE stay_id IN ({kin}) ORDER BY id", (stay_id,)).fetchall()
 
 
 def _gallery(rows: Sequence[Any]) -> Gallery:
-    ids, appearances, pixels, relevances, *blobs = map(list, zip(*rows))
-    features, colours, reids = map(unpack_vectors, blobs)
-    return Gallery(
-        np.array(ids), np.array(appearances), features, colours, reids, np.array(relevances), np.array(pixels)
-    )
+    *columns, vectors, _ = zip(*rows)
+    ids, appearances, pixels, relevances = map(np.array, columns)
+    return Gallery(ids, appearances, pixels, relevances, unpack_vectors(list(vectors)))
 
 
 def add(
     db: sqlite3.Connection,
-    object_id: int,
+    stay_id: int,
     observation: Observation,
     stamp_ns: int,
     appearance_ns: int,
@@ -63,31 +55,19 @@ def add(
     """Stores the view of an observation, if the policy keeps it."""
     view = observation.view
     assert view
-    rows, descriptor = _rows(db, object_id), view.descriptor
-    feature, colour, fingerprint = map(pack_vector, (descriptor.feature, descriptor.colour, descriptor.reid))
-    if any(row["feature"] == feature for row in rows):
-        return  # perception sends a view again when its object returns
-    stored = db.execute("SELECT length(feature), length(colour) FROM views LIMIT 1").fetchone()
-    if stored and tuple(stored) != (len(feature), len(colour)):
-        raise StoreError("perception and the memory use different descriptor models; give both the same settings")
-    described = (
-        relevance(descriptor.feature, observation.pixels, observation.whole, settings),
-        feature,
-        colour,
-        fingerprint,
-    )
-    gallery = _gallery([*rows, (0, appearance_ns, observation.pixels, *described)])
-    kept = _kept_views(gallery, settings)
+    rows, vector = _rivals(db, stay_id, settings), pack_vector(view.descriptor.vector)
+    if any(row["vector"] == vector for row in rows):
+        return  # perception sends a view again to a tracker that has restarted
+    pixels, truncated = int(observation.pixels), bool(observation.truncated)
+    worth = relevance(view.descriptor.feature, pixels, not truncated, settings)
+    kept = _kept_views(_gallery([*rows, (0, appearance_ns, pixels, worth, vector, stay_id)]), settings)
     if list(kept) == list(range(len(rows))):
-        return  # the new view is the one that adds least, as most are once an object is well known
-    quality = int(observation.pixels), bool(observation.whole), float(view.sharpness)
-    added = db.execute(
-        "INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (object_id, stamp_ns, appearance_ns, *quality, *described),
-    )
-    db.execute("INSERT INTO crops VALUES (?, ?, ?)", (added.lastrowid, view.crop, view.mask))
-    gallery.ids[-1] = added.lastrowid
-    _keep(db, object_id, gallery, kept)
+        return  # the new view is the one that adds least, as most are once a thing is well known
+    if len(rows) in kept:
+        values = stay_id, stamp_ns, appearance_ns, pixels, truncated, float(view.sharpness), worth, vector
+        added = db.execute("INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
+        db.execute("INSERT INTO crops VALUES (?, ?, ?)", (added.lastrowid, view.crop, view.mask))
+    _keep(db, stay_id, rows, kept)
 
 
 def relevance(feature: Array, pixels: int, whole: bool, settings: MemorySettings) -> float:
@@ -103,23 +83,29 @@ def summarise(descriptors: Array, weights: Array) -> Array:
     return summary
 
 
-def curate(db: sqlite3.Connection, object_id: int, settings: MemorySettings) -> None:
+def curate(db: sqlite3.Connection, stay_id: int, settings: MemorySettings) -> None:
     """Drops the views that the policy does not keep, and summarises the others."""
-    if gallery := read(db, object_id):
-        _keep(db, object_id, gallery, _kept_views(gallery, settings))
+    if rows := _rivals(db, stay_id, settings):
+        _keep(db, stay_id, rows, _kept_views(_gallery(rows), settings))
 
 
-def summarise_anew(db: sqlite3.Connection, object_id: int) -> None:
-    """Keeps every view, whatever policy they were chosen by."""
-    if gallery := read(db, object_id):
-        _keep(db, object_id, gallery, range(len(gallery.ids)))
+def summarise_anew(db: sqlite3.Connection, stay_id: int) -> None:
+    db.execute("DELETE FROM summaries WHERE stay_id = ?", (stay_id,))
+    if gallery := read(db, stay_id):
+        summary = summarise(gallery.descriptors, gallery.relevance)
+        db.execute("INSERT INTO summaries VALUES (NULL, ?, ?)", (stay_id, pack_vector(summary)))
 
 
-def _keep(db: sqlite3.Connection, object_id: int, gallery: Gallery, kept: Sequence[int]) -> None:
-    dropped = [(view,) for number, view in enumerate(gallery.ids.tolist()) if number not in kept]
-    db.executemany("DELETE FROM views WHERE id = ?", dropped)
-    summary = summarise(gallery.descriptors[kept], gallery.relevance[kept])
-    db.execute("INSERT OR REPLACE INTO summaries VALUES (NULL, ?, ?)", (object_id, pack_vector(summary)))
+def _rivals(db: sqlite3.Connection, stay_id: int, settings: MemorySettings) -> list[Any]:
+    """Ours chooses among a stay's views, so that a wrong link spoils no gallery. ESOM chooses among an object's."""
+    return _rows(db, stay_id, whole_object=settings.view_policy != "diverse")
+
+
+def _keep(db: sqlite3.Connection, stay_id: int, rows: Sequence[Any], kept: Sequence[int]) -> None:
+    dropped = [row for number, row in enumerate(rows) if number not in kept]
+    db.executemany("DELETE FROM views WHERE id = ?", [(row["id"],) for row in dropped])
+    for each in {stay_id, *(row["stay_id"] for row in dropped)}:
+        summarise_anew(db, each)
 
 
 def _kept_views(gallery: Gallery, settings: MemorySettings) -> Sequence[int]:
@@ -131,7 +117,8 @@ def _kept_views(gallery: Gallery, settings: MemorySettings) -> Sequence[int]:
 def diverse_views(gallery: Gallery, most: int) -> Sequence[int]:
     """Drops, one by one, the view that adds least: a poor one, or one much like another."""
     kept = list(range(len(gallery.ids)))
-    unlike = 2 - gallery.features @ gallery.features.T - gallery.colours @ gallery.colours.T
+    products = gallery.descriptors @ gallery.descriptors.T
+    unlike = (products.diagonal() + products.diagonal()[:, None]) / 2 - products
     np.fill_diagonal(unlike, np.inf)
     while len(kept) > most:
         worth = np.sqrt(np.maximum(unlike.min(axis=1), 1e-4)) * gallery.relevance

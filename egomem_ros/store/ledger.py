@@ -1,28 +1,18 @@
-"""Applies what the tracker reports to the tables: corrections, then events, then sightings."""
+"""Applies what the tracker reports to the tables: sessions, revisions, stays, events, and then sightings."""
 
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
-from egomem_ros.records import SECOND_NS, Correction, Event, EventKind, Status, TrackUpdate
-from egomem_ros.store import appearances, gallery
+from egomem_ros.records import SECOND_NS, Event, EventKind, StayState, TrackUpdate
+from egomem_ros.store import appearances, embeddings, gallery, history, key_frames
 from egomem_ros.store.appearances import Entry
-from egomem_ros.store.catalogue import resolve
-from egomem_ros.store.schema import pack_place
+from egomem_ros.store.key_frames import KeyFrames
+from egomem_ros.store.schema import pack_array
 from egomem_ros.store.settings import MemorySettings
 
-MAX_EVENTS = 200  # for each object
-STATUS_AFTER = {
-    EventKind.APPEARED: Status.PRESENT,
-    EventKind.MOVED: Status.PRESENT,
-    EventKind.FOUND_AGAIN: Status.PRESENT,
-    EventKind.VERIFIED: Status.PRESENT,
-    EventKind.MISSING: Status.MISSING,
-    EventKind.UNVERIFIED: Status.UNVERIFIED,
-}
+PRUNING_TICKS = 8192
 
 
 @dataclass(frozen=True)
@@ -31,156 +21,160 @@ class Arrival:
     previous_ns: int | None  # the stamp of the camera's previous frame, if the clock has run on from it
 
 
-def record(db: sqlite3.Connection, arrivals: Sequence[Arrival], settings: MemorySettings) -> None:
-    """Sightings are gathered until something happens to an object, since one write for many is far cheaper."""
-    tick = db.execute("SELECT tick FROM about").fetchone()[0]
-    gathered: list[Entry] = []
-    for arrival in arrivals:
-        tick += 1
+class Ledger:
+    """Serves one transaction. Sightings are gathered, since one write for many is far cheaper."""
+
+    def __init__(self, db: sqlite3.Connection, settings: MemorySettings) -> None:
+        self._db, self._settings, self._key_frames = db, settings, KeyFrames(db)
+        self._gathered: dict[tuple[int, str], list[Entry]] = defaultdict(list)  # by stay and camera
+        self._changed: set[int] = set()  # objects whose stays or last sightings are others now
+
+    def record(self, arrivals: Sequence[Arrival]) -> None:
+        db = self._db
+        first = db.execute("SELECT tick FROM about").fetchone()[0] + 1
+        for tick, arrival in enumerate(arrivals, first):
+            self._apply(arrival, tick)
+        self._write_sightings()
+        self._update_objects()
+        db.execute("UPDATE about SET tick = tick + ?", (len(arrivals),))
+        if (first + len(arrivals)) // PRUNING_TICKS > first // PRUNING_TICKS:
+            key_frames.prune(db)
+
+    def _apply(self, arrival: Arrival, tick: int) -> None:
         update, percept = arrival.update, arrival.update.percept
-        if update.correction or update.events:
-            _write_sightings(db, gathered, settings)
-            gathered = []
-        if update.correction:
-            _correct(db, update.correction, percept.world_frame, unverified=percept.correction is None)
+        gone = [state for state in update.stays if state.folded_into or not state.object_id]
+        if update.revisions or update.sessions or gone:
+            self._write_sightings()
+        self._key_frames.write_sessions(update.sessions)
+        for revision in update.revisions:
+            self._key_frames.revise(revision)
+        for state in update.stays:
+            if state.object_id and not state.folded_into:
+                self._write_stay(state, update)
         for event in update.events:
-            _write_event(db, event, update, settings)
-        pictured = not settings.crops_only and _store_frame(db, tick, update)
-        gathered += [Entry(sighting, percept, tick, arrival.previous_ns, pictured) for sighting in update.sightings]
-    _write_sightings(db, gathered, settings)
-    worlds = [arrival.update.percept.world_frame for arrival in arrivals if arrival.update.percept.pose is not None]
-    db.execute(
-        "UPDATE about SET tick = ?, world_frame = coalesce(?, world_frame)", (tick, worlds[-1] if worlds else None)
-    )
+            self._write_event(event)
+        for state in gone:
+            self._fold(state.stay_id, state.folded_into)
+        pictured = not self._settings.crops_only and self._store_frame(tick, update)
+        for sighting in update.sightings:
+            entry = Entry(sighting, percept, tick, arrival.previous_ns, pictured)
+            self._gathered[sighting.stay_id, percept.camera].append(entry)
 
+    def _owner(self, stay_id: int) -> int | None:
+        row = self._db.execute("SELECT object_id FROM stays WHERE id = ?", (stay_id,)).fetchone()
+        return row[0] if row else None
 
-def _store_frame(db: sqlite3.Connection, tick: int, update: TrackUpdate) -> bool:
-    """Stores the picture once for all its objects, unless it shows one that was forgotten a moment ago."""
-    percept = update.percept
-    if not percept.picture or not update.sightings:
-        return False
-    shown = [(resolve(db, sighting.object_id), sighting.observation) for sighting in update.sightings]
-    if not all(object_id for object_id, _ in shown):
-        return False
-    db.execute("INSERT INTO frames VALUES (?, ?, ?, ?)", (tick, percept.camera, percept.stamp_ns, percept.picture))
-    db.executemany(
-        "INSERT INTO shown VALUES (?, ?, NULL, 1, ?, ?, ?, ?, ?)",
-        [(tick, object_id, bool(seen.whole), *map(float, seen.box)) for object_id, seen in shown],
-    )
-    return True
-
-
-def _write_sightings(db: sqlite3.Connection, entries: Iterable[Entry], settings: MemorySettings) -> None:
-    by_object: dict[tuple[int, str], list[Entry]] = defaultdict(list)
-    for entry in entries:
-        by_object[entry.sighting.object_id, entry.percept.camera].append(entry)
-    for (given_id, _), group in by_object.items():
-        if not (object_id := _admit(db, given_id, group[0].percept.stamp_ns)):
-            continue
-        for stretch in appearances.split(group):
-            start_ns = appearances.write(db, object_id, stretch)
-            for entry in stretch:
-                if entry.sighting.observation.view:
-                    gallery.add(db, object_id, entry.sighting.observation, entry.percept.stamp_ns, start_ns, settings)
-        seen = [entry.sighting.observation for entry in group]
+    def _write_stay(self, state: StayState, update: TrackUpdate) -> None:
+        db = self._db
+        before = db.execute("SELECT object_id, parent_id FROM stays WHERE id = ?", (state.stay_id,)).fetchone()
+        if (not before or before["object_id"] != state.object_id) and not self._admit(state, before, update):
+            return
+        anchor = self._key_frames.at(state.session_id, state.stamp_ns, update.percept.pose)
         db.execute(
-            """UPDATE objects SET evidence = evidence + :evidence, label = coalesce(:label, label),
-            status = CASE WHEN :placed OR status = 'missing' THEN 'present' ELSE status END,
-            latest = (SELECT id FROM appearances WHERE object_id = :id ORDER BY tick DESC LIMIT 1) WHERE id = :id""",
-            {
-                "id": object_id,
-                "evidence": float(sum(e.period_ns / SECOND_NS * e.sighting.observation.score for e in group)),
-                "label": next((observation.label for observation in reversed(seen) if observation.label), None),
-                "placed": any(observation.position is not None for observation in seen),
-            },
+            """UPDATE stays SET object_id = ?, parent_id = ?, probability = ?, runner_up_id = ?,
+            runner_up_probability = ?, presence = ?, key_frame_id = ?, position = ?, surface = ?, extent = ?,
+            spans = ?, size = ? WHERE id = ?""",
+            (
+                *(state.object_id, *vars(state.link).values(), *vars(state.runner_up).values(), state.presence),
+                *(anchor.key_frame_id, anchor.pack_points(state.position), anchor.pack_points(state.surface)),
+                *(*map(pack_array, (state.extent, state.spans, state.size)), state.stay_id),
+            ),
         )
 
-
-def _admit(db: sqlite3.Connection, given_id: int, stamp_ns: int) -> int | None:
-    """Returns the id under which an object is stored, adding it if it is new; None if it was forgotten."""
-    object_id = resolve(db, given_id)
-    new = "INSERT OR IGNORE INTO objects (id, first_seen_ns) VALUES (?, ?)"
-    if object_id and db.execute(new, (object_id, stamp_ns)).rowcount:
-        db.execute("UPDATE about SET next_id = max(next_id, ? + 1)", (object_id,))
-    return object_id
-
-
-def _write_event(db: sqlite3.Connection, event: Event, update: TrackUpdate, settings: MemorySettings) -> None:
-    if event.kind in (EventKind.APPEARED, EventKind.MERGED):
-        _admit(db, event.object_id, event.stamp_ns)
-    object_id, position = resolve(db, event.object_id), pack_place(event.position)
-    if not object_id or not db.execute("SELECT 1 FROM objects WHERE id = ?", (object_id,)).fetchone():
-        return
-    if event.kind is EventKind.MERGED:
-        _merge(db, object_id, int(event.merged_id), settings)
-    else:
-        db.execute("UPDATE objects SET status = ? WHERE id = ?", (STATUS_AFTER[event.kind].value, object_id))
-    sighted = any(sighting.object_id == event.object_id for sighting in update.sightings)
-    if position and not sighted and STATUS_AFTER.get(event.kind) is Status.PRESENT:
+    def _admit(self, state: StayState, before: sqlite3.Row | None, update: TrackUpdate) -> bool:
+        """Makes ready for a stay that is new to its object. The tracker may not have heard yet that this was erased."""
+        db, ids = self._db, {"object": state.object_id, "stay": state.stay_id, "now": update.percept.stamp_ns}
         db.execute(
-            "UPDATE appearances SET position = ?, frame_id = ? WHERE id = (SELECT latest FROM objects WHERE id = ?)",
-            (position, update.percept.world_frame, object_id),
+            "UPDATE about SET next_id = max(next_id, :object + 1), next_stay_id = max(next_stay_id, :stay + 1)", ids
         )
-    db.execute(
-        "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?)",
-        (object_id, event.kind.value, event.stamp_ns, position, int(event.merged_id)),
-    )
-    db.execute(
-        "DELETE FROM events WHERE id IN (SELECT id FROM events WHERE object_id = ? ORDER BY id DESC LIMIT -1 OFFSET ?)",
-        (object_id, MAX_EVENTS),
-    )
+        if db.execute("SELECT 1 FROM ids WHERE id = :object AND stay_id IS NULL", ids).fetchone():
+            return False
+        db.execute("INSERT OR IGNORE INTO objects (id) VALUES (:object)", ids)
+        db.execute("INSERT OR IGNORE INTO stays (id, object_id, first_seen_ns) VALUES (:stay, :object, :now)", ids)
+        db.execute("INSERT OR IGNORE INTO ids (id, stay_id) VALUES (:object, :stay)", ids)
+        self._changed.add(state.object_id)
+        if before:
+            self._changed.add(before["object_id"])
+            # The view that the text index has of the object may have been this stay's.
+            db.execute("DELETE FROM text_embeddings WHERE view_id IN (SELECT id FROM views WHERE stay_id = :stay)", ids)
+            if before["parent_id"] not in (0, state.link.stay_id):
+                history.undo_arrival(db, state.stay_id)
+        return True
 
+    def _write_event(self, event: Event) -> None:
+        stay = self._db.execute(
+            f"""SELECT stays.id, object_id, key_frame_id, {key_frames.COLUMNS} FROM stays {key_frames.JOIN}
+            WHERE stays.id = :stay OR object_id = :object ORDER BY stays.id = :stay DESC, stays.id DESC""",
+            {"stay": event.stay_id, "object": event.object_id},
+        ).fetchone()
+        if stay and event.kind is not EventKind.EVICTED:
+            history.write(self._db, event, stay)
 
-def _merge(db: sqlite3.Connection, survivor: int, merged: int, settings: MemorySettings) -> None:
-    """The survivor takes over the other's views, appearances, history and name, and the status of the last seen."""
-    if merged == survivor or resolve(db, merged) != merged:
-        return
-    ids = {"survivor": survivor, "merged": merged}
-    db.execute("UPDATE retired SET survivor = :survivor WHERE survivor = :merged", ids)
-    db.execute("INSERT INTO retired VALUES (:merged, :survivor)", ids)
-    db.execute("UPDATE about SET next_id = max(next_id, :merged + 1)", ids)
-    for table in ("appearances", "shown", "views", "events"):
-        db.execute(f"UPDATE {table} SET object_id = :survivor WHERE object_id = :merged", ids)
-    if other := db.execute("SELECT * FROM objects WHERE id = :merged", ids).fetchone():
-        latest = db.execute("SELECT id, max(tick) FROM appearances WHERE object_id = :survivor", ids).fetchone()[0]
-        db.execute(
-            """UPDATE objects SET name = coalesce(nullif(name, ''), :name), label = coalesce(nullif(label, ''), :label),
-            evidence = evidence + :evidence, status = CASE WHEN :newest = :latest THEN :status ELSE status END,
-            first_seen_ns = min(first_seen_ns, :first_seen_ns), latest = :newest WHERE id = :survivor""",
-            {**dict(other), **ids, "newest": latest},
+    def _fold(self, stay_id: int, into: int) -> None:
+        """Gives all that is stored of a stay to another, or drops it if there is none."""
+        db, ids = self._db, {"stay": stay_id, "into": into}
+        if not (stay := db.execute("SELECT * FROM stays WHERE id = :stay", ids).fetchone()):
+            return
+        if owner := self._owner(into):
+            for table in ("appearances", "shown", "views", "events", "ids"):
+                db.execute(f"UPDATE {table} SET stay_id = :into WHERE stay_id = :stay", ids)
+            db.execute(
+                """UPDATE stays SET name = coalesce(nullif(:name, ''), name),
+                label = coalesce(nullif(:label, ''), label), evidence = evidence + :evidence WHERE id = :into""",
+                {**dict(stay), **ids},
+            )
+            appearances.tidy(db, into)
+            gallery.curate(db, into, self._settings)
+            self._changed.add(owner)
+        elif stay["name"]:  # a name is never lost, so it goes back to the stay that this one was taken for
+            db.execute("UPDATE stays SET name = :name WHERE id = :parent_id", dict(stay))
+        db.execute("DELETE FROM stays WHERE id = :stay", ids)
+        self._changed.add(stay["object_id"])
+
+    def _store_frame(self, tick: int, update: TrackUpdate) -> bool:
+        """Stores the picture once for all its objects, unless it shows one that was forgotten a moment ago."""
+        db, percept, sightings = self._db, update.percept, update.sightings
+        if not percept.picture or not sightings or not all(self._owner(each.stay_id) for each in sightings):
+            return False
+        db.execute("INSERT INTO frames VALUES (?, ?, ?, ?)", (tick, percept.camera, percept.stamp_ns, percept.picture))
+        db.executemany(
+            "INSERT INTO shown VALUES (?, ?, NULL, 1, ?, ?, ?, ?, ?)",
+            [
+                (tick, each.stay_id, bool(each.observation.truncated), *map(float, each.observation.box))
+                for each in sightings
+            ],
         )
-        db.execute("DELETE FROM objects WHERE id = :merged", ids)
-        if latest:
-            appearances.tidy(db, survivor)
-        gallery.curate(db, survivor, settings)
+        return True
 
+    def _write_sightings(self) -> None:
+        db = self._db
+        for (stay_id, _), entries in self._gathered.items():
+            if not (owner := self._owner(stay_id)):
+                continue
+            self._changed.add(owner)
+            for stretch in appearances.split(entries):
+                start_ns = appearances.write(db, stay_id, stretch, self._key_frames)
+                for entry in stretch:
+                    if view := entry.sighting.observation.view:
+                        embeddings.check_sizes(db, view.descriptor)
+                        gallery.add(
+                            db, stay_id, entry.sighting.observation, entry.percept.stamp_ns, start_ns, self._settings
+                        )
+            evidence = sum(each.period_ns / SECOND_NS * each.sighting.observation.score for each in entries)
+            label = next(filter(None, (each.sighting.observation.label for each in reversed(entries))), None)
+            db.execute(
+                "UPDATE stays SET evidence = evidence + ?, label = coalesce(?, label) WHERE id = ?",
+                (float(evidence), label, stay_id),
+            )
+        self._gathered.clear()
 
-def _correct(db: sqlite3.Connection, correction: Correction, world_frame: str, *, unverified: bool) -> None:
-    """Moves each stored place with the pose that it was seen from.
-
-    A loop closure revises the present world, and a re-alignment brings unverified objects into it.
-    """
-    db.execute(
-        """UPDATE appearances SET frame_id = :frame WHERE frame_id != :frame AND :frame != ''
-        AND object_id IN (SELECT id FROM objects WHERE (status = 'unverified') = :unverified)""",
-        {"frame": world_frame, "unverified": unverified},
-    )
-    for table, stamp, column in (
-        ("appearances", "end_ns", "position"),
-        ("appearances", "end_ns", "pose"),
-        ("events", "stamp_ns", "position"),
-    ):
-        rows = db.execute(
-            f"""SELECT {table}.id, {stamp}, {column} FROM {table} JOIN objects ON objects.id = object_id
-            WHERE {column} IS NOT NULL AND (status = 'unverified') = ?""",
-            (unverified,),
-        ).fetchall()
-        if rows:
-            ids, stamps, blobs = zip(*rows)
-            moves = np.array([correction.at(stamp) for stamp in stamps])
-            old = np.frombuffer(b"".join(blobs), "<f8")
-            if column == "pose":
-                new = moves @ old.reshape(-1, 4, 4)
-            else:
-                new = (moves[:, :3, :3] @ old.reshape(-1, 3, 1))[..., 0] + moves[:, :3, 3]
-            db.executemany(f"UPDATE {table} SET {column} = ? WHERE id = ?", zip(map(pack_place, new), ids))
+    def _update_objects(self) -> None:
+        rows = [(object_id,) for object_id in self._changed]
+        self._db.executemany(
+            "DELETE FROM objects WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM stays WHERE object_id = ?1)", rows
+        )
+        self._db.executemany(
+            """UPDATE objects SET latest = (SELECT appearances.id FROM stays JOIN appearances ON stay_id = stays.id
+            WHERE object_id = ?1 ORDER BY tick DESC, stay_id DESC LIMIT 1) WHERE id = ?1""",
+            rows,
+        )

@@ -1,6 +1,6 @@
 """The layout of the memory file, and how arrays are kept in its columns.
 
-A change to the layout raises VERSION and adds a migration. A file of each version is kept in test/memory.
+A change to the layout raises VERSION and adds a step to `migrations`. A file of each version is kept in test/memory.
 """
 
 import numpy as np
@@ -8,45 +8,76 @@ import numpy as np
 from egomem_ros.geometry import Array
 
 APPLICATION_ID = 0x45474F4D  # "EGOM"
-VERSION = 2
-MIGRATIONS = {  # from each earlier version to the next
-    1: (
-        "ALTER TABLE about ADD COLUMN fingerprinted_by INTEGER NOT NULL DEFAULT 0",
-        "ALTER TABLE views ADD COLUMN fingerprint BLOB NOT NULL DEFAULT x''",
-    ),
-}
+VERSION = 3
 
 # Clocks can jump back, so order comes from `tick`, which counts the frames that the memory has received.
+# A position, a surface or a camera's pose is relative to the key frame that its row names. Such arrays are float64.
 TABLES = """
 CREATE TABLE about (
     descriptor_model TEXT NOT NULL,
     crop_size INTEGER NOT NULL,
     text_model TEXT NOT NULL DEFAULT '',
-    world_frame TEXT NOT NULL DEFAULT '',
-    map_id TEXT NOT NULL DEFAULT '',
     next_id INTEGER NOT NULL DEFAULT 1,
     tick INTEGER NOT NULL DEFAULT 0,
     bookmark TEXT NOT NULL DEFAULT '',  -- the writer's own note of how far it has come
-    fingerprinted_by INTEGER NOT NULL DEFAULT 0  -- the checksum of the network's weights
+    next_stay_id INTEGER NOT NULL DEFAULT 1
+);
+CREATE TABLE embeddings (  -- the parts of a view's vector, in the order of their rows
+    name TEXT NOT NULL,
+    made_by TEXT NOT NULL,
+    size INTEGER NOT NULL  -- 0 until a view has been stored
+);
+CREATE TABLE maps (
+    id INTEGER PRIMARY KEY,
+    map_id TEXT NOT NULL,  -- the user's name for it
+    frame_id TEXT NOT NULL
+);
+CREATE TABLE sessions (  -- mapping sessions; the last is the current one
+    id INTEGER PRIMARY KEY,
+    map INTEGER NOT NULL
+);
+CREATE TABLE key_frames (
+    id INTEGER PRIMARY KEY,
+    session_id INTEGER NOT NULL,
+    stamp_ns INTEGER NOT NULL,
+    pose BLOB,  -- in the session's map; NULL once it has proved wrong
+    UNIQUE (session_id, stamp_ns)
 );
 CREATE TABLE objects (
     id INTEGER PRIMARY KEY,
-    name TEXT NOT NULL DEFAULT '',
-    label TEXT NOT NULL DEFAULT '',
-    status TEXT NOT NULL DEFAULT 'present',
-    first_seen_ns INTEGER NOT NULL,
-    evidence REAL NOT NULL DEFAULT 0,  -- seconds in view, weighted by the discoverer's score
     latest INTEGER  -- the appearance that holds its last sighting
 );
-CREATE INDEX named_objects ON objects (name) WHERE name != '';
-CREATE TABLE retired (  -- ids that were merged into `survivor`, or forgotten if that is NULL
+CREATE TABLE stays (  -- one thing at rest in one place
     id INTEGER PRIMARY KEY,
-    survivor INTEGER
+    name TEXT NOT NULL DEFAULT '',
+    label TEXT NOT NULL DEFAULT '',
+    first_seen_ns INTEGER NOT NULL,
+    evidence REAL NOT NULL DEFAULT 0,  -- seconds in view, weighted by the discoverer's score
+    object_id INTEGER REFERENCES objects ON DELETE CASCADE,
+    parent_id INTEGER NOT NULL DEFAULT 0,  -- the earlier stay that it is linked to; 0 for an object's first
+    probability REAL NOT NULL DEFAULT 1,  -- of that link
+    runner_up_id INTEGER NOT NULL DEFAULT 0,
+    runner_up_probability REAL NOT NULL DEFAULT 0,
+    presence REAL NOT NULL DEFAULT 3,  -- the log-odds that the thing is still there
+    key_frame_id INTEGER,
+    position BLOB,
+    extent BLOB,
+    surface BLOB,  -- rows of a point and its colour
+    spans BLOB,  -- rows of a start and an end, on the tracker's clock
+    size BLOB
 );
-CREATE INDEX retired_by_survivor ON retired (survivor);
-CREATE TABLE appearances (  -- unbroken sightings of an object by one camera; the place is that of the last one
+CREATE INDEX stays_by_object ON stays (object_id);
+CREATE INDEX stays_by_runner_up ON stays (runner_up_id) WHERE runner_up_id != 0;
+CREATE INDEX named_stays ON stays (name) WHERE name != '';
+CREATE TABLE ids (  -- every object id that has been given out; it resolves to the object of the stay that got it
     id INTEGER PRIMARY KEY,
-    object_id INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
+    stay_id INTEGER,  -- NULL once it has been erased
+    evicted INTEGER NOT NULL DEFAULT 0  -- by the budget, rather than forgotten by a user
+);
+CREATE INDEX ids_by_stay ON ids (stay_id);
+CREATE TABLE appearances (  -- unbroken sightings of a stay by one camera; the place is that of the last one
+    id INTEGER PRIMARY KEY,
+    stay_id INTEGER NOT NULL REFERENCES stays ON DELETE CASCADE,
     camera TEXT NOT NULL,
     width INTEGER NOT NULL,
     height INTEGER NOT NULL,
@@ -55,12 +86,12 @@ CREATE TABLE appearances (  -- unbroken sightings of an object by one camera; th
     end_ns INTEGER NOT NULL,
     clear_ns INTEGER NOT NULL DEFAULT 0,  -- for how long it was large enough to be seen clearly
     stride_ns INTEGER NOT NULL DEFAULT 0,  -- the least time between its boxes, once they have been thinned
-    frame_id TEXT NOT NULL,
-    position BLOB,  -- 3 float64
-    extent BLOB,  -- 3 float64
-    pose BLOB  -- the camera's, 4x4 float64
+    position BLOB,
+    extent BLOB,
+    pose BLOB,  -- the camera's
+    key_frame_id INTEGER
 );
-CREATE INDEX appearances_by_object ON appearances (object_id, tick);
+CREATE INDEX appearances_by_stay ON appearances (stay_id, tick);
 CREATE TABLE boxes (
     appearance_id INTEGER NOT NULL REFERENCES appearances ON DELETE CASCADE,
     stamp_ns INTEGER NOT NULL,
@@ -73,16 +104,16 @@ CREATE TABLE frames (
     stamp_ns INTEGER NOT NULL,
     jpeg BLOB NOT NULL
 );
-CREATE TABLE shown (  -- every object in a frame; the frame is kept for as long as an appearance claims it
+CREATE TABLE shown (  -- every stay in a frame; the frame is kept for as long as an appearance claims it
     tick INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE,
-    object_id INTEGER NOT NULL,
+    stay_id INTEGER NOT NULL,
     appearance_id INTEGER REFERENCES appearances ON DELETE SET NULL,
     fresh INTEGER NOT NULL,  -- 1 only inside the transaction that stores the frame, until the claim is made
-    whole INTEGER NOT NULL,
+    truncated INTEGER NOT NULL,
     x0 REAL NOT NULL, y0 REAL NOT NULL, x1 REAL NOT NULL, y1 REAL NOT NULL
 );
 CREATE INDEX shown_by_frame ON shown (tick);
-CREATE INDEX shown_by_object ON shown (object_id);
+CREATE INDEX shown_by_stay ON shown (stay_id);
 CREATE INDEX shown_by_appearance ON shown (appearance_id);
 CREATE TRIGGER unclaimed_frames AFTER UPDATE OF appearance_id ON shown BEGIN
     DELETE FROM frames WHERE tick = old.tick
@@ -90,29 +121,27 @@ CREATE TRIGGER unclaimed_frames AFTER UPDATE OF appearance_id ON shown BEGIN
 END;
 CREATE TABLE views (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    object_id INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
+    stay_id INTEGER NOT NULL REFERENCES stays ON DELETE CASCADE,
     stamp_ns INTEGER NOT NULL,
     appearance_ns INTEGER NOT NULL,  -- the start of the appearance that it came from
     pixels INTEGER NOT NULL,
-    whole INTEGER NOT NULL,
+    truncated INTEGER NOT NULL,
     sharpness REAL NOT NULL,
     relevance REAL NOT NULL,
-    feature BLOB NOT NULL,  -- float16
-    colour BLOB NOT NULL,  -- float16
-    fingerprint BLOB NOT NULL DEFAULT x''  -- float16
+    vector BLOB NOT NULL  -- float16: its embeddings, end to end
 );
-CREATE INDEX views_by_object ON views (object_id);
+CREATE INDEX views_by_stay ON views (stay_id);
 CREATE TABLE crops (
     view_id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE,
     jpeg BLOB NOT NULL,
     mask BLOB NOT NULL  -- PNG
 );
-CREATE TABLE summaries (  -- the mean of an object's views; readers catch up by `revision`, which only rises
+CREATE TABLE summaries (  -- the mean of a stay's views; readers catch up by `revision`, which only rises
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
-    object_id INTEGER NOT NULL UNIQUE REFERENCES objects ON DELETE CASCADE,
-    vector BLOB NOT NULL  -- float16: feature, colour, fingerprint
+    stay_id INTEGER NOT NULL UNIQUE REFERENCES stays ON DELETE CASCADE,
+    vector BLOB NOT NULL  -- float16
 );
-CREATE TABLE meanings (  -- the text model's embedding of an object's best view
+CREATE TABLE text_embeddings (  -- the text model's embedding of an object's best view
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
     object_id INTEGER NOT NULL UNIQUE REFERENCES objects ON DELETE CASCADE,
     view_id INTEGER NOT NULL,
@@ -120,26 +149,24 @@ CREATE TABLE meanings (  -- the text model's embedding of an object's best view
 );
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
-    object_id INTEGER NOT NULL REFERENCES objects ON DELETE CASCADE,
+    stay_id INTEGER NOT NULL REFERENCES stays ON DELETE CASCADE,
     kind TEXT NOT NULL,
     stamp_ns INTEGER NOT NULL,
-    position BLOB,  -- 3 float64
-    merged_id INTEGER NOT NULL
+    position BLOB,
+    other_id INTEGER NOT NULL,  -- the merged or the parted one
+    key_frame_id INTEGER
 );
-CREATE INDEX events_by_object ON events (object_id);
+CREATE INDEX events_by_stay ON events (stay_id);
 """
 
 
-def pack_place(values: Array | None) -> bytes | None:
+def pack_array(values: Array | None) -> bytes | None:
     return None if values is None else np.asarray(values, "<f8").tobytes()
 
 
-def unpack_place(blob: bytes | None) -> Array | None:
-    """Returns a position, an extent or a 4x4 pose."""
-    if blob is None:
-        return None
-    values = np.frombuffer(blob, "<f8")
-    return values.reshape(4, 4) if len(values) == 16 else values
+def unpack_array(blob: bytes | None, *row: int) -> Array | None:
+    """Returns a vector, or rows of the given length."""
+    return None if blob is None else np.frombuffer(blob, "<f8").reshape(-1, *row)
 
 
 def pack_vector(vector: Array) -> bytes:

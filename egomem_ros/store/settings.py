@@ -13,10 +13,12 @@ class MemorySettings:
     crops_only: bool = setting(False, "Keep crops of objects and no whole frames. Frames stored earlier are erased.")
     view_policy: str = setting(
         "diverse",
-        "Which views of an object are kept: the most different good ones, or one of ESOM's four policies.",
+        "Which views are kept: the most different good ones, or one of ESOM's four policies.",
         choices=("diverse", "mr1", "mr2", "mr3", "mr4"),
     )
-    max_views: int = setting(12, "The most views of an object that the `diverse` policy keeps.", low=1, high=64)
+    max_views: int = setting(
+        12, "The most views of a thing in one place that the `diverse` policy keeps.", low=1, high=64
+    )
     retrieval: str = setting(
         "calibrated",
         "How photos are matched: by our calibrated score, or by ESOM's mean cosine or Siamese head.",

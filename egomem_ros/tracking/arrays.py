@@ -16,20 +16,11 @@ def grown(array: Array, size: int, fill: Any = 0, axis: int = 0) -> Array:
     return np.concatenate([array, np.full(shape, fill, array.dtype)], axis)
 
 
-def normalised(vectors: Array) -> Array:
-    units: Array = vectors / np.maximum(lengths(vectors), 1e-12)[..., None]
-    return units
-
-
-def lengths(vectors: Array) -> Array:
-    norms: Array = np.sqrt(np.einsum("...i,...i", vectors, vectors))
-    return norms
-
-
-def distances(a: Array, b: Array) -> Array:
-    """Returns the (len(a), len(b)) distances between two sets of points; NaN where a point is."""
-    apart: Array = np.sqrt(sum((a[:, None, axis] - b[:, axis]) ** 2 for axis in range(3)))
-    return apart
+def highest(scores: Array, count: int) -> Array:
+    """Returns the places of the highest scores, the highest first."""
+    best = np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
+    ranked: Array = best[np.argsort(-scores[best], kind="stable")]
+    return ranked
 
 
 def softmax(logits: Array) -> Array:

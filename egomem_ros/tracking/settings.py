@@ -8,12 +8,14 @@ from egomem_ros.declaration import setting
 @dataclass(frozen=True)
 class TrackerSettings:
     assigner: str = setting("egomem", "Matches observations to tracks.", choices=("egomem", "whareformer", "lmk"))
-    map_id: str = setting("", "Names the world origin. Positions stored under the same name are trusted at once.")
+    map_id: str = setting("", "Names the map. Positions stored under the same name are trusted at once.")
     assigner_weights: str = setting("", "A file from `egomem train tracker`, in place of the shipped weights.")
     shortlist: int = setting(12, "How many tracks an observation is weighed against; 0 is all.", low=0, high=1000)
-    max_clusters: int = setting(8, "The most appearance clusters of one track; 0 is no limit.", low=0, high=1000)
+    max_clusters: int = setting(
+        8, "The most appearance clusters of a `whareformer` track; 0 is no limit.", low=0, high=1000
+    )
     conflicts: str = setting(
-        "greedy", "Settles observations that choose the same track.", choices=("greedy", "hungarian")
+        "greedy", "How `whareformer` settles observations that choose the same track.", choices=("greedy", "hungarian")
     )
     pruning: str = setting(
         "authors",

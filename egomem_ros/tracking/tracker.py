@@ -1,56 +1,34 @@
 """Gives observations lasting identities, and says what has appeared, moved or gone."""
 
-import dataclasses
-import math
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import numpy as np
+from safetensors.numpy import load_file
 
-from egomem_ros.records import SECOND_NS, Percept, Recollection, Sighting, Status, TrackUpdate
-from egomem_ros.tracking.arrays import normalised
-from egomem_ros.tracking.assigner import Assigner, PublishedAssigner
-from egomem_ros.tracking.banks import MovingAverage, Window
-from egomem_ros.tracking.choices import NEW
-from egomem_ros.tracking.continuity import Continuity
-from egomem_ros.tracking.cues import CUES
-from egomem_ros.tracking.denstream import DenStream
+from egomem_ros.records import EventKind, Notice, Percept, Recollection, Revision, Session, TrackUpdate
+from egomem_ros.tracking.alignment import Aligner
+from egomem_ros.tracking.assigner import Assigner
+from egomem_ros.tracking.features import FEATURES
 from egomem_ros.tracking.linker import Linker
-from egomem_ros.tracking.matchers import Lmk, Whareformer
-from egomem_ros.tracking.origins import Origins
+from egomem_ros.tracking.objects import SURE
 from egomem_ros.tracking.presence import Presence
-from egomem_ros.tracking.runs import NOWHERE, REST_SECONDS, Place, Run
+from egomem_ros.tracking.published.assigner import published_assigner
+from egomem_ros.tracking.recall import recalled_world
+from egomem_ros.tracking.reporter import Reporter
 from egomem_ros.tracking.settings import TrackerSettings
-from egomem_ros.tracking.tracks import NO_ROW, Tracks
-from egomem_ros.tracking.transformer import Transformer
-from egomem_ros.tracking.weights import SHIPPED, Projection, load_weights, weights_file
+from egomem_ros.tracking.stays import Stay
+from egomem_ros.tracking.weights import PRESENCE_FILE, SHIPPED, load_weights, weights_file
 
-LAG_SECONDS = 2.0  # a camera whose stamps lag more behind another's has a clock of its own
-JUMP_SECONDS = 30.0  # taken to have passed when the clock has jumped back
-LINGER_SECONDS = 3600.0  # a row without an id is dropped when unseen for this long
-LOCATION_WINDOW = 10  # Whareformer's second of video, at the rate that its discovery can keep on a GPU
-LMK_CONSTANTS = 0.68, 2.96, 0.66  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
+MAX_STAYS = 8  # of one object; beyond that, the oldest link becomes final
+BREAK_SECONDS = 0.5  # a shorter gap between two tracklets is a break in following, and no new visit
 
 
-def make_assigner(tracks: Tracks, settings: TrackerSettings) -> Assigner:
-    if settings.assigner == "lmk":
-        return PublishedAssigner(tracks, Lmk(MovingAverage(100), Window(1), *LMK_CONSTANTS), normalised)
+def make_assigner(settings: TrackerSettings) -> Assigner:
     path = Path(settings.assigner_weights or weights_file(SHIPPED, settings.assigner)).expanduser()
     if settings.assigner == "egomem":
-        return Linker(tracks, load_weights(path, len(CUES)), settings)
-    weights, clusters = load_weights(path, 2), DenStream(settings.pruning, settings.max_clusters)
-    matcher = Whareformer(clusters, Window(LOCATION_WINDOW), Transformer(weights), settings)
-    return PublishedAssigner(tracks, matcher, Projection.stored(weights, "feature"))
-
-
-@dataclasses.dataclass
-class _Source:
-    """One start of perception on one camera."""
-
-    session: int
-    epoch: int
-    offset_ns: int = 0  # from its stamps to the tracker's clock, which never runs back
-    heard: float = 0.0
+        return Linker(load_weights(path, len(FEATURES)), settings)
+    return published_assigner(settings, path)
 
 
 class Tracker:
@@ -58,123 +36,94 @@ class Tracker:
         self,
         settings: TrackerSettings,
         recollection: Recollection = Recollection(),  # noqa: B008
-        assigner: Callable[[Tracks, TrackerSettings], Assigner] = make_assigner,
+        assigner: Callable[[TrackerSettings], Assigner] = make_assigner,
+        presence: Presence | None = None,
     ) -> None:
-        self._settings, self._tracks = settings, Tracks(recollection.next_id)
-        self._assigner = assigner(self._tracks, settings)
-        self._presence, self._origins = Presence(self._tracks), Origins(self._tracks)
-        self._sources: dict[str, _Source] = {}
-        self._world_frame, self._map_id = recollection.world_frame, recollection.map_id
-        self._continuity = Continuity(self._tracks, self._assigner)
-        self._swept = -math.inf
-        self._recall(recollection)
+        self._assigner, self._presence = assigner(settings), presence or Presence(load_file(SHIPPED / PRESENCE_FILE))
+        self.world = world = recalled_world(recollection, settings.map_id, self._assigner)
+        self._aligner, self._reporter = Aligner(world.maps, world.objects), Reporter(world, self._assigner.hold_back)
+        self._reporter.recall(list(dict.fromkeys(map(world.objects.of, world.stays))))
+        self._folded: deque[tuple[int, int]] = deque(maxlen=1000)  # a notice may name a stay that has just been folded
 
     def update(self, percept: Percept) -> TrackUpdate:
-        tracks, assigner = self._tracks, self._assigner
-        self._greet(percept)
-        correction = self._origins.correct(percept)
-        if correction:
-            assigner.relocate(np.flatnonzero(tracks.live))
-        trusted = _unlocated(percept) if self._origins.outdated(percept) else percept
-        runs = self._continuity.follow(trusted)
-        assigner.assign(runs)
-        assigner.repair(self._presence.update(trusted, runs))
-        sightings = self._report(runs)
-        if not correction and tracks.origin.any() and any(run.observation.view for run in runs):
-            verified, correction = self._origins.realign()
-            assigner.relocate(verified)
-        self._sweep()
-        events, tracks.events = tuple(tracks.events), []
-        return TrackUpdate(percept, sightings, events, correction)
+        world = self.world
+        world.clock.advance(percept)
+        revisions = world.maps.update(percept)
+        sessions = self._follow_maps(revisions)
+        trusted = world.maps.trusted(percept)
+        shown = world.tracklets.update(trusted)
+        world.objects.admit(world.stays.changed)
+        emptied = self._presence.update(world, trusted, shown)
+        self._reporter.relink(self._assigner.assign(world, shown, emptied))
+        joined = self._aligner.update(world.stays.changed)
+        sessions += self._follow_maps(joined)
+        self._compact()
+        sightings, events, stays = self._reporter.report(shown, percept.stamp_ns)
+        return TrackUpdate(percept, sightings, events, stays, (*revisions, *joined), sessions)
 
-    def forget(self, object_id: int) -> None:
-        """Erases an object. If it is in sight, it stays unreported until it has left."""
-        tracks, row = self._tracks, self._tracks.resolve(object_id)
-        if row != NO_ROW:
-            self._continuity.forget(row)
-            for each in (*np.flatnonzero(tracks.heir == row).tolist(), row):
-                self._assigner.forget(each)
+    def heed(self, notice: Notice) -> None:
+        """Follows what was done to the memory. A forgotten object goes unreported until it has left the picture."""
+        world = self.world
+        for object_ids, kind in ((notice.forgotten, None), (notice.evicted, EventKind.EVICTED)):
+            for owner in dict.fromkeys(filter(None, map(world.objects.with_id, object_ids))):
+                self._reporter.erase(owner, kind)
+                self._remove(owner.stays, for_good=kind is None)
+        stays = {stay.stay_id: stay for stay in world.stays} if notice.names else {}
+        for stay_id, name in notice.names.items():
+            for folded, into in self._folded:
+                stay_id = into if stay_id == folded else stay_id
+            if stay := stays.get(stay_id):
+                world.objects.name(stay, name)
+                self._assigner.reconsider(world, world.objects.of(stay).stays[1:])
 
-    def _recall(self, recollection: Recollection) -> None:
-        tracks = self._tracks
-        tracks.aliases.update(recollection.aliases)
-        tracks.now = max((track.last_seen_ns / SECOND_NS for track in recollection.tracks), default=0.0)
-        for track in recollection.tracks:
-            if not track.descriptors:
-                continue
-            row = tracks.add(born=-1e9)  # at some time before all that follows
-            tracks.ids[row], tracks.stamp_ns[row] = track.object_id, track.last_seen_ns
-            tracks.seen[row] = track.last_seen_ns / SECOND_NS - 1e-3
-            tracks.emptiness[row] = tracks.missing[row] = track.status is Status.MISSING
-            tracks.unverified[row] = track.status is Status.UNVERIFIED
-            if track.position is not None:
-                tracks.put(row, Place(track.position, NOWHERE if track.extent is None else track.extent, 3.0))
-                tracks.told[row] = track.position
-            self._assigner.recall(row, track.descriptors)
-        self._origins.doubt(np.flatnonzero(tracks.unverified), may_hold=True)
+    def _follow_maps(self, revisions: list[Revision]) -> tuple[Session, ...]:
+        """Applies what has happened to the maps to the stays, and returns the sessions that have changed."""
+        world = self.world
+        for revision in revisions:
+            world.stays.revise(revision)
+            # Drift that has been undone, or a map that has been recognised, may show two objects to be one.
+            self._assigner.reconsider(world, [stay for stay in world.stays if world.maps.is_current(stay.session_id)])
+        if sessions := world.maps.take_changes():
+            self._reporter.tell_changes(world.stays)
+        return sessions
 
-    def _greet(self, percept: Percept) -> None:
-        """Advances the clock, and notices restarts of perception, of its clock and of its world frame."""
-        tracks, source = self._tracks, self._sources.get(percept.camera)
-        restarted = source is None or source.session != percept.session
-        if source is None or restarted or source.epoch != percept.epoch:
-            self._continuity.restart(percept.camera)
-            self._sources.pop(percept.camera, None)
-            source = _Source(percept.session, percept.epoch)
-        time = (percept.stamp_ns + source.offset_ns) / SECOND_NS
-        others = any(tracks.now - other.heard < LAG_SECONDS for other in self._sources.values())
-        if time < tracks.now - (LAG_SECONDS if others else 0):
-            resumed = tracks.now + (0 if others or source.heard else JUMP_SECONDS)
-            source.offset_ns += round((resumed - time) * SECOND_NS)
-            time = resumed
-        tracks.now, tracks.now_ns = max(tracks.now, time), percept.stamp_ns
-        source.heard, self._sources[percept.camera] = tracks.now, source
-        if percept.thumbnail:
-            tracks.has_depth = percept.thumbnail.depth is not None
-        self._check_origin(percept, restarted and not others)
+    def _compact(self) -> None:
+        """Removes the stays that have ended without showing anything, and folds those that repeat an earlier one."""
+        world, followed = self.world, self.world.tracklets.followed()
+        for owner in dict.fromkeys(map(world.objects.of, world.stays.changed)):
+            if not owner.object_id and followed.isdisjoint(owner.stays):
+                for stay in owner.stays:
+                    self._reporter.retract(stay)
+                self._remove(owner.stays, for_good=False)
+            for stay in owner.stays[1:]:
+                if self._repeats_its_parent(stay, followed):
+                    self._fold(stay)
+            while len(owner.stays) > MAX_STAYS:
+                self._fold(owner.stays[1])
 
-    def _check_origin(self, percept: Percept, restarted: bool) -> None:
-        tracks, map_id, world_frame = self._tracks, self._settings.map_id, percept.world_frame
-        renamed = world_frame and self._world_frame not in ("", world_frame) and not percept.correction
-        if renamed or (restarted and not (map_id and map_id == self._map_id)):
-            self._continuity.end(lambda key, run: True)
-            other_map = bool(map_id and self._map_id and map_id != self._map_id)
-            self._origins.doubt(np.flatnonzero(tracks.live & (tracks.origin == 0)), not other_map)
-        self._world_frame, self._map_id = world_frame or self._world_frame, map_id
+    def _repeats_its_parent(self, stay: Stay, followed: set[Stay]) -> bool:
+        world, link = self.world, self.world.objects.link(stay)
+        assert link.parent
+        if link.probability < SURE or not world.maps.are_one(stay.session_id, link.parent.session_id):
+            return False
+        settled = stay not in followed or (stay.views > 0 and 0 < stay.start - link.parent.end < BREAK_SECONDS)
+        return settled and stay.is_unmoved_from(link.parent)
 
-    def _report(self, runs: list[Run]) -> tuple[Sighting, ...]:
-        tracks, sightings = self._tracks, []
-        for run in runs:
-            if run.row == NEW:
-                continue
-            place = tracks.estimate(run)
-            if not tracks.ids[run.row] and not self._assigner.ready(run):
-                continue
-            resting = tracks.now - run.moved > REST_SECONDS
-            tracks.publish(run.row, place, resting)
-            place = place if resting or not run.measured.weight else run.measured
-            position, extent = (None if math.isnan(each[0]) else each for each in (place.position, place.extent))
-            observation = run.observation
-            if parts := [other.observation.box for other in runs if other.part_of == run.row]:
-                x0, y0, x1, y1 = zip(observation.box, *parts)
-                observation = dataclasses.replace(observation, box=(min(x0), min(y0), max(x1), max(y1)))
-            if not observation.view and run.unreported_view:  # it came while the run was held back
-                observation = dataclasses.replace(observation, view=run.unreported_view)
-            run.unreported_view = None
-            sightings.append(Sighting(int(tracks.ids[run.row]), observation, position, extent))
-        return tuple(sightings)
+    def _fold(self, stay: Stay) -> None:
+        world, into = self.world, self.world.objects.link(stay).parent
+        assert into
+        self._reporter.fold(stay, into)
+        self._folded.append((stay.stay_id, into.stay_id))
+        world.stays.changed |= dict.fromkeys(world.objects.branch(stay))
+        world.tracklets.redirect(stay, into)
+        world.objects.remove(stay)
+        world.stays.fold(stay, into)
+        # If the thing has stood still, what was taken for it elsewhere in the meantime was a look-alike.
+        meanwhile = [each for each in world.objects.of(into).stays if into.start < each.start < stay.start]
+        self._assigner.reconsider(world, meanwhile)
 
-    def _sweep(self) -> None:
-        tracks = self._tracks
-        if tracks.now - self._swept > 60:
-            self._swept = tracks.now
-            stale = tracks.live & (tracks.ids == 0) & (tracks.seen < tracks.now - LINGER_SECONDS)
-            stale[[row for run in tracks.runs.values() for row in (run.row, run.predecessor) if row != NEW]] = False
-            stale[tracks.heir[tracks.heir >= 0]] = False
-            for row in np.flatnonzero(stale & (tracks.origin == 0)).tolist():
-                self._assigner.forget(row)
-
-
-def _unlocated(percept: Percept) -> Percept:
-    observations = tuple(dataclasses.replace(each, position=None, surface=None) for each in percept.observations)
-    return dataclasses.replace(percept, observations=observations, pose=None)
+    def _remove(self, stays: Sequence[Stay], *, for_good: bool) -> None:
+        for stay in stays[::-1]:
+            self.world.tracklets.drop(stay, for_good=for_good)
+            self.world.objects.remove(stay)
+            self.world.stays.remove(stay)

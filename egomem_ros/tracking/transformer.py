@@ -18,11 +18,11 @@ class Transformer:
         self._heads = int(weights["heads"].item()) if "heads" in weights else PAPER_HEADS
         self.has_new_track_token = "new_track_token" in weights
 
-    def logits(self, cues: Array, allowed: Array | None = None) -> Array:
-        """Takes (observations, tracks, cues) to (observations, 1 + tracks). Logit 0 stands for a new track."""
-        embedded = np.maximum(self._linear("embedding.likelihood_embedding.0.", cues.astype(np.float32)), 0)
+    def logits(self, features: Array, allowed: Array | None = None) -> Array:
+        """Takes (observations, tracks, features) to (observations, 1 + tracks). Logit 0 stands for a new track."""
+        embedded = np.maximum(self._linear("embedding.likelihood_embedding.0.", features.astype(np.float32)), 0)
         tokens = self._norm("embedding.likelihood_embedding.2.", embedded)
-        padding = np.zeros(cues.shape[:2], np.float32)
+        padding = np.zeros(features.shape[:2], np.float32)
         if allowed is not None:
             padding[~allowed] = -np.inf
         if self.has_new_track_token:

@@ -7,26 +7,28 @@ from pathlib import Path
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from egomem_ros.geometry import Array
-from egomem_ros.tracking.arrays import normalised
+from egomem_ros.geometry import Array, normalised
 from egomem_ros.tracking.errors import TrackerError
 
 SHIPPED = Path(__file__).parent.parent / "weights"
+PRESENCE_FILE = "presence.safetensors"
 
 
 def weights_file(folder: Path, assigner: str) -> Path:
     return folder / f"tracker_{assigner}.safetensors"
 
 
-def load_weights(path: Path, cue_count: int) -> dict[str, Array]:
+def load_weights(path: Path, feature_count: int) -> dict[str, Array]:
     """Reads a safetensors file, or a torch checkpoint such as the Whareformer authors'."""
     try:
         weights = load_file(path) if path.suffix == ".safetensors" else _load_checkpoint(path)
     except (OSError, SafetensorError) as error:
         raise TrackerError(f"cannot read the weights {path}: {error}") from None
     embedding = weights.get("embedding.likelihood_embedding.0.weight")
-    if embedding is None or embedding.shape[1:] != (cue_count,) or "encoder.layers.1.norm1.weight" in weights:
-        raise TrackerError(f"{path} does not hold weights of this assigner, which has {cue_count} cues and one layer")
+    if embedding is None or embedding.shape[1:] != (feature_count,) or "encoder.layers.1.norm1.weight" in weights:
+        raise TrackerError(
+            f"{path} does not hold weights of this assigner, which has {feature_count} features and one layer"
+        )
     return weights
 
 

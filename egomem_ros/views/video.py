@@ -21,9 +21,9 @@ def id_colour(object_id: int) -> tuple[int, ...]:
 
 def draw_tracks(image: Array, update: TrackUpdate, outlines: Mapping[int, Array]) -> Array:
     shapes = [
-        (sighting, outlines[sighting.observation.run].round().astype(np.int32))
+        (sighting, outlines[sighting.observation.tracklet].round().astype(np.int32))
         for sighting in update.sightings
-        if sighting.observation.run in outlines
+        if sighting.observation.tracklet in outlines
     ]
     tinted = image.copy()
     for sighting, outline in shapes:

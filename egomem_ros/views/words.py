@@ -7,7 +7,7 @@ from typing import Any
 
 from egomem_ros.geometry import Array
 from egomem_ros.queries import Match
-from egomem_ros.records import SECOND_NS, Event, Status
+from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
 
@@ -32,6 +32,10 @@ def title(match: Match) -> str:
     return f"{called} (object {match.object_id})" if called else f"object {match.object_id}"
 
 
+def _map(match: Match) -> str:
+    return f"the map {match.map_id}" if match.map_id else f"map {match.map_number}"
+
+
 def describe(match: Match) -> str:
     """Returns one sentence on where an object is."""
     seen = f"last seen at {when(match.last_seen_ns)}"
@@ -41,8 +45,17 @@ def describe(match: Match) -> str:
     return {
         Status.PRESENT: f"{title(match)} is at {place}, {seen}",
         Status.MISSING: f"{title(match)} is missing from {place}, {seen}",
-        Status.UNVERIFIED: f"{title(match)} was at {place} before the map's origin may have changed, {seen}",
+        Status.UNVERIFIED: f"{title(match)} was at {place} of {_map(match)}, which may not be the camera's, {seen}",
     }[match.status]
+
+
+def tell(match: Match, alternatives: Sequence[Match]) -> str:
+    """Returns that sentence, and what else may be the case."""
+    doubts = [
+        f"; not sure, as it may be the thing last seen at {where(each.position)} at {when(each.last_seen_ns)}"
+        for each in alternatives
+    ]
+    return describe(match) + "".join(doubts[:1])
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:
@@ -62,7 +75,9 @@ def match_table(matches: Sequence[Match], *, scores: bool) -> str:
 
 
 def happening(event: Event) -> str:
-    return f"merged with {event.merged_id}" if event.merged_id else event.kind.value.replace("_", " ")
+    if event.merged_id or event.parted_id:
+        return f"merged with {event.merged_id}" if event.merged_id else f"parted from {event.parted_id}"
+    return "earlier history lost" if event.kind is EventKind.HISTORY_LOST else event.kind.value.replace("_", " ")
 
 
 def event_table(events: Sequence[Event]) -> str:
@@ -74,10 +89,14 @@ def match_json(match: Match) -> dict[str, Any]:
     return {
         "id": match.object_id,
         "score": round(match.score, 4),
+        "certainty": round(match.certainty, 4),
         "status": match.status.value,
         "name": match.name,
         "label": match.label,
         "frame_id": match.frame_id,
+        "map_number": match.map_number,
+        "map_id": match.map_id,
+        "in_current_map": match.in_current_map,
         "position": _listed(match.position),
         "extent": _listed(match.extent),
         "first_seen_ns": match.first_seen_ns,
@@ -97,6 +116,7 @@ def event_json(event: Event) -> dict[str, Any]:
         "stamp_ns": event.stamp_ns,
         "position": _listed(event.position),
         "merged_id": event.merged_id or None,
+        "parted_id": event.parted_id or None,
     }
 
 

@@ -55,7 +55,7 @@ def test_a_frame_is_stored_once_and_goes_when_no_last_appearance_needs_it(diary)
 
 def test_the_picture_is_the_last_that_shows_the_whole_object(diary):
     diary.show({1: HERE}, 6, pictured=True)
-    diary.show({1: HERE}, 3, pictured=True, whole=False)
+    diary.show({1: HERE}, 3, pictured=True, truncated=True)
     match = diary.match(1, include_images=True)
     assert match.picture == diary.pictures[5]
     assert match.picture_box == tuple(np.divide(BOX, 4))

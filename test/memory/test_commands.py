@@ -26,7 +26,7 @@ def write_example(path):
         diary.memory.name(1, "my keys")
 
 
-@pytest.fixture(params=["this version", "version_1.db", "version_2.db"])
+@pytest.fixture(params=["this version", "version_1.db", "version_2.db", "version_3.db"])
 def egomem(request, path, capsys):
     if request.param == "this version":
         write_example(path)
@@ -76,7 +76,9 @@ def test_list_history_name_and_forget(egomem):
 def test_a_writer_carries_on(egomem, path):
     with Diary(path) as diary:
         known = diary.memory.recall()
-        assert (known.next_id, known.aliases, known.map_id) == (4, {3: 1}, "home")
+        assert (known.next_object_id, known.sessions[-1].map_id) == (4, "home")
+        owners = {stay.state.stay_id: stay.state.object_id for stay in known.stays}
+        assert {given: owners[stay_id] for given, stay_id in known.first_stays.items()} == {1: 1, 2: 2, 3: 1}
         diary.frame = 100
         diary.show({2: (5, 5, 1)}, 10, pictured=True)
     assert "is at (5.00, 5.00, 1.00)" in egomem("find", "--id", 2)

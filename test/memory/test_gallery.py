@@ -8,9 +8,7 @@ def gallery(features, relevance, appearances=None):
     count = len(relevance)
     features = np.divide(features, np.linalg.norm(features, axis=1, keepdims=True))
     appearances = np.array(appearances or [0] * count)
-    return Gallery(
-        np.arange(count), appearances, features, np.ones((count, 1)), features, np.array(relevance), np.ones(count)
-    )
+    return Gallery(np.arange(count), appearances, np.ones(count), np.array(relevance), features)
 
 
 @pytest.mark.parametrize(("policy", "kept"), [("mr1", [0, 3, 6]), ("mr2", [0, 3, 4, 6]), ("mr3", [0]), ("mr4", [3, 6])])

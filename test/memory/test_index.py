@@ -4,7 +4,7 @@ from egomem_ros.retrieval.index import Index
 
 
 def test_the_index_follows_additions_changes_and_removals(diary):
-    index = Index("summaries", lambda vectors: vectors[:, :384])
+    index = Index("summaries", "stay_id", lambda vectors: vectors[:, :384])
 
     def best(view, among=None):
         diary.memory.flush()
@@ -18,11 +18,11 @@ def test_the_index_follows_additions_changes_and_removals(diary):
     diary.show({3: None})
     assert best(diary.views[-1])[0] == 3
     diary.memory.forget(1)
-    diary.show({30: None}, events=[("merged", 4, None, 9)])
+    diary.show({30: None}, changes={9: {"folded_into": 4}})
     assert sorted(best(diary.views[8])) == [n for n in range(2, 31) if n != 9]
     assert [best(diary.views[n])[0] for n in (8, 27, 28)] == [4, 28, 29]
     assert best(diary.views[5], among=[2, 6]) == [6, 2]
 
 
 def test_an_empty_index_finds_nothing():
-    assert not len(Index("summaries", np.asarray).search(np.ones((1, 4)), None)[0])
+    assert not len(Index("summaries", "stay_id", np.asarray).search(np.ones((1, 4)), None)[0])

@@ -13,6 +13,7 @@ from memory.diary import Diary, stamp
 
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
+from egomem_ros.networks.provenance import described_by
 from egomem_ros.queries import Code, Query
 from egomem_ros.records import Percept, TrackUpdate
 from egomem_ros.settings import load_settings
@@ -64,7 +65,7 @@ def test_100_kills_at_random_moments_lose_nothing_that_was_flushed(path):
 
     def write_forever(pipe):
         with Diary(path, seed=os.getpid(), budget_mb=5) as diary:
-            object_id = diary.memory.recall().next_id
+            object_id = diary.memory.recall().next_object_id
             diary.show({object_id: HERE}, 3, pictured=True)
             diary.memory.flush()
             os.write(pipe, object_id.to_bytes(8, "big"))
@@ -90,7 +91,7 @@ def test_a_kill_while_the_file_is_created_leaves_one_that_opens(tmp_path):
         with child(lambda _, settings=settings: (Memory(settings), time.sleep(60))):
             time.sleep(delay)
         with Memory(settings) as memory:
-            assert memory.recall().next_id == 1
+            assert memory.recall().next_object_id == 1
 
 
 def test_updates_reach_a_reader_without_a_flush(diary):
@@ -177,6 +178,8 @@ def test_the_budget_holds_on_disk_with_frames_going_first_and_named_objects_neve
             assert size_on_disk(path) <= 5e6
         kept = diary.column("SELECT id FROM objects")
         assert {1, 120, 1500} <= set(kept) and 121 not in kept
+        assert sorted(kept + [each for notice in diary.notices for each in notice.evicted]) == list(range(1, 1501))
+        assert "evicted" in diary.find(object_id=121).message
 
 
 def test_a_lower_budget_shrinks_the_file(path):
@@ -235,7 +238,7 @@ def test_the_bookmark_is_saved_with_its_update(path):
 
 def test_descriptors_of_another_model_of_the_same_size_are_refused(path):
     with Diary(path) as diary:
-        diary.show({1: HERE}, described_by=diary.settings.perception.described_by)
+        diary.show({1: HERE}, described_by=described_by(diary.settings.perception))
         with pytest.raises(StoreError, match="perception uses facebook/dinov2-small on 224-pixel crops"):
-            diary.show({2: HERE}, described_by=load_settings(crop_size=224).perception.described_by)
-        assert diary.column("SELECT object_id FROM views") == [1]
+            diary.show({2: HERE}, described_by=described_by(load_settings(crop_size=224).perception))
+        assert diary.column("SELECT stay_id FROM views") == [1]

@@ -70,20 +70,20 @@ def test_objects_are_indexed_in_the_background_newest_first_and_once(tiny, path)
             diary.show({object_id: None})
         diary.memory.flush()
         with sqlite3.connect(path) as db:  # what another text model has left behind
-            db.execute("INSERT INTO meanings VALUES (NULL, 2, 1, x'0000')")
+            db.execute("INSERT INTO text_embeddings VALUES (NULL, 2, 1, x'0000')")
         with Finder(diary.settings) as finder:
             answer, before = settled(finder, "red mug")
             assert before == {Code.STILL_INDEXING} and len(answer.matches) == 3
-            assert diary.column("SELECT object_id FROM meanings ORDER BY revision") == [1, 3, 2]
+            assert diary.column("SELECT object_id FROM text_embeddings ORDER BY revision") == [1, 3, 2]
             diary.show({4: None})
             diary.memory.forget(3)
             deadline = time.monotonic() + 60
             while {match.object_id for match in settled(finder, "red mug")[0].matches} != {1, 2, 4}:
                 assert time.monotonic() < deadline
-        stored = diary.column("SELECT revision FROM meanings")
+        stored = diary.column("SELECT revision FROM text_embeddings")
         with Finder(load_settings(memory=str(path), text_model=tiny[0], match_threshold=0)) as finder:
             assert len(settled(finder, "giraffe " * 100)[0].matches) == 3
-        assert diary.column("SELECT revision FROM meanings") == stored
+        assert diary.column("SELECT revision FROM text_embeddings") == stored
 
 
 def test_a_model_that_cannot_be_loaded_is_an_error_and_never_not_seen(path, tmp_path):

@@ -9,7 +9,8 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from egomem_ros import msg, records
 from egomem_ros.geometry import Intrinsics
-from egomem_ros.nodes import record_messages as codec
+from egomem_ros.nodes import percept_messages
+from egomem_ros.nodes import update_messages as codec
 
 seeds = st.integers(0, 2**32)
 
@@ -62,15 +63,24 @@ class Maker:
         files = {name: self.rng.bytes(self.rng.integers(40)) for name in ("crop", "mask")}
         return whole(
             records.Observation,
-            run=self.rng.integers(1 << 40),
+            tracklet=self.rng.integers(1 << 40),
             box=tuple(self.rng.random(4, "f") * 640),
             score=self.rng.random(dtype="f"),
             pixels=self.rng.integers(9999),
             position=self.place(),
             extent=self.place(),
-            whole=np.bool_(self.flag()),
+            truncated=np.bool_(self.flag()),
+            bearing=self.place(),
             discovered=self.flag(),
-            view=self.maybe(whole(records.View, descriptor=self.descriptor(), sharpness=self.rng.random(), **files)),
+            view=self.maybe(
+                whole(
+                    records.View,
+                    descriptor=self.descriptor(),
+                    sharpness=self.rng.random(),
+                    repeated=self.flag(),
+                    **files,
+                )
+            ),
             label=str(self.rng.choice(["", "mug", "Tässchen"])),
             surface=self.maybe(self.rng.random((self.rng.integers(4), 3))),
         )
@@ -84,7 +94,9 @@ class Maker:
             records.Percept,
             stamp_ns=1_700_000_000_123_456_789,
             camera="optical",
-            session=self.rng.integers(1 << 31),
+            stream_id=self.rng.integers(1 << 31),
+            pose_epoch=3,
+            disowned=self.flag(),
             image_size=(1920, 1440),
             pose=self.maybe(self.rng.random((4, 4))),
             world_frame="map",
@@ -99,51 +111,84 @@ class Maker:
 
     def sighting(self):
         place = {"position": self.place(), "extent": self.place()}
-        return whole(records.Sighting, object_id=self.rng.integers(1, 99), observation=self.observation(), **place)
+        return whole(
+            records.Sighting, object_id=self.rng.integers(1, 99), stay_id=5, observation=self.observation(), **place
+        )
 
     def event(self):
         kind = list(records.EventKind)[self.rng.integers(len(records.EventKind))]
-        return whole(records.Event, kind=kind, stamp_ns=10**18 + 1, object_id=3, position=self.place(), merged_id=7)
-
-    def track(self):
         return whole(
-            records.RememberedTrack,
-            object_id=self.rng.integers(1, 9999),
+            records.Event,
+            kind=kind,
+            stamp_ns=10**18 + 1,
+            object_id=3,
             position=self.place(),
-            extent=self.place(),
-            status=list(records.Status)[self.rng.integers(len(records.Status))],
-            last_seen_ns=10**18 + 1,
-            descriptors=self.some(self.descriptor, 2),
+            merged_id=7,
+            parted_id=8,
+            stay_id=9,
+        )
+
+    def stay(self):
+        return whole(
+            records.StayState,
+            **{name: self.rng.integers(1, 9999) for name in ("stay_id", "object_id", "session_id", "folded_into")},
+            **{name: self.place() for name in ("position", "extent", "size")},
+            **{name: records.Link(self.rng.integers(99), self.rng.random()) for name in ("link", "runner_up")},
+            stamp_ns=10**18 + 1,
+            presence=self.rng.normal(),
+            surface=self.maybe(self.rng.random((4, 6))),
+            spans=self.maybe(self.rng.random((3, 2))),
+        )
+
+    def session(self):
+        return whole(records.Session, session_id=4, map_number=2, map_id="home", frame_id="map")
+
+    def remembered(self):
+        return whole(
+            records.RememberedStay,
+            state=self.stay(),
+            descriptor=self.maybe(self.descriptor()),
+            views=3,
+            pixels=900,
+            name="mug",
         )
 
 
 @given(seeds)
 def test_a_percept_arrives_unchanged(seed):
     percept = Maker(seed).percept()
-    assert same(percept, codec.read_percept(sent(codec.percept_message(percept))))
+    assert same(percept, percept_messages.read_percept(sent(percept_messages.percept_message(percept))))
 
 
 @given(seeds)
 def test_an_update_arrives_with_all_that_the_memory_reads(seed):
     make = Maker(seed)
-    percept = dataclasses.replace(make.percept(), observations=(), thumbnail=None)
+    percept = dataclasses.replace(make.percept(), observations=(), thumbnail=None, correction=None)
     update = whole(
         records.TrackUpdate,
         percept=percept,
         sightings=make.some(make.sighting),
         events=make.some(make.event),
-        correction=percept.correction if make.flag() else make.correction(),
+        stays=make.some(make.stay),
+        revisions=make.some(lambda: whole(records.Revision, session_ids=(1, 2), correction=make.correction())),
+        sessions=make.some(make.session),
     )
     arrived = codec.read_update(sent(codec.update_message(update, msg.Envelope())))
     assert same(update, arrived)
-    assert (arrived.correction is arrived.percept.correction) == (update.correction is percept.correction)
+
+
+def test_a_notice_arrives_unchanged():
+    notice = whole(records.Notice, forgotten=(3,), evicted=(4, 5), names={7: "Tässchen", 8: ""})
+    assert codec.read_notice(sent(codec.notice_message(notice))) == notice
 
 
 @settings(max_examples=10)
 @given(seeds, st.sampled_from([0, 1, codec.PAGE, 2 * codec.PAGE + 1]))
 def test_a_recollection_arrives_whole_in_pages(seed, count):
     make = Maker(seed)
-    tracks = tuple(make.track() for _ in range(count))
-    known = whole(records.Recollection, tracks=tracks, aliases={4: 2}, next_id=77, world_frame="map", map_id="home")
+    stays, sessions = tuple(make.remembered() for _ in range(count)), make.some(make.session)
+    known = whole(
+        records.Recollection, stays=stays, first_stays={4: 2}, sessions=sessions, next_object_id=77, next_stay_id=99
+    )
     pages = [sent(codec.recall_page(known, page)) for page in range(codec.recall_page(known, 0).pages)]
     assert same(known, codec.read_recollection(pages))

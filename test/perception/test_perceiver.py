@@ -18,7 +18,7 @@ def perceive(frames, **settings):
 
 
 def runs(seen):
-    return {observation.run for observations in seen for observation in observations}
+    return {observation.tracklet for observations in seen for observation in observations}
 
 
 def overlap(observation, frame):
@@ -45,7 +45,9 @@ def test_still_objects_get_boxes_in_every_frame_and_few_descriptors():
 
 def test_a_shorter_recording_gives_the_same_first_boxes():
     frames = sweep([RED, BLUE])
-    whole, part = ([[(each.run, each.box) for each in seen] for seen in perceive(cut)] for cut in (frames, frames[:17]))
+    whole, part = (
+        [[(each.tracklet, each.box) for each in seen] for seen in perceive(cut)] for cut in (frames, frames[:17])
+    )
     assert whole[:17] == part
 
 

@@ -1,23 +1,16 @@
 """Tables seen from above, with blocks on them, as a perfect perception would report them."""
 
 import itertools
+import tempfile
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from egomem_ros.geometry import Intrinsics, invert, transform
+from egomem_ros.geometry import Intrinsics, invert, normalised, transform
+from egomem_ros.memory.memory import Memory
 from egomem_ros.networks.descriptors import colour_histogram
-from egomem_ros.records import (
-    Descriptor,
-    Observation,
-    Percept,
-    Recollection,
-    RememberedTrack,
-    Status,
-    Thumbnail,
-    View,
-)
-from egomem_ros.tracking.arrays import normalised
+from egomem_ros.records import Descriptor, Observation, Percept, Recollection, Thumbnail, View
+from egomem_ros.settings import load_settings
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.tracker import Tracker
 
@@ -35,7 +28,7 @@ class Block:
     height: float = 0.1
     side: float = 0.1
     turned: float = 0.0  # how different it looks from this side
-    marking: int | None = None  # what only a fingerprint shows; None leaves that unknown
+    marking: int = 0  # what only the re-identification embedding shows
 
     @property
     def centre(self):
@@ -49,10 +42,9 @@ class Block:
         front, back = np.random.default_rng(self.kind).normal(size=(2, 384))
         feature = front + self.turned * back + 0.4 * rng.normal(size=384)
         pixels = (self.colour + rng.normal(0, 8, (12, 12, 3))).clip(0, 255).astype(np.uint8)
-        descriptor = Descriptor(normalised(feature).astype(np.float32), colour_histogram(pixels, None))
-        if self.marking is None:
-            return descriptor
-        return replace(descriptor, reid=normalised(np.random.default_rng(self.marking).normal(size=128)))
+        front, back = np.random.default_rng([self.kind, self.marking]).normal(size=(2, 128))
+        reid = normalised(front + self.turned * back + 0.3 * rng.normal(size=128)).astype(np.float32)
+        return Descriptor(normalised(feature).astype(np.float32), colour_histogram(pixels, None), reid)
 
 
 def blocks(count=6, table=0.0, first_kind=0):
@@ -64,8 +56,8 @@ class Stage:
 
     def __init__(self, things, recollection=None, **settings):
         self.things, self.tracker = things, Tracker(TrackerSettings(**settings), recollection or Recollection())
-        self.rng, self.runs = np.random.default_rng(0), itertools.count()
-        self.stamp_ns, self.world, self.session = 10**18, np.eye(4), 0
+        self.rng, self.tracklets = np.random.default_rng(0), itertools.count()
+        self.stamp_ns, self.world, self.stream_id = 10**18, np.eye(4), 0
         self.events, self.updates, self.last = [], [], {}
 
     def visit(self, table=0.0, seconds=3.0, alter=lambda percept: percept, unseen=()):
@@ -77,33 +69,41 @@ class Stage:
         return ids
 
     def shown(self, table=0.0, unseen=()):
-        return {next(self.runs): each for each in self.things if abs(each.x - table) < 1 and each not in unseen}
+        return {next(self.tracklets): each for each in self.things if abs(each.x - table) < 1 and each not in unseen}
 
     def feed(self, percept, shown):
         update = self.tracker.update(percept)
         self.events += update.events
         self.updates.append(update)
-        self.last |= {each.object_id: (each, shown[each.observation.run]) for each in update.sightings}
-        return {shown[each.observation.run]: each.object_id for each in update.sightings}
+        self.last |= {each.object_id: (each, shown[each.observation.tracklet]) for each in update.sightings}
+        return {shown[each.observation.tracklet]: each.object_id for each in update.sightings}
 
     def percept(self, table, shown, frame, camera="head"):
         self.stamp_ns += 2 * 10**8
         pose = np.diag([1.0, -1, -1, 1])
         pose[:3, 3] = table, 0, 1
-        observations = tuple(self.observation(run, block, pose, frame) for run, block in shown.items())
+        observations = tuple(self.observation(tracklet, block, pose, frame) for tracklet, block in shown.items())
         thumbnail, searched = self.thumbnail(pose), frame % 2 == 0
         return Percept(
-            self.stamp_ns, camera, self.session, (640, 480), self.world @ pose, "map", observations, searched, thumbnail
+            self.stamp_ns,
+            camera,
+            self.stream_id,
+            (640, 480),
+            self.world @ pose,
+            "map",
+            observations,
+            searched,
+            thumbnail,
         )
 
-    def observation(self, run, block, pose, frame):
+    def observation(self, tracklet, block, pose, frame):
         grid = np.array([(x, y, 0.5) for x in (-0.4, -0.15, 0.15, 0.4) for y in (-0.4, -0.15, 0.15, 0.4)])
         extent = np.array([block.side, block.side, block.height])
         u, v = np.multiply(CAMERA.project(transform(invert(pose), block.centre)), 4)
         half = block.side * 220
         position = transform(self.world, block.centre + self.rng.normal(0, 0.004, 3))
         seen = Observation(
-            run, (u - half, v - half, u + half, v + half), 0.9, 2500, position, extent, True, frame % 2 == 0
+            tracklet, (u - half, v - half, u + half, v + half), 0.9, 2500, position, extent, False, frame % 2 == 0
         )
         if frame % 4:
             return seen
@@ -123,14 +123,15 @@ class Stage:
     def said(self, *kinds):
         return [(event.kind.value, event.object_id) for event in self.events if event.kind.value in kinds]
 
-    def recollection(self, map_id=""):
-        tracks = [
-            RememberedTrack(
-                name, seen.position, seen.extent, Status.PRESENT, self.stamp_ns, (block.descriptor(self.rng),) * 2
-            )
-            for name, (seen, block) in self.last.items()
-        ]
-        return Recollection(tuple(tracks), {}, max(self.last) + 1, "map", map_id)
+    def recollection(self):
+        """Returns what a memory recalls of all that has been reported."""
+        with tempfile.TemporaryDirectory() as folder, Memory(load_settings(memory=f"{folder}/memory.db")) as memory:
+            for update in self.updates:
+                memory.update(update)
+            return memory.recall()
+
+    def restarted(self, things=None, **settings):
+        return Stage(self.things if things is None else things, self.recollection(), **settings)
 
 
 def changed(**fields):

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from egomem_ros.tracking.banks import MovingAverage, Window
-from egomem_ros.tracking.denstream import PRUNING_PERIOD, DenStream
+from egomem_ros.tracking.published.banks import MovingAverage, Window
+from egomem_ros.tracking.published.denstream import PRUNING_PERIOD, DenStream
 
 A, B, C = np.eye(3, dtype=np.float32)
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from egomem_ros.tracking.choices import NEW, greedy, hungarian, shortlist
+from egomem_ros.tracking.published.choices import NEW, greedy, hungarian, shortlist
 
 ROWS = np.array([[7, 9], [7, 9], [9, 7]])
 SCORES = np.array([[0.0, 0.6, 0.4], [0.1, 0.55, 0.0], [0.9, 0.05, 0.05]])

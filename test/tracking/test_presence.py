@@ -7,8 +7,8 @@ from tracking.stage import Block, Stage, blocks
 HEIGHTS = pytest.mark.parametrize("height", [0.1, 0.003], ids=["solid", "flat"])
 
 
-def without_a_block(height):
-    stage = Stage(blocks())
+def without_a_block(height, **settings):
+    stage = Stage(blocks(), **settings)
     block = stage.things[4]
     block.height = height
     name = stage.visit()[block]
@@ -78,7 +78,19 @@ def test_a_passing_thumbnail_is_not_enough():
 
 @HEIGHTS
 def test_an_object_taken_during_a_restart_is_missing(height):
-    stage, _, name = without_a_block(height)
-    again = Stage(stage.things, stage.recollection("home"), map_id="home")
+    stage, _, name = without_a_block(height, map_id="home")
+    again = stage.restarted(map_id="home")
     again.visit(unseen=stage.things[:2])
     assert again.said("missing") == [("missing", name)]
+
+
+@HEIGHTS
+def test_a_restart_changes_nothing_even_while_a_place_is_being_found_empty(height):
+    stage, _, name = without_a_block(height, map_id="home")
+    stage.visit(seconds=0.4)
+    again = stage.restarted(map_id="home")
+    for each in (stage, again):
+        each.updates = []
+        each.visit()
+    frames = [[n for n, update in enumerate(each.updates) if update.events] for each in (stage, again)]
+    assert frames[0] == frames[1] and again.said("missing") == [("missing", name)]

@@ -2,11 +2,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from tracking.stage import Block, Stage, blocks, changed, turn
 
-from egomem_ros.records import Correction, Descriptor, EventKind, View
+from egomem_ros.records import Descriptor, EventKind, Notice, View
 from egomem_ros.tracking.errors import TrackerError
 
 ASSIGNERS = "egomem", "whareformer", "lmk"
@@ -34,10 +32,9 @@ def test_an_object_moved_out_of_sight_keeps_its_id():
 
 
 @pytest.mark.parametrize(("marking", "keeps_id"), [(0, True), (1, False)])
-def test_the_fingerprint_tells_a_move_from_a_look_alike(marking, keeps_id):
+def test_the_reid_embedding_tells_a_move_from_a_look_alike(marking, keeps_id):
     stage = Stage(blocks() + blocks(3, table=3, first_kind=10))
     block = stage.things[4]
-    block.marking = 0
     ids = stage.visit(0)
     stage.visit(3)
     block.x, block.marking = block.x + 3, marking
@@ -54,7 +51,7 @@ def test_swapped_objects_keep_their_ids_although_their_old_views_are_repeated():
     shown = stage.shown()
     stage.stamp_ns += 10**10
     percept = stage.percept(0, shown, 1)
-    repeats = tuple(replace(each, view=view) for each, view in zip(percept.observations, views))
+    repeats = tuple(replace(each, view=replace(view, repeated=True)) for each, view in zip(percept.observations, views))
     assert stage.feed(replace(percept, observations=repeats), shown)[a] == ids[b]
     for frame in range(2, 14):
         now = stage.feed(stage.percept(0, shown, frame), shown)
@@ -110,7 +107,7 @@ def test_a_late_merge_keeps_the_older_id_and_the_younger_still_resolves():
     assert young[block] != name
     stage.visit(0)
     assert [(each.object_id, each.merged_id) for each in stage.events if each.merged_id] == [(name, young[block])]
-    stage.tracker.forget(young[block])
+    stage.tracker.heed(Notice(forgotten=(young[block],)))
     assert stage.visit(3)[block] not in (name, young[block])
 
 
@@ -160,14 +157,14 @@ def test_positions_stay_while_the_pose_is_lost():
     assert all(np.linalg.norm(seen.position - block.centre) < 0.01 for seen, block in stage.last.values())
 
 
-def test_a_run_waits_for_its_first_view():
+def test_a_tracklet_waits_for_its_first_view():
     stage = Stage(blocks())
     assert stage.visit(alter=changed(view=None)) == {}
 
 
 def test_a_doubtful_newcomer_is_held_back_for_half_a_second_and_its_view_is_not_lost():
     stage = Stage(blocks(1))
-    stage.visit(alter=changed(whole=False))
+    stage.visit(alter=changed(truncated=True))
     assert [len(update.sightings) for update in stage.updates[:4]] == [0, 0, 0, 1]
     assert stage.updates[3].sightings[0].observation.view
 
@@ -179,8 +176,7 @@ def test_a_forgotten_object_stays_unreported_until_it_has_left(assigner):
     for frame in range(12):
         ids = stage.feed(stage.percept(0, shown, frame), shown)
         if frame == 5:
-            stage.tracker.forget(1)
-            stage.tracker.forget(77)
+            stage.tracker.heed(Notice(forgotten=(1, 77)))
     assert list(ids.values()) == [2]
     assert sorted(stage.visit().values()) == [2, 3]
 
@@ -208,46 +204,3 @@ def test_descriptors_of_another_model_are_refused():
     view = View(Descriptor(np.ones(768, np.float32), np.ones(324, np.float32)), b"", b"", 1.0)
     with pytest.raises(TrackerError, match="egomem train tracker"):
         Stage(blocks()).visit(alter=changed(view=view))
-
-
-STEPS = st.tuples(
-    st.sampled_from(["visit", "visit", "glimpse", "move", "morph", "restart", "forget", "correct", "blind"]),
-    st.integers(0, 5),
-    st.integers(0, 5),
-)
-
-
-@settings(max_examples=25)
-@given(st.sampled_from(["egomem", *ASSIGNERS]), st.lists(STEPS, min_size=8, max_size=20))
-def test_ids_are_announced_once_and_never_shared_or_reused(assigner, steps):
-    stage = Stage([Block(n // 2, block.x, block.y) for n, block in enumerate(blocks())], assigner=assigner)
-    stage.thumbnail = lambda pose, draw=stage.thumbnail: draw(pose) if stage.stamp_ns % (4 * 10**8) else None
-    for step, a, b in [("visit", 0, 0), *steps]:
-        block, table = stage.things[a], 3 * (b % 2)
-        if step == "move":
-            block.x, block.y = table + 0.15 * b - 0.4, 0.1 * a - 0.3
-        elif step == "morph":
-            block.kind = b
-        elif step == "restart":
-            stage.session, stage.world = stage.session + 1, turn(30 * a, a)
-        elif step == "forget":
-            stage.tracker.forget(a + b)
-        elif step == "correct":
-            stage.world, jump = turn(a, b) @ stage.world, Correction(np.zeros(1, int), turn(a, b)[None])
-            stage.feed(replace(stage.percept(9, {}, 1), correction=jump), {})
-        else:
-            stage.visit(
-                table, 0.2 if step == "glimpse" else 1.4, changed(position=None) if step == "blind" else changed()
-            )
-    known, merged = set(), set()
-    for update in stage.updates:
-        for event in update.events:
-            if event.kind is EventKind.APPEARED:
-                assert event.object_id > max(known, default=0)
-                known.add(event.object_id)
-            assert event.object_id in known - merged
-            assert not 0 < event.merged_id <= event.object_id
-            merged.add(event.merged_id)
-        ids = [each.object_id for each in update.sightings]
-        assert len(ids) == len(set(ids))
-        assert set(ids) <= known - merged

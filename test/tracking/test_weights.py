@@ -14,9 +14,9 @@ from egomem_ros.tracking.weights import SHIPPED, load_weights, weights_file
 def test_numpy_gives_the_logits_of_torch(design):
     torch.manual_seed(0)
     network = Network(design).eval()
-    cues, allowed = torch.rand(5, 7, design.cues), torch.arange(7) <= torch.arange(5)[:, None]
-    expected = network(cues, allowed).detach().numpy()[:, 0 if design.new_track_token else 1 :]
-    assert np.allclose(Transformer(network.weights()).logits(cues.numpy(), allowed.numpy()), expected, atol=1e-4)
+    features, allowed = torch.rand(5, 7, design.features), torch.arange(7) <= torch.arange(5)[:, None]
+    expected = network(features, allowed).detach().numpy()[:, 0 if design.new_track_token else 1 :]
+    assert np.allclose(Transformer(network.weights()).logits(features.numpy(), allowed.numpy()), expected, atol=1e-4)
 
 
 def test_a_checkpoint_in_the_authors_form_loads(tmp_path):

@@ -42,7 +42,7 @@ class Moment:
     pose: Array  # the true one; the frame's is an estimate
 
 
-def _boxes(layout: list[Placed], count: int) -> tuple[Array, Array]:
+def bounding_boxes(layout: list[Placed], count: int) -> tuple[Array, Array]:
     """Returns the centre and the extent of each of `count` objects; NaN for those that the layout lacks."""
     centres, extents = np.full((2, count, 3), np.nan)
     for placed in layout:
@@ -88,7 +88,7 @@ class Walk:
                 pose = story.route.camera(t)
                 layout, held = story.layout(t, pose)
                 still = renderer.draw(fixed + layout, self._lighting, pose, self.intrinsics)
-                centres, extents = _boxes(layout, len(story.items))
+                centres, extents = bounding_boxes(layout, len(story.items))
                 present = ~np.isnan(centres[:, 0])
                 yield Moment(self._sensed(still, t), still.instances, centres, extents, present, held, pose)
 

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from safetensors.numpy import load_file
 
-from egomem_ros.geometry import Array, Intrinsics, invert, transform
+from egomem_ros.geometry import Array, Intrinsics, invert, normalised, transform
 from egomem_ros.lab.retrieval.filling import FEATURE_SIZE
 from egomem_ros.lab.sim.chance import pick, ripple
 from egomem_ros.lab.sim.models import camera_pose
@@ -28,7 +28,7 @@ START_NS = 1_700_000_000 * SECOND_NS
 TOP, BENCH_GAP, ON_A_BENCH = 0.75, 3.0, 10
 SLOTS = np.array([(x, y, TOP) for x in (-0.4, -0.2, 0, 0.2, 0.4) for y in (-0.25, 0, 0.25)])
 LOOK, TURN = 3.0, 1.0  # seconds at a bench, and between two
-PARKED_LOOK = 120.0  # seconds until somebody passes before a parked camera, which ends every run
+PARKED_LOOK = 120.0  # seconds until somebody passes before a parked camera, which ends every tracklet
 VIEW_GAP, PARKED_VIEW_GAP, SEARCH_GAP = 2.0, 30.0, 0.5
 CHANGE_SHARE = 0.15  # of looks, before which something is moved, put away or brought back
 KINDS, ASPECTS = 80, 8
@@ -49,7 +49,7 @@ class _Sight:
     """How a thing appears during one look."""
 
     number: int
-    run: int
+    tracklet: int
     centre: Array
     box: Array
     surface: Array
@@ -58,12 +58,11 @@ class _Sight:
 
 
 def _unit(vector: Array) -> Array:
-    unit: Array = (vector / np.linalg.norm(vector, axis=-1, keepdims=True)).astype(np.float32)
-    return unit
+    return normalised(vector).astype(np.float32)
 
 
 class Day:
-    """`truth` maps the runs of the present look to the numbers of their things."""
+    """`truth` maps the tracklets of the present look to the numbers of their things."""
 
     def __init__(self, objects: int, hours: float, rate: float, seed: int) -> None:
         self._rng = rng = np.random.default_rng(seed)
@@ -85,7 +84,7 @@ class Day:
         self._crop = encode_jpeg(self._texture((64, 64), 6), 85)
         self._mask = cv2.imencode(".png", np.ones((64, 64), np.uint8), [cv2.IMWRITE_PNG_BILEVEL, 1])[1].tobytes()
         self._picture = encode_jpeg(self._texture((360, 480), 17), 70)
-        self._frame = self._runs = 0
+        self._frame = self._tracklets = 0
 
     def _texture(self, shape: tuple[int, int], cell: float) -> Array:
         return cv2.convertScaleAbs(np.dstack([ripple(self._rng, shape, cell) for _ in "rgb"]), alpha=40, beta=128)
@@ -132,7 +131,7 @@ class Day:
         pose = camera_pose(eye, middle + np.array([0, 0, TOP]))
         slots = [(number, middle + slot) for number, slot in zip(self._benches[bench].tolist(), SLOTS) if number >= 0]
         sights = [self._sight(number, base, pose, seconds) for number, base in slots]
-        self.truth = {sight.run: sight.number for sight in sights}
+        self.truth = {sight.tracklet: sight.number for sight in sights}
         thumbnail, drift = self._thumbnail(sights, pose), rng.normal(0, 0.006, 3)
         pose[:3, 3] += drift
         last = dict[object, float]()
@@ -146,7 +145,7 @@ class Day:
             t = step / self.rate
             searched, gap = due("search", SEARCH_GAP), PARKED_VIEW_GAP if parked else VIEW_GAP
             observations = tuple(
-                self._observe(sight, drift, searched, due(sight.run, gap))
+                self._observe(sight, drift, searched, due(sight.tracklet, gap))
                 for sight in sights
                 if sight.enters <= t < sight.leaves
             )
@@ -165,9 +164,15 @@ class Day:
         half = np.array([size[0], size[2], 0]) / 2
         box = np.array(CAMERA.project(np.array([near - half, near + half]))).T.ravel()
         surface = transform(pose, near + half * self._rng.uniform(-0.7, 0.7, (32, 3)))
-        self._runs += 1
+        self._tracklets += 1
         return _Sight(
-            number, self._runs, centre, box, surface, self._rng.uniform(0, 0.7), seconds - self._rng.uniform(0, 0.4)
+            number,
+            self._tracklets,
+            centre,
+            box,
+            surface,
+            self._rng.uniform(0, 0.7),
+            seconds - self._rng.uniform(0, 0.4),
         )
 
     def _thumbnail(self, sights: list[_Sight], pose: Array) -> Thumbnail:
@@ -187,14 +192,14 @@ class Day:
         position = sight.centre + drift + self._rng.normal(0, 0.003, 3)
         return Observation(
             *(
-                sight.run,
+                sight.tracklet,
                 (x0, y0, x1, y1),
                 0.9,
                 round((x1 - x0) * (y1 - y0)),
                 position,
                 self._things[sight.number].size,
             ),
-            whole=True,
+            truncated=False,
             discovered=searched or viewed,
             view=self._view(sight.number) if viewed else None,
             surface=sight.surface + drift if viewed else None,

@@ -1,8 +1,8 @@
 """Runs a made-up day through the real tracker and memory."""
 
 import time
+from collections import deque
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import islice
 
 import numpy as np
@@ -12,16 +12,16 @@ from tqdm import tqdm
 from egomem_ros.lab.soak.day import Day
 from egomem_ros.lab.soak.quarters import Peaks, Quarter
 from egomem_ros.memory.memory import Memory
+from egomem_ros.records import Notice
 from egomem_ros.settings import Settings
-from egomem_ros.store.catalogue import recent_ids
-from egomem_ros.store.database import Database
 from egomem_ros.tracking.tracker import Tracker
 
 
 def soak(day: Day, settings: Settings) -> Iterator[Quarter]:
     """Times are CPU times: the whole process's, so with the memory's own thread, less what making up the day takes."""
     percepts = iter(tqdm(day, unit=" frames", disable=None, leave=False))
-    with Memory(settings) as memory, closing(Database(settings.memory.path)) as reader:
+    notices: deque[Notice] = deque()
+    with Memory(settings, on_notice=notices.append) as memory:
         tracker, last_ids = Tracker(settings.tracker, memory.recall()), dict[int, int]()
         for _ in range(4):
             peaks, started = Peaks(psutil.Process(), settings.memory.path), time.process_time()
@@ -29,11 +29,15 @@ def soak(day: Day, settings: Settings) -> Iterator[Quarter]:
             ids, began = dict[int, tuple[int, int]](), time.thread_time()
             for number, percept in enumerate(islice(percepts, len(times))):
                 before = time.thread_time()
+                while notices:
+                    tracker.heed(notices.popleft())
                 update = tracker.update(percept)
                 between = time.thread_time()
                 memory.update(update)
                 times[number] = between - before, time.thread_time() - between
-                ids |= {s.observation.run: (day.truth[s.observation.run], s.object_id) for s in update.sightings}
+                ids |= {
+                    s.observation.tracklet: (day.truth[s.observation.tracklet], s.object_id) for s in update.sightings
+                }
                 if not update.sightings:
                     for thing, object_id in ids.values():
                         returns, kept = returns + (thing in last_ids), kept + (last_ids.get(thing) == object_id)
@@ -45,8 +49,6 @@ def soak(day: Day, settings: Settings) -> Iterator[Quarter]:
             making_up = time.thread_time() - began - times.sum()
             cpu_ms = 1000 * (time.process_time() - started - making_up) / len(times)
             peaks.sample()
-            with reader.transaction() as db:
-                objects = len(recent_ids(db))
             more = {
                 "tracker_ms": 1000 * times[:, 0].mean(),
                 "p99_ms": 1000 * np.percentile(times.sum(1), 99),
@@ -54,4 +56,4 @@ def soak(day: Day, settings: Settings) -> Iterator[Quarter]:
                 "control_ms": 1000 * making_up / len(times),
                 "ids_kept": kept / max(returns, 1),
             }
-            yield Quarter(len(times), peaks.ram_mb, cpu_ms, peaks.file_mb, objects, more)
+            yield Quarter(len(times), peaks.ram_mb, cpu_ms, peaks.file_mb, memory.count(), more)

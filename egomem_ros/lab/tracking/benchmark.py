@@ -1,5 +1,6 @@
 """The OSNOM benchmark's rows, and its plot."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,10 @@ import numpy as np
 from egomem_ros.lab.tracking import baselines, paper
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.fitting import Schedule, Weights
-from egomem_ros.lab.tracking.linking import run_linker
 from egomem_ros.lab.tracking.metrics import OFFSETS, Figures, Result, figures
 from egomem_ros.lab.tracking.tapes import Tape, Videos
-from egomem_ros.tracking.cues import CUES
 from egomem_ros.tracking.settings import TrackerSettings
+from egomem_ros.tracking.tracker import Tracker
 from egomem_ros.tracking.weights import load_weights
 
 SHORT_SCHEDULE = Schedule(epochs=20, rate=1e-3)  # for the ablations, of which there are many
@@ -41,8 +41,7 @@ def measure(row: str, videos: Videos, whareformer: Path, egomem: Path) -> Figure
     if row in _PLAIN:
         results = [_PLAIN[row](tape) for tape in test]
     elif row == "egomem":
-        weights = load_weights(egomem, len(CUES))
-        results = [run_linker(tape, weights) for tape in test]
+        results = [_ours(tape, egomem) for tape in test]
     elif variant := paper.ABLATIONS.get(row):
         if variant.features not in test[0].features:
             raise DataError(f"these videos have no {variant.features} features")
@@ -51,6 +50,16 @@ def measure(row: str, videos: Videos, whareformer: Path, egomem: Path) -> Figure
     else:
         results = _published(row, test, videos, load_weights(whareformer, 2))
     return figures(test, results)
+
+
+def _ours(tape: Tape, weights: Path) -> Result:
+    """Online: an observation keeps the id that it was given, whatever is revised. One without is its own track."""
+    tracker = Tracker(TrackerSettings(assigner_weights=str(weights), hold_back=0.0))
+    unreported, given = itertools.count(-1, -1), []
+    for percept, _ in tape.percepts():
+        ids = {sighting.observation.tracklet: sighting.object_id for sighting in tracker.update(percept).sightings}
+        given += [ids.get(each.tracklet) or next(unreported) for each in percept.observations]
+    return Result(np.array(given))
 
 
 def _published(row: str, test: Sequence[Tape], videos: Videos, weights: Weights) -> list[Result]:

@@ -30,7 +30,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class Samples:
-    cues: Array  # (samples, tracks, cues), padded
+    features: Array  # (samples, tracks, features), padded
     allowed: Array  # (samples, tracks)
     right: Array  # (samples, 1 + tracks); several answers may be right
 
@@ -42,7 +42,7 @@ class Samples:
             columns = [(getattr(part, name), width - part.allowed.shape[1]) for part in parts]
             return np.concatenate([np.pad(each, [(0, 0), (0, more), (0, 0)][: each.ndim]) for each, more in columns])
 
-        return cls(padded("cues"), padded("allowed"), padded("right"))
+        return cls(padded("features"), padded("allowed"), padded("right"))
 
 
 def fit(design: Design, schedule: Schedule, roll_out: Callable[[Weights | None], Samples], seed: int) -> Weights:
@@ -52,22 +52,22 @@ def fit(design: Design, schedule: Schedule, roll_out: Callable[[Weights | None],
     network, rng = Network(design).to(device), np.random.default_rng(seed)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
     samples = roll_out(None)
-    taught, period = len(samples.cues), max(round(schedule.dagger_period * schedule.epochs), 1)
+    taught, period = len(samples.features), max(round(schedule.dagger_period * schedule.epochs), 1)
     columns = _tensors(samples, device)
     for epoch in trange(schedule.epochs, desc="epochs", leave=False, disable=None):
         if schedule.dagger_period and epoch and epoch % period == 0:
             samples = Samples.joined([samples, roll_out(network.weights())])
             columns = _tensors(samples, device)
         order = rng.permutation(taught)
-        if len(samples.cues) > taught:  # the network's own roll-outs take over as training goes on
+        if len(samples.features) > taught:  # the network's own roll-outs take over as training goes on
             own = rng.random(taught) < epoch / schedule.epochs
-            order[own] = rng.integers(taught, len(samples.cues), own.sum())
+            order[own] = rng.integers(taught, len(samples.features), own.sum())
         batches = torch.from_numpy(order).to(device).split(schedule.batch)
         for step, batch in enumerate(batches):
             optimiser.param_groups[0]["lr"] = learning_rate(schedule, (epoch + step / len(batches)) / schedule.epochs)
-            cues, allowed, right = (column[batch] for column in columns)
+            features, allowed, right = (column[batch] for column in columns)
             optimiser.zero_grad()
-            _loss(network(cues, allowed), right, schedule.smoothing).backward()
+            _loss(network(features, allowed), right, schedule.smoothing).backward()
             optimiser.step()
     return network.weights()
 
@@ -82,7 +82,7 @@ def learning_rate(schedule: Schedule, progress: float) -> float:
 
 
 def _tensors(samples: Samples, device: str) -> list[torch.Tensor]:
-    return [torch.from_numpy(column).to(device) for column in (samples.cues, samples.allowed, samples.right)]
+    return [torch.from_numpy(column).to(device) for column in (samples.features, samples.allowed, samples.right)]
 
 
 def _loss(logits: torch.Tensor, right: torch.Tensor, smoothing: float) -> torch.Tensor:

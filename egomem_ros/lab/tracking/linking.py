@@ -1,139 +1,225 @@
-"""Trains and runs the default assigner on tapes, inside the tracker that the product runs."""
+"""Trains the default assigner's scorer and the presence network, inside the tracker that the product runs."""
 
-import itertools
-import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
+import torch
 
 from egomem_ros.geometry import Array
+from egomem_ros.lab.sim.chance import Rng, log_uniform, pick
+from egomem_ros.lab.tracking.episodes import Episode, Step, altered
 from egomem_ros.lab.tracking.fitting import Samples, Schedule, Weights, fit
 from egomem_ros.lab.tracking.hardships import hardened
-from egomem_ros.lab.tracking.metrics import Result
 from egomem_ros.lab.tracking.network import Design
 from egomem_ros.lab.tracking.projections import balanced, steadying
-from egomem_ros.lab.tracking.tapes import Tape
-from egomem_ros.records import Observation
-from egomem_ros.tracking.appearances import Appearances
-from egomem_ros.tracking.cues import CUES, Question, Tokens
+from egomem_ros.records import Recollection, RememberedStay, Session, StayState
+from egomem_ros.tracking.assigner import World
+from egomem_ros.tracking.features import FEATURES
 from egomem_ros.tracking.linker import Linker
-from egomem_ros.tracking.runs import Look
+from egomem_ros.tracking.objects import Decision
+from egomem_ros.tracking.presence import Presence
 from egomem_ros.tracking.settings import TrackerSettings
+from egomem_ros.tracking.shortlists import Query
+from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
 from egomem_ros.tracking.tracker import Tracker
-from egomem_ros.tracking.tracks import Tracks
-from egomem_ros.tracking.transformer import Transformer
+from egomem_ros.tracking.tracklets import Tracklet, size_of
 
-DESIGN = Design(cues=len(CUES), width=32, heads=2, dropout=0.0)
-SCHEDULE = Schedule(epochs=16, rate=1e-2, weight_decay=0.2, smoothing=0.002, dagger_period=0.25)
-FEATURE_SIZE, COLOUR_SIZE = 128, 64
-ROUTINE_SHARE = 0.15  # kept of the decisions that follow up an earlier one, on tapes with a view in every frame
+DESIGN = Design(features=len(FEATURES), width=32, heads=2, dropout=0.0)
+SCHEDULE = Schedule(epochs=24, rate=6e-3, weight_decay=0.2, smoothing=0.001, dagger_period=0.25)
+FEATURE_SIZE, COLOUR_SIZE = 96, 32
+SAME_JUNK = 0.12  # metres; furniture that was taken for an object has no identity but its place
+STOOD_STILL, WENT = 0.01, 0.06  # metres; between these, a thing is neither in its place nor gone from it
+TEACHER_LOGIT = 6.0
 
 
-class _KnownAppearances(Appearances):
-    """Also counts which true objects each row has learnt from."""
+class _Truth:
+    """Knows which true object each stay has shown, and where that was then."""
 
-    truth: dict[int, int]  # by the id() of an observation
-    shown: defaultdict[int, Counter[int]]
+    def __init__(self) -> None:
+        self.step: Step
+        self.centres: dict[Stay, Array] = {}
+        self._votes: defaultdict[Stay, Counter[int]] = defaultdict(Counter)
 
-    def learn(self, row: int, look: Look, time: float) -> None:
-        super().learn(row, look, time)
-        self.shown[row][self.truth[id(look.observation)]] += 1
+    def note(self, shown: Sequence[Tracklet]) -> None:
+        identities = {
+            each.tracklet: identity for each, identity in zip(self.step.percept.observations, self.step.identities)
+        }
+        for tracklet in shown:
+            stay, observation = tracklet.stay, tracklet.observation
+            self._votes[stay][identities[observation.tracklet]] += 100 if observation.discovered else 1
+            if identity := self.identity(stay):
+                self.centres[stay] = self.step.centres[identity - 1]
 
-    def absorb(self, row: int, other: int, time: float) -> None:
-        super().absorb(row, other, time)
-        self.shown[row] += self.shown[other]
+    def identity(self, stay: Stay) -> int | None:
+        return next((each for each, _ in self._votes[stay].most_common(1)), None)
 
-    def forget(self, row: int) -> None:
-        super().forget(row)
-        self.shown.pop(row, None)
-
-    def identity(self, row: int) -> int:
-        return next((each for each, _ in self.shown[row].most_common(1)), -1)
+    def are_one(self, stay: Stay, earlier: Stay) -> bool:
+        same = self.identity(stay) == self.identity(earlier)
+        return same and bool(self.identity(stay) or (stay.views and not stay.offset_from(earlier.place) > SAME_JUNK))
 
 
 class _Pupil(Linker):
     """Notes each decision with its right answers. Without a network, it follows those answers."""
 
-    looks: _KnownAppearances
-
-    def __init__(self, tracks: Tracks, projections: Weights, network: Weights | None, truth: dict[int, int]) -> None:
-        settings = TrackerSettings()
-        super().__init__(tracks, projections, settings)
-        self.looks = _KnownAppearances(*self.looks.sizes, settings.max_clusters)
-        self.looks.truth, self.looks.shown = truth, defaultdict(Counter)
-        self._taught = network is None
-        self.network = Transformer(network or {})
+    def __init__(self, weights: Weights, truth: _Truth) -> None:
+        super().__init__(weights, TrackerSettings())
+        self._truth, self._taught = truth, "classifier.weight" not in weights
         self.decisions: list[Samples] = []
+        self._asked: Counter[Stay] = Counter()
 
-    def confidences(self, questions: Sequence[Question], listed: Tokens) -> Array:
-        right = np.array([self._right(*each) for each in zip(questions, listed.rows.tolist(), listed.allowed)])
-        self.decisions.append(Samples(listed.cues, listed.allowed, right))
+    def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
+        self._truth.note(shown)
+        return super().assign(world, shown, emptied)
+
+    def logits(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
+        same = allowed & [
+            [self._truth.are_one(query.stay, each) for each in row] for query, row in zip(queries, parents)
+        ]
+        # Of several objects that are the same thing, the last seen is the one to go on with.
+        waits = np.where(same, features[..., FEATURES.index("seen_since")], np.inf)
+        right = np.column_stack([~same.any(axis=1), same & (np.arange(same.shape[1]) == waits.argmin(axis=1)[:, None])])
+        known = np.array(list(map(self._is_worth_learning, queries))) & allowed.any(axis=1)
+        self.decisions.append(Samples(features[known], allowed[known], right[known]))
         if not self._taught:
-            return super().confidences(questions, listed)
-        answers: Array = np.eye(right.shape[1])[right.argmax(axis=1)]
-        return answers
+            return super().logits(queries, parents, features, allowed)
+        return np.where(np.insert(allowed, 0, True, axis=1), TEACHER_LOGIT * right, -np.inf)
 
-    def _right(self, question: Question, rows: list[int], allowed: Array) -> Array:
-        if question.run:
-            identity = self.looks.truth[id(question.run.looks[-1].observation)]
-        else:
-            identity = self.looks.identity(question.row)
-        same = allowed & [self.looks.identity(row) == identity for row in rows]
-        gaps = np.array([math.dist(question.place.position, self.tracks.position[row]) for row in rows])
-        # Furniture that was taken for an object has no identity but its place.
-        near = same & (gaps < question.place.radius * (1 if identity else 0.6))
-        same = near if near.any() or not identity else same
-        return np.append(not same.any(), same)
+    def _is_worth_learning(self, query: Query) -> bool:
+        """A doubtful link is decided again and again. Learning from every time would favour a few odd cases."""
+        stay = query.stay
+        self._asked[stay] += 1
+        return self._asked[stay] in (1, 3, 10) and self._truth.identity(stay) is not None
 
 
-def train_linker(tapes: Sequence[Tape], schedule: Schedule, seed: int) -> Weights:
+class _Examiner(Presence):
+    """Notes each look at a place with its right answer, and follows those answers."""
+
+    def __init__(self, truth: _Truth) -> None:
+        super().__init__({})
+        self._truth = truth
+        self.features: list[Array] = []
+        self.answers: list[bool] = []
+
+    def logits(self, stays: Sequence[Stay], features: Array) -> Array:
+        truth, logits = self._truth, np.zeros(len(stays))
+        for number, stay in enumerate(stays):
+            if identity := truth.identity(stay):
+                way = np.linalg.norm(truth.step.centres[identity - 1] - truth.centres[stay])
+                if not STOOD_STILL < way < WENT:
+                    self.features.append(features[number])
+                    self.answers.append(bool(way < WENT))
+                    logits[number] = 0 if way < WENT else -TEACHER_LOGIT
+        return logits
+
+
+def fit_projections(episodes: Sequence[Episode]) -> Weights:
+    def groups(part: str) -> list[Array]:
+        videos = []
+        for episode in episodes:
+            pairs = [pair for step in episode for pair in zip(step.percept.observations, step.identities)]
+            views = [
+                (identity, getattr(each.view.descriptor, part))
+                for each, identity in pairs
+                if each.view and not each.view.repeated
+            ]
+            if views:
+                identities, vectors = map(np.array, zip(*views))
+                videos.append((identities, vectors))
+        return balanced(videos)
+
+    feature, colour = steadying(groups("feature"), FEATURE_SIZE, 0.3), steadying(groups("colour"), COLOUR_SIZE, 2.0)
+    return feature.named("feature") | colour.named("colour")
+
+
+def train_presence(episodes: Sequence[Episode], projections: Weights, seed: int, rounds: int = 2) -> Weights:
+    """Fits the log-likelihood ratio: things that are there and things that are gone weigh the same."""
+    rng, features, answers = np.random.default_rng(seed), list[Array](), list[bool]()
+    for episode in [*episodes] * rounds:
+        truth = _Truth()
+        examiner = _Examiner(truth)
+        _play(
+            _without_some_surfaces(hardened(episode, rng), rng),
+            truth,
+            _Pupil(projections, truth),
+            examiner,
+            Recollection(),
+        )
+        features, answers = features + examiner.features, answers + examiner.answers
+    torch.manual_seed(seed)
+    inputs, targets = torch.tensor(np.array(features)), torch.tensor(answers).float()
+    network = torch.nn.Sequential(torch.nn.Linear(inputs.shape[1], 48), torch.nn.ReLU(), torch.nn.Linear(48, 1))
+    optimiser, steps = torch.optim.AdamW(network.parameters(), weight_decay=0.03), 6000
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=steps)
+    loss = torch.nn.BCEWithLogitsLoss(pos_weight=(1 - targets).sum() / targets.sum().clamp(min=1))
+    for batch in torch.randint(len(inputs), (steps, 512)):
+        optimiser.zero_grad()
+        loss(network(inputs[batch])[:, 0], targets[batch]).backward()
+        optimiser.step()
+        schedule.step()
+    return {name: values.numpy() for name, values in network.state_dict().items()}
+
+
+def train_linker(
+    episodes: Sequence[Episode], projections: Weights, presence: Weights, schedule: Schedule, seed: int
+) -> Weights:
     """Each roll-out meets other hardships."""
-    features = balanced(tapes, [tape.features["default"] for tape in tapes])
-    colours = balanced(tapes, [tape.colour for tape in tapes])
-    projections = steadying(features, FEATURE_SIZE, 0.3).named("feature")
-    projections |= steadying(colours, COLOUR_SIZE, 2.0).named("colour")
     rng = np.random.default_rng(seed)
 
     def roll_out(network: Weights | None) -> Samples:
-        return Samples.joined([_decisions(tape, projections, network, rng) for tape in tapes])
+        return Samples.joined(
+            [
+                each
+                for episode in episodes
+                for each in decisions(episode, episodes, projections | (network or {}), presence, rng)
+            ]
+        )
 
     return fit(DESIGN, schedule, roll_out, seed) | projections
 
 
-def _decisions(tape: Tape, projections: Weights, network: Weights | None, rng: np.random.Generator) -> Samples:
-    """Tracks a hardened tape with the network, or by the truth, and returns the decisions that are worth learning."""
-    truth: dict[int, int] = {}
-    pupils: list[_Pupil] = []
-    kept: list[Observation] = []  # so that no id() is used twice
-
-    def pupil(tracks: Tracks, _: TrackerSettings) -> _Pupil:
-        pupils.append(_Pupil(tracks, projections, network, truth))
-        return pupils[0]
-
-    tracker = Tracker(TrackerSettings(), assigner=pupil)
-    for percept, span in hardened(tape, rng):
-        kept += percept.observations
-        truth.update(zip(map(id, percept.observations), tape.identity[span].tolist()))
-        tracker.update(percept)
-    return _thinned(Samples.joined(pupils[0].decisions), tape, rng)
+def decisions(
+    episode: Episode, others: Sequence[Episode], weights: Weights, presence: Mapping[str, Array], rng: Rng
+) -> list[Samples]:
+    """Tracks a hardened episode with the network, or by the truth, and returns every decision."""
+    truth, strangers = _Truth(), [each for each in others if each is not episode]
+    pupil = _Pupil(weights, truth)
+    recollection = _crowd(strangers, rng) if strangers and rng.random() < 0.3 else Recollection()
+    _play(hardened(episode, rng), truth, pupil, Presence(presence), recollection)
+    return pupil.decisions
 
 
-def _thinned(samples: Samples, tape: Tape, rng: np.random.Generator) -> Samples:
-    """Drops the decisions that offered no track, and most of the routine ones."""
-    just_seen = (samples.cues[..., CUES.index("is_covered")] > 0.4) & (samples.cues[..., CUES.index("unseen")] < 0.25)
-    long_run = samples.cues[:, 0, CUES.index("views")] > np.log1p(3)
-    routine = (long_run | (just_seen & samples.allowed).any(axis=1)) & (tape.view >= 0).all()
-    chosen = samples.allowed.any(axis=1) & (~routine | (rng.random(len(routine)) < ROUTINE_SHARE))
-    return Samples(samples.cues[chosen], samples.allowed[chosen], samples.right[chosen])
+def _play(episode: Episode, truth: _Truth, pupil: _Pupil, presence: Presence, recollection: Recollection) -> None:
+    tracker = Tracker(
+        TrackerSettings(map_id="here" if recollection.stays else ""), recollection, lambda _: pupil, presence
+    )
+    for truth.step in episode:
+        tracker.update(truth.step.percept)
 
 
-def run_linker(tape: Tape, weights: Weights) -> Result:
-    """Online: an observation keeps the id that it was given, whatever is merged later. One without is its own track."""
-    settings = TrackerSettings(hold_back=0.0)
-    tracker = Tracker(settings, assigner=lambda tracks, _: Linker(tracks, weights, settings))
-    unreported, given = itertools.count(-1, -1), []
-    for percept, _ in tape.percepts():
-        ids = {sighting.observation.run: sighting.object_id for sighting in tracker.update(percept).sightings}
-        given += [ids.get(each.run) or next(unreported) for each in percept.observations]
-    return Result(np.array(given))
+def _without_some_surfaces(episode: Episode, rng: Rng) -> Episode:
+    """A thing that was set down in view, or was stored by an earlier release, is known by its volume alone."""
+    if rng.random() > 0.15:
+        return episode
+    return altered(episode, lambda each, _: replace(each, surface=None))
+
+
+def _crowd(episodes: Sequence[Episode], rng: Rng) -> Recollection:
+    """Returns a memory of things from other episodes, in other rooms of this map or in another map."""
+    stays, session = list[RememberedStay](), Session(1, 1, pick(rng, ["here", "here", ""]), "map")
+    for _ in range(round(log_uniform(rng, 2, 100))):
+        room, percept = rng.uniform(20, 200, 3) * [1, 1, 0] * bool(session.map_id), None
+        for _ in range(20):
+            percept = pick(rng, pick(rng, episodes)).percept
+            if any(each.view for each in percept.observations):
+                break
+        for seen in percept.observations if percept else ():
+            if seen.view and seen.position is not None:
+                number, presence = len(stays) + 1, SEEN_PRESENCE if rng.random() < 0.8 else -1.0
+                state = StayState(
+                    number, number, 1, 0, seen.position + room, seen.extent, presence, size=size_of(seen.surface)
+                )
+                stays.append(RememberedStay(state, seen.view.descriptor, int(rng.integers(1, 4)), seen.pixels))
+    numbers = range(1, len(stays) + 1)
+    return Recollection(tuple(stays), dict(zip(numbers, numbers)), (session,), len(stays) + 1, len(stays) + 1)

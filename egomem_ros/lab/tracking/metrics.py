@@ -7,9 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from egomem_ros.geometry import Array
+from egomem_ros.geometry import Array, lengths
 from egomem_ros.lab.tracking.tapes import Tape
-from egomem_ros.tracking.arrays import lengths
 
 OFFSETS = np.arange(0, 721, 5)  # seconds
 RADIUS = 0.3  # metres

@@ -14,7 +14,7 @@ from egomem_ros.tracking.transformer import PAPER_HEADS
 class Design:
     """The defaults are the paper's."""
 
-    cues: int = 2
+    features: int = 2
     width: int = 64
     heads: int = PAPER_HEADS
     dropout: float = 0.1
@@ -26,7 +26,7 @@ class Network(nn.Module):
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design, width = design, design.width
-        layers = nn.Linear(design.cues, width), nn.ReLU(), nn.LayerNorm(width), nn.Dropout(design.dropout)
+        layers = nn.Linear(design.features, width), nn.ReLU(), nn.LayerNorm(width), nn.Dropout(design.dropout)
         self.embedding = nn.ModuleDict({"likelihood_embedding": nn.Sequential(*layers)})
         self.new_track_token = nn.Parameter(torch.randn(1, 1, width)) if design.new_track_token else None
         layer = nn.TransformerEncoderLayer(
@@ -36,9 +36,9 @@ class Network(nn.Module):
         self.dropout = nn.Dropout(design.dropout)
         self.classifier = nn.Linear(width, 1, bias=False)
 
-    def forward(self, cues: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
+    def forward(self, features: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
         """Returns (samples, 1 + tracks) logits. Padding, and a token that the design lacks, get minus infinity."""
-        tokens = self.embedding["likelihood_embedding"](cues)
+        tokens = self.embedding["likelihood_embedding"](features)
         first = torch.zeros_like(tokens[:, :1]) + (0 if self.new_track_token is None else self.new_track_token)
         tokens = torch.cat([first, tokens], dim=1)
         padding = nn.functional.pad(~allowed, (1, 0), value=self.new_track_token is None)

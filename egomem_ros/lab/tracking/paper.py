@@ -13,10 +13,10 @@ from egomem_ros.lab.tracking.metrics import Result, identity_hits
 from egomem_ros.lab.tracking.network import Design
 from egomem_ros.lab.tracking.projections import balanced, whitened_pca
 from egomem_ros.lab.tracking.tapes import Tape
-from egomem_ros.tracking.banks import Bank, MovingAverage, Window
-from egomem_ros.tracking.choices import NEW
-from egomem_ros.tracking.denstream import DenStream
-from egomem_ros.tracking.matchers import Lmk, Matcher, Whareformer
+from egomem_ros.tracking.association import NEW
+from egomem_ros.tracking.published.banks import Bank, MovingAverage, Window
+from egomem_ros.tracking.published.denstream import DenStream
+from egomem_ros.tracking.published.matchers import Lmk, Matcher, Whareformer
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.transformer import Transformer
 from egomem_ros.tracking.weights import Projection
@@ -69,7 +69,9 @@ def fit_projection(tapes: Sequence[Tape], column: str) -> Weights:
     """Returns nothing for features that have been projected already, as the authors' have."""
     if tapes[0].features[column].shape[1] <= DESCRIPTOR_SIZE:
         return {}
-    return whitened_pca(balanced(tapes, [tape.features[column] for tape in tapes]), DESCRIPTOR_SIZE).named("feature")
+    return whitened_pca(balanced((tape.identity, tape.features[column]) for tape in tapes), DESCRIPTOR_SIZE).named(
+        "feature"
+    )
 
 
 def descriptors_of(tape: Tape, column: str, weights: Weights) -> Array:

@@ -1,20 +1,17 @@
 """Fits the projections that turn features into descriptors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from egomem_ros.geometry import Array
-from egomem_ros.lab.tracking.tapes import Tape
-from egomem_ros.tracking.arrays import normalised
+from egomem_ros.geometry import Array, normalised
 from egomem_ros.tracking.weights import Projection
 
 
-def balanced(tapes: Sequence[Tape], columns: Sequence[Array]) -> list[Array]:
-    """Returns each object's views, from a column of each tape. None gives more than the median object has."""
+def balanced(videos: Iterable[tuple[Array, Array]]) -> list[Array]:
+    """Takes each video's identities and vectors. Returns each object's, and no more than the median object has."""
     groups = []
-    for tape, column in zip(tapes, columns):
-        identities = tape.identity[tape.view >= 0]
+    for identities, column in videos:
         groups += [normalised(column[identities == each]) for each in np.unique(identities[identities > 0])]
     most = int(np.median([len(group) for group in groups]))
     return [group[np.linspace(0, len(group) - 1, min(len(group), most)).astype(int)] for group in groups]

@@ -13,6 +13,7 @@ import numpy as np
 from egomem_ros.geometry import Array, box_areas
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.tapes import Tape
+from egomem_ros.records import REID_SIZE
 
 ANNOTATIONS, FEATURES, LOCATIONS = "object_annotations.json", "2D_feat_masked_PCA_256d.pkl", "3D_feat_aligned.pkl"
 
@@ -78,17 +79,18 @@ def _read_video(folder: Path, fps: float, length: int, identity: str) -> Tape:
         length + 1,  # their frames count from 1
         frame=frames.repeat([len(features[name]) for name in names]),
         identity=np.unique([str(each[identity]) for each in objects], return_inverse=True)[1] + 1,
-        run=np.arange(count),
+        tracklet=np.arange(count),
         box=boxes,
         position=np.concatenate([locations[name] for name in names]).astype(float),
         extent=np.full((count, 3), np.nan),
         score=np.ones(count),
         pixels=box_areas(boxes),
-        whole=np.ones(count, bool),
+        truncated=np.zeros(count, bool),
         discovered=np.ones(count, bool),
         view=np.arange(count),
         features={"default": feature, "paper": feature},
         colour=np.ones((count, 1), np.float32),
+        reid=np.zeros((count, REID_SIZE), np.float32),
         sharpness=np.ones(count),
         surface=np.full((count, 1, 3), np.nan),
         frames=frames,

@@ -1,4 +1,4 @@
-"""The fixed walks for training and testing, and a folder that keeps their tapes."""
+"""The fixed walks for training and testing, and a folder that keeps their tapes and the training episodes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,16 +6,22 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from egomem_ros.lab.sim.assets import Assets
+from egomem_ros.lab.tracking.episodes import Episode, load_episode, save_episode
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.tapes import Tape, load_tape, save_tape
 from egomem_ros.perception.settings import PerceptionSettings
 
-COUNTS = {"test": 4, "train": 8, "perceived": 55}
-_FIRST_SEEDS = {"test": 9000, "train": 1000, "perceived": 2000}
+COUNTS = {"test": 4, "train": 8}
+_FIRST_SEEDS = {"test": 9000, "train": 1000}
 # In twelve minutes an object changes place about three times, and a fifth of them are twins or look-alikes.
-_BUSY = {"rate": 2.0, "objects": 30, "changes_per_minute": 6.0, "twin_share": 0.07, "look_alike_share": 0.15}
+_BUSY: dict[str, Any] = {
+    "rate": 2.0,
+    "objects": 30,
+    "changes_per_minute": 6.0,
+    "twin_share": 0.07,
+    "look_alike_share": 0.15,
+}
 
 
 @dataclass(frozen=True)
@@ -44,36 +50,37 @@ class Library:
         return self.folder / f"{kind}_{number:02d}.npz"
 
     def make(self, kind: str, number: int) -> None:
+        from egomem_ros.lab.sim.walks import Walk
+        from egomem_ros.lab.tracking.taping import tape_true_masks
+
+        assets = self._assets("held-out" if kind == "test" else "train")
+        walk = Walk(assets, _FIRST_SEEDS[kind] + number, seconds=720.0 if kind == "test" else 240.0, **_BUSY)
+        save_tape(tape_true_masks(walk, self.settings), self._path(kind, number))
+
+    def episodes(self, count: int) -> list[Episode]:
+        if not all(self._episode_path(seed).exists() for seed in range(count)):
+            raise DataError(
+                f"{self.folder} holds fewer than {count} episodes; give --scans and --textures to render them"
+            )
+        return [load_episode(self._episode_path(seed), self.settings) for seed in range(count)]
+
+    def lacking_episodes(self, count: int) -> dict[str, Callable[[], None]]:
+        lacking = [
+            seed for seed in range(count) if (self.scans or self.textures) and not self._episode_path(seed).exists()
+        ]
+        return {self._episode_path(seed).stem: partial(self.make_episode, seed) for seed in lacking}
+
+    def make_episode(self, seed: int) -> None:
+        """The scans are those that the re-identification network has not learnt from, as real things are."""
+        from egomem_ros.lab.tracking.recording import record_episode
+
+        save_episode(record_episode(self._assets("held-out"), self.settings, seed), self._episode_path(seed))
+
+    def _episode_path(self, seed: int) -> Path:
+        return self.folder / f"episode_{seed:04d}.pickle"
+
+    def _assets(self, split: str) -> Assets:
         if not self.scans or not self.textures:
             raise DataError("rendering needs both --scans and --textures")
-        from egomem_ros.lab.sim.assets import Assets
-        from egomem_ros.lab.sim.walks import Walk
-        from egomem_ros.lab.tracking.taping import tape_perception, tape_true_masks
-
-        assets = Assets.load(self.scans, self.textures, self.photos, "held-out" if kind == "test" else "train")
-        seed = _FIRST_SEEDS[kind] + number
-        walk = Walk(assets, seed, **choices(kind, seed))
-        if kind == "perceived":
-            tape = tape_perception(walk, self.settings, depth=number % 6 != 5)
-        else:
-            tape = tape_true_masks(walk, self.settings)
         self.folder.mkdir(parents=True, exist_ok=True)
-        save_tape(tape, self._path(kind, number))
-
-
-def choices(kind: str, seed: int) -> dict[str, Any]:
-    if kind != "perceived":
-        return {**_BUSY, "seconds": 720.0 if kind == "test" else 240.0}
-    rng = np.random.default_rng(seed)
-    return {
-        "seconds": 90.0,
-        "rate": 10.0 if seed % 4 == 0 else 5.0,
-        "objects": int(rng.integers(20, 44)),
-        "stations": int(rng.integers(3, 5)),
-        "dwell": (3.0, 6.5),
-        "changes_per_minute": float(rng.choice([2, 8, 14, 20])),
-        "twin_share": float(rng.choice([0.0, 0.05, 0.1])),
-        "look_alike_share": float(rng.uniform(0, 0.15)),
-        "far_share": float(rng.choice([0.0, 0.15, 0.4])),
-        "pose_error": float(rng.choice([0.01, 0.01, 0.03, 0.05])),
-    }
+        return Assets.load(self.scans, self.textures, self.photos, split)

@@ -1,4 +1,4 @@
-"""A tape is what perception made of one video, with true identities, as columns that are small enough to keep."""
+"""A tape is one video's cached detections, from true masks and with true identities, as the papers use them."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -9,10 +9,9 @@ from typing import Protocol
 import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics
+from egomem_ros.geometry import Array, Intrinsics, normalised
 from egomem_ros.records import SECOND_NS, Descriptor, Observation, Percept, Thumbnail, View
-from egomem_ros.tracking.arrays import normalised
-from egomem_ros.tracking.runs import NOWHERE
+from egomem_ros.tracking.places import NOWHERE
 
 SURFACE_POINTS = 16
 THUMBNAIL_SIZE = 80, 60
@@ -26,18 +25,19 @@ class Tape:
     # One entry for each observation, in the order of time. What is unknown is NaN.
     frame: Array
     identity: Array  # from 1; 0 is no object
-    run: Array
+    tracklet: Array
     box: Array
     position: Array
     extent: Array
     score: Array
     pixels: Array
-    whole: Array
+    truncated: Array
     discovered: Array
     view: Array  # an index into the next group, or -1
-    # One entry for each view. `features` has `default`, and on tapes of true masks also `paper` and `box`.
+    # One entry for each view. `features` has `default`, `paper` and `box`.
     features: dict[str, Array]
     colour: Array
+    reid: Array
     sharpness: Array
     surface: Array  # about the observation's position
     # One entry for each frame that perception reported.
@@ -60,16 +60,16 @@ class Tape:
     def _observation(self, n: int) -> Observation:
         view, surface, index = None, None, self.view[n]
         if index >= 0:
-            descriptor = Descriptor(self.features["default"][index], self.colour[index])
+            descriptor = Descriptor(self.features["default"][index], self.colour[index], self.reid[index])
             view, surface = View(descriptor, b"", b"", self.sharpness[index]), self.surface[index] + self.position[n]
         return Observation(
-            int(self.run[n]),
+            int(self.tracklet[n]),
             tuple(self.box[n].tolist()),
             float(self.score[n]),
             int(self.pixels[n]),
             _known(self.position[n]),
             _known(self.extent[n]),
-            bool(self.whole[n]),
+            bool(self.truncated[n]),
             bool(self.discovered[n]),
             view,
             surface=None if surface is None else _known(surface),
@@ -78,7 +78,7 @@ class Tape:
 
 class Videos(Protocol):
     def tapes(self, kind: str) -> Sequence[Tape]:
-        """`test` and `train` are of true masks, and `perceived` is for training on our own perception."""
+        """The kinds are `test` and `train`."""
 
 
 def _known(values: Array) -> Array | None:
@@ -98,6 +98,7 @@ def tape_of(percepts: dict[int, Percept], identities: Sequence[int], fps: float,
         view=np.where(has_view, has_view.cumsum() - 1, -1),
         features={"default": np.array([view.descriptor.feature for _, view in viewed])},
         colour=np.array([view.descriptor.colour for _, view in viewed]),
+        reid=np.array([view.descriptor.reid for _, view in viewed]),
         sharpness=np.array([view.sharpness for _, view in viewed]),
         surface=np.array([_surface(each) for each, _ in viewed]),
         frames=np.array(list(percepts)),
@@ -106,7 +107,7 @@ def tape_of(percepts: dict[int, Percept], identities: Sequence[int], fps: float,
         thumbnails={frame: percept.thumbnail for frame, percept in percepts.items() if percept.thumbnail},
         **{
             name: np.array([NOWHERE if getattr(each, name) is None else getattr(each, name) for each in shown])
-            for name in ("run", "box", "position", "extent", "score", "pixels", "whole", "discovered")
+            for name in ("tracklet", "box", "position", "extent", "score", "pixels", "truncated", "discovered")
         },
     )
 
@@ -128,6 +129,7 @@ _STEPS = {
     "score": 0.02,
     "sharpness": 0.02,
     "colour": 0.01,
+    "reid": 0.005,
     "features": 0.005,
     "pose": 0.0005,
 }
@@ -170,9 +172,9 @@ def load_tape(path: Path) -> Tape:
     )
     names = [name for name in columns if name.startswith("features.")]
     features = {name.split(".")[1]: normalised(columns.pop(name)).astype(np.float32) for name in names}
-    colour = normalised(columns.pop("colour")).astype(np.float32)
+    colour, reid = (normalised(columns.pop(name)).astype(np.float32) for name in ("colour", "reid"))
     fps, length = float(columns.pop("fps")), int(columns.pop("length"))
-    return Tape(fps, length, features=features, colour=colour, thumbnails=thumbnails, **columns)
+    return Tape(fps, length, features=features, colour=colour, reid=reid, thumbnails=thumbnails, **columns)
 
 
 def _encoded(thumbnail: Thumbnail) -> tuple[bytes, bytes]:

@@ -1,7 +1,6 @@
-"""Makes tapes of simulated walks: from true masks, as the paper has them, and from our own perception."""
+"""Makes tapes of simulated walks from true masks, as the paper has them."""
 
 import dataclasses
-from contextlib import closing
 
 import cv2
 import numpy as np
@@ -14,16 +13,12 @@ from egomem_ros.networks.crops import crop_of
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import lifting
 from egomem_ros.perception.patches import is_whole
-from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance, Observation, Percept, Thumbnail, View
 
 LEAST_PIXELS = 300
 PAPER_CROP = 224
-THUMBNAIL_SECONDS, KEPT_SECONDS = (
-    0.55,
-    0.19,
-)  # a tape keeps thumbnails, and frames that were only followed, this far apart
+THUMBNAIL_SECONDS = 0.55  # a tape keeps thumbnails this far apart
 
 
 def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
@@ -50,25 +45,6 @@ def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
     return dataclasses.replace(tape, features=tape.features | {name: np.array(rows) for name, rows in features.items()})
 
 
-def tape_perception(walk: Walk, settings: PerceptionSettings, depth: bool) -> Tape:
-    """What the product's tracker would be given, errors included."""
-    percepts: dict[int, Percept] = {}
-    identities: list[int] = []
-    rate, last_kept, last_thumbnail = walk.script.rate, -np.inf, -np.inf
-    with closing(Perceiver(settings)) as perceiver:
-        for number, moment in enumerate(walk):
-            percept = perceiver.update(moment.frame if depth else dataclasses.replace(moment.frame, depth=None))
-            thumbnail = percept.thumbnail if number - last_thumbnail >= THUMBNAIL_SECONDS * rate else None
-            if thumbnail:
-                last_thumbnail = number
-            news = percept.searched or any(each.view for each in percept.observations)
-            if news or thumbnail or number - last_kept >= KEPT_SECONDS * rate:
-                last_kept, outlines = number, perceiver.outlines()
-                percepts[number] = dataclasses.replace(percept, thumbnail=thumbnail, picture=None)
-                identities += [_identity(outlines[each.run], moment.instances) for each in percept.observations]
-    return tape_of(percepts, identities, rate, len(walk))
-
-
 def true_instances(labels: Array) -> dict[int, Instance]:
     instances = {}
     for identity, spans in enumerate(ndimage.find_objects(labels), 1):
@@ -77,15 +53,17 @@ def true_instances(labels: Array) -> dict[int, Instance]:
     return instances
 
 
-def _lifted(instance: Instance, frame: Frame, run: int) -> Observation | None:
+def _lifted(instance: Instance, frame: Frame, tracklet: int) -> Observation | None:
     assert frame.depth is not None and frame.pose is not None and instance.mask is not None
     position, extent = lifting.published_location(instance, frame)
     seen = lifting.surface(instance, lifting.core_mask(instance), frame.depth, frame.intrinsics)
     if position is None or seen is None:
         return None
     surface = transform(frame.pose, frame.intrinsics.unproject(*seen[lifting.spread(len(seen), SURFACE_POINTS)].T))
-    whole = is_whole(instance.box, frame.intrinsics.width, frame.intrinsics.height)
-    return Observation(run, instance.box, 1.0, int(instance.mask.sum()), position, extent, whole, True, surface=surface)
+    truncated = not is_whole(instance.box, frame.intrinsics.width, frame.intrinsics.height)
+    return Observation(
+        tracklet, instance.box, 1.0, int(instance.mask.sum()), position, extent, truncated, True, surface=surface
+    )
 
 
 def _thumbnail(frame: Frame) -> Thumbnail:
@@ -94,12 +72,3 @@ def _thumbnail(frame: Frame) -> Thumbnail:
     colour = cv2.resize(frame.colour, size, interpolation=cv2.INTER_AREA)
     depth = cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
     return Thumbnail(frame.intrinsics.resized(*size), colour, depth)
-
-
-def _identity(outline: Array, labels: Array) -> int:
-    """Returns the object that fills most of an outline, or 0 if none fills a fair part of it."""
-    corners = outline.round().astype(np.int32).clip(0, [labels.shape[1] - 1, labels.shape[0] - 1])
-    x, y, width, height = cv2.boundingRect(corners)
-    inside = cv2.fillPoly(np.zeros((height, width), np.uint8), [corners - [x, y]], (1,)) > 0
-    counts = np.bincount(labels[y : y + height, x : x + width][inside], minlength=2)
-    return int(counts[1:].argmax()) + 1 if counts[1:].max() >= 0.25 * counts.sum() else 0

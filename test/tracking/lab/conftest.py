@@ -4,8 +4,8 @@ import pickle
 import numpy as np
 import pytest
 
+from egomem_ros.geometry import normalised
 from egomem_ros.lab.tracking.published_features import ANNOTATIONS, FEATURES, LOCATIONS, PublishedFeatures
-from egomem_ros.tracking.arrays import normalised
 
 FRAMES, OBJECTS = 120, 12
 

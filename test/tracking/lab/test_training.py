@@ -3,17 +3,22 @@ import pickle
 
 import numpy as np
 import pytest
-from safetensors.numpy import save_file
+from safetensors.numpy import load_file, save_file
 
 from egomem_ros.cli.main import main
 from egomem_ros.lab.tracking import benchmark, paper
+from egomem_ros.lab.tracking.episodes import load_episode
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.fitting import Schedule, learning_rate
-from egomem_ros.lab.tracking.linking import run_linker, train_linker
 from egomem_ros.lab.tracking.metrics import figures
 from egomem_ros.lab.tracking.network import Design, Network
 from egomem_ros.lab.tracking.projections import whitened_pca
 from egomem_ros.lab.tracking.published_features import FEATURES
+from egomem_ros.perception.settings import PerceptionSettings
+from egomem_ros.tracking.presence import Presence
+from egomem_ros.tracking.settings import TrackerSettings
+from egomem_ros.tracking.tracker import Tracker
+from egomem_ros.tracking.weights import PRESENCE_FILE, weights_file
 
 QUICK = Schedule(epochs=8, rate=5e-3, batch=48)
 
@@ -27,9 +32,39 @@ def test_whareformer_learns_to_follow_swapped_objects_by_their_looks(videos, nam
 
 
 def test_the_default_assigner_learns_without_colour_size_or_pose(videos):
-    weights = train_linker(videos.tapes("train"), Schedule(epochs=30, rate=5e-3, batch=48, dagger_period=0.2), seed=0)
-    test = videos.tapes("test")
-    assert figures(test, [run_linker(test[0], weights)]).idf1 > 90
+    source = ["--features", str(videos.folder), "--video-info", str(videos.table), "--train", "P01"]
+    assert main(["train", "tracker", "--out", str(videos.folder), "--only", "egomem", "--epochs", "12", *source]) == 0
+    weights = weights_file(videos.folder, "egomem")
+    assert benchmark.measure("egomem", videos, weights, weights).idf1 > 90
+
+
+def test_the_command_renders_visits_and_trains_on_what_perception_makes_of_them(data, tmp_path):
+    folders = (
+        "--scans",
+        data / "objects" / "train",
+        "--textures",
+        data / "textures",
+        "--walks",
+        tmp_path,
+        "--out",
+        tmp_path,
+    )
+    assert main(["train", "tracker", "--only", "egomem", "--episodes", "1", "--epochs", "2", *map(str, folders)]) == 0
+    episode = load_episode(tmp_path / "episode_0000.pickle", PerceptionSettings())
+    seen = [
+        (each, step.centres[n - 1])
+        for step in episode
+        for each, n in zip(step.percept.observations, step.identities)
+        if n
+    ]
+    assert (
+        np.median([np.linalg.norm(each.position - centre) for each, centre in seen if each.position is not None]) < 0.05
+    )
+    tracker = Tracker(
+        TrackerSettings(assigner_weights=str(weights_file(tmp_path, "egomem"))),
+        presence=Presence(load_file(tmp_path / PRESENCE_FILE)),
+    )
+    assert "missing" in {event.kind for step in episode for event in tracker.update(step.percept).events}
 
 
 @pytest.mark.parametrize(

@@ -68,11 +68,13 @@ class Window(Bank):
 
     def __init__(self, length: int) -> None:
         super().__init__()
-        self._length = length
+        self.length = length
 
     def add(self, row: int, vector: Array, time: float) -> None:
+        if 0 < self.length < len(self.of(row)):  # the window has been shortened
+            self.keep(row, np.arange(len(self.of(row)))[::-1] < self.length)
         slots = self.of(row)
-        if 0 < self._length == len(slots):
+        if 0 < self.length == len(slots):
             oldest = slots[0]
             slots[:-1], slots[-1] = slots[1:], oldest
             self.vectors[oldest] = vector

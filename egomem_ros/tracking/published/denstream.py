@@ -6,7 +6,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.tracking.arrays import grown
-from egomem_ros.tracking.banks import Bank
+from egomem_ros.tracking.published.banks import Bank
 
 RADIUS = 0.25  # the paper's epsilon
 PERSISTENT_WEIGHT = 10.0  # mu

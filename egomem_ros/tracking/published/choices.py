@@ -3,8 +3,7 @@
 import numpy as np
 
 from egomem_ros.geometry import Array
-
-NEW = -1  # in place of a track's row
+from egomem_ros.tracking.association import NEW
 
 
 def shortlist(similarities: Array, gaps: Array, allowed: Array, size: int) -> Array:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from egomem_ros.geometry import Array
-from egomem_ros.tracking.arrays import distances, grown, normalised, softmax
-from egomem_ros.tracking.banks import Bank
-from egomem_ros.tracking.choices import RESOLVERS, hungarian, shortlist
+from egomem_ros.geometry import Array, distances, normalised
+from egomem_ros.tracking.arrays import grown, softmax
+from egomem_ros.tracking.published.banks import Bank
+from egomem_ros.tracking.published.choices import RESOLVERS, hungarian, shortlist
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.transformer import Transformer
 

@@ -1,0 +1,64 @@
+"""Says which links are decided in each frame: those of new views at once, and a few that other evidence bears on."""
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from egomem_ros.tracking.arrays import highest
+from egomem_ros.tracking.assigner import World
+from egomem_ros.tracking.objects import SURE, Decision, Object
+from egomem_ros.tracking.shortlists import Query
+from egomem_ros.tracking.stays import Stay
+from egomem_ros.tracking.tracklets import Tracklet
+
+OLD_LINKS_A_FRAME = 8  # the others wait, so that revision never holds up a frame
+SUCCESSORS = 2  # how many look-alikes have their links decided anew when a place is seen empty
+
+
+class Agenda:
+    def __init__(self) -> None:
+        self._waiting: dict[Stay, None] = {}  # the longest waiting first
+
+    def add(self, stays: Iterable[Stay]) -> None:
+        self._waiting |= dict.fromkeys(stays)
+
+    def take_due(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> list[Stay]:
+        """Returns the stays whose links are decided now. Each object has one at most, and its others wait."""
+        for stay in emptied:
+            alike = world.stays.at(highest(world.stays.embeddings @ stay.embedding, 6 * SUCCESSORS))
+            self.add(islice((each for each in alike if each.start > stay.end), SUCCESSORS))
+        in_view = {tracklet.stay for tracklet in shown}
+        urgent = [tracklet.stay for tracklet in shown if self._is_urgent(world, tracklet, in_view)]
+        due: dict[Object, Stay] = {}
+        for stay in [*urgent, *islice(filter(world.stays.__contains__, self._waiting), OLD_LINKS_A_FRAME)]:
+            due.setdefault(world.objects.of(stay), stay)
+        self.add(urgent)
+        taken = set(due.values())
+        self._waiting = {stay: None for stay in self._waiting if stay in world.stays and stay not in taken}
+        return list(due.values())
+
+    def follow_up(self, world: World, query: Query, decision: Decision) -> None:
+        """Notes the other links that a stay's new view bears on."""
+        objects, stay = world.objects, query.stay
+        if decision.parent:
+            weakest = _weakest(world, objects.of(decision.parent).stays)
+            self.add([weakest] if objects.link(weakest).probability < SURE else [])
+        if decision.parent and decision.runner_up:  # a view that resembles two objects may show them to be one
+            firsts = (objects.of(each).stays[0] for each in (decision.parent, decision.runner_up))
+            self.add([max(firsts, key=lambda first: first.stay_id)])
+        if query.likest and decision.parent not in objects.stays_with(query.likest):
+            # Something else in view holds the object that it most resembles, perhaps because of a wrong link.
+            holder = objects.of(query.likest).latest
+            if holder.seen_with(stay) and (path := objects.path(query.likest, holder)):
+                self.add([_weakest(world, [each for each in path if each is not holder] or path), stay])
+
+    def _is_urgent(self, world: World, tracklet: Tracklet, in_view: set[Stay]) -> bool:
+        objects, stay, observation = world.objects, tracklet.stay, tracklet.observation
+        others = [each for each in objects.of(stay).stays if each in in_view and each.stay_id < stay.stay_id]
+        if others and not objects.may_be_one([stay], others):  # a link has put one object in two places
+            self.add(objects.of(stay).stays[1:])
+            return True
+        return bool(observation.view) or (observation.discovered and objects.link(stay).probability < SURE)
+
+
+def _weakest(world: World, stays: Sequence[Stay]) -> Stay:
+    return min(stays, key=lambda stay: world.objects.link(stay).probability)

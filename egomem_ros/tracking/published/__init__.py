@@ -1,0 +1,1 @@
+"""Whareformer and LMK, as they were published."""
