@@ -8,7 +8,7 @@ from setuptools import find_packages, setup
 manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
 extras = {
     "detectors": ["timm", "torchvision"],
-    "lab": ["matplotlib", "mujoco>=4.2", "psutil", "timm", "torchvision"],
+    "lab": ["matplotlib", "mujoco>=4.2", "psutil", "scikit-learn", "timm", "torchvision"],
     "ray": ["ray"],
 }
 extras["test"] = [

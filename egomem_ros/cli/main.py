@@ -25,7 +25,7 @@ COMMANDS = {
     "play": ("cli.play", "publish a bag on ROS topics"),
     "run": ("cli.run", "run the three nodes in one process"),
     "train discovery": ("cli.train_discovery", "rebuild the discoverer's weights"),
-    "train fingerprint": ("cli.train_fingerprint", "rebuild the fingerprint network's weights"),
+    "train fingerprint": ("cli.train_fingerprint", "rebuild the re-identification network's weights"),
     "train tracker": ("cli.train_tracker", "rebuild the assigners' weights"),
     "train retrieval": ("cli.train_retrieval", "rebuild the retrieval and relevance weights"),
     "bench discovery": ("cli.bench_discovery", "measure discovery on cluttered frames"),

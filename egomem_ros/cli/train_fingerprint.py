@@ -1,41 +1,60 @@
-"""`egomem train fingerprint`."""
+"""`egomem train fingerprint`: trains the re-identification network."""
 
 import argparse
-import itertools
+import hashlib
 import logging
+from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from egomem_ros.cli.training import add_things, assets_from
+from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.errors import DataError
-from egomem_ros.lab.retrieval.portraits import portraits, real_portraits
+from egomem_ros.lab.retrieval.rendered_views import real_views, training_views
+from egomem_ros.lab.sim.assets import Assets
 
-SIDES = 6  # portraits of each thing
+SIDES = 6  # views of each simulated thing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_things(parser, 9600)
-    parser.add_argument("--steps", type=int, default=6000, help="default: %(default)s")
+    add_things(parser, 10_000)
+    parser.add_argument("--steps", type=int, default=10_000, help="default: %(default)s")
+    parser.add_argument("--work", type=Path, metavar="DIR", help="keeps the views, so that a second run reuses them")
 
 
 def run(args: argparse.Namespace) -> None:
     assets = assets_from(args)
     if args.steps < 1:
         raise DataError("--steps must be at least 1")
-    pictured = tqdm(portraits(assets, args.seed, args.things, SIDES, lesson=True), "pictures", disable=None)
-    things = [list(sides) for _, sides in itertools.groupby(pictured, lambda portrait: portrait.thing)]
-    things += [[portrait] for portrait in real_portraits(assets.photos[::2])]
+    if args.work and not args.work.is_dir():
+        raise DataError(f"--work must be a folder that exists, not {args.work}")
+    things = [views for group in _views(assets, args.seed, args.things, args.work) for views in group]
 
     import torch
     from safetensors.torch import save
 
     from egomem_ros.lab.optimiser import in_half
-    from egomem_ros.lab.retrieval import lessons
+    from egomem_ros.lab.retrieval import reid_training
     from egomem_ros.networks.reid_network import ReidNetwork
 
-    lessons.logger.setLevel(logging.INFO)
+    reid_training.logger.setLevel(logging.INFO)
     torch.manual_seed(args.seed)
     network = ReidNetwork()
-    lessons.train(network, things, np.arange(args.steps) / args.steps, args.seed)
+    reid_training.train(network, things, args.steps, args.seed)
     args.out.write_bytes(save(in_half(network)))
+
+
+def _views(assets: Assets, seed: int, count: int, work: Path | None) -> list[Array]:
+    """Returns the views of the simulated things, and those of the real ones."""
+    digest = hashlib.sha256(repr((assets, seed, count)).encode()).hexdigest()[:16]
+    file = work and work / f"views-{digest}.npz"
+    if file and file.exists():
+        with np.load(file) as kept:
+            return list(kept.values())
+    simulated = tqdm(training_views(assets, seed, count, SIDES), "things", count, disable=None)
+    groups = [np.array(list(simulated)), np.array(list(real_views(tqdm(assets.photos, "photos", disable=None))))]
+    if file:
+        np.savez(draft := file.with_suffix(".partial.npz"), *groups)
+        draft.replace(file)
+    return groups

@@ -7,7 +7,6 @@ from safetensors.numpy import save
 from egomem_ros.cli.options import add_settings, settings_from
 from egomem_ros.cli.training import add_things, assets_from
 from egomem_ros.lab.retrieval.examples import collect
-from egomem_ros.lab.retrieval.fitting import fit
 from egomem_ros.views.words import table
 
 
@@ -18,7 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     examples = collect(assets_from(args), settings_from(args).perception, args.seed, args.things)
+
+    from egomem_ros.lab.retrieval.fitting import fit
+
     matcher, figures = fit(examples, args.seed)
     args.out.write_bytes(save(matcher.tensors()))
-    rows = [[str(size), *(f"{share:.2f}" for share in shares.values())] for size, shares in figures.items()]
-    print(table([["objects", "right one first", "found", "unseen refused"], *rows]))
+    rows = [[name, *(f"{share:.2f}" for share in shares.values())] for name, shares in figures.items()]
+    print(table([["objects", "right one first", "found", "misled", "unseen refused"], *rows]))

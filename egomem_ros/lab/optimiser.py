@@ -26,6 +26,11 @@ class Optimiser:
             part.step()
 
 
+def cpu_autocast() -> torch.autocast:
+    """Computes in bfloat16 on a CPU that has instructions for it. On any other that would be slower."""
+    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+
+
 def in_half(network: nn.Module) -> dict[str, Tensor]:
     """Returns the weights as they are shipped."""
     state = network.state_dict()
@@ -48,9 +53,11 @@ class Muon(torch.optim.Optimizer):
         for shape, weights in self.alike.items():
             gradients = torch.stack([weight.grad for weight in weights if weight.grad is not None]).flatten(2)
             self.momenta[shape] = momentum = gradients + 0.93 * self.momenta.get(shape, 0)
-            updates = _orthogonal(gradients + 0.93 * momentum) * (0.2 * rate * max(gradients.shape[1:]) ** 0.5)
+            with cpu_autocast():
+                updates = _orthogonal(gradients + 0.93 * momentum)
+            size = 0.2 * rate * max(gradients.shape[1:]) ** 0.5
             for weight, update in zip(weights, updates):
-                weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update.view(shape))
+                weight.mul_(1 - rate * WEIGHT_DECAY).sub_(update.view(shape), alpha=size)
 
 
 def _orthogonal(matrices: Tensor) -> Tensor:

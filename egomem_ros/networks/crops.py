@@ -42,6 +42,17 @@ def fit(image: Array, side: int) -> Array:
     return cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
 
 
+def in_grey(rgb: Array) -> Array:
+    """Returns three equal channels."""
+    return cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def is_grey(rgb: Array) -> bool:
+    """Allows for what compression adds, which is less than the tint of any grey scene in a colour photo."""
+    step = max(max(rgb.shape[:2]) // 128, 1)
+    return bool(np.ptp(rgb[::step, ::step], axis=2).max() <= 3)
+
+
 def close_view(rgb: Array, mask: Array | None) -> tuple[bytes, bytes]:
     """Returns the JPEG and the PNG mask that a view stores."""
     shape = np.full(rgb.shape[:2], 255, np.uint8) if mask is None else mask.astype(np.uint8) * 255

@@ -1,4 +1,4 @@
-"""Describes how an object looks: DINOv2 on its masked crop, a histogram of its colours, and its fingerprint."""
+"""Describes how an object looks: DINOv2 on its masked crop, a histogram of its colours, and its reid embedding."""
 
 from collections.abc import Sequence
 

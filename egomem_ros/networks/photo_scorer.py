@@ -1,22 +1,25 @@
-"""What retrieval has learned: a projection, a calibrated score, and ESOM's Siamese head and relevance classifier."""
+"""What retrieval has learned: how likely a photo shows a stay, and ESOM's Siamese head and relevance classifier."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from egomem_ros.geometry import Array
-from egomem_ros.records import REID_SIZE
+from egomem_ros.geometry import Array, normalised
 from egomem_ros.store.errors import StoreError
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
-SHARES = 0.4, 0.15, 0.45  # of shape, colour and fingerprint, in the similarity between two embeddings
-NO_RIVAL = 0.35  # a similarity that chance gives; a lower one, or none in a memory of one object, proves no more
-REID_CUES = [2, 5]  # of `pair_cues`
-_HEADS = "cohort", "pair", "levels", "siamese", "relevance"
+SHORTLISTED_STAYS = 40  # so many that one object's stays cannot crowd out its rivals
+CHANCE = 0.35  # a similarity that chance gives; a lower one, or none in a memory of one object, proves no more
+MOST_SUPPORT = 0.12  # what its object's other stays can add to a stay's similarity, since a link can be wrong
+HALF_TRUSTED = 400  # pixels; a view of this size counts half as much as a large one
+CROWD = slice(2, 8)  # the ranks of the objects that show how common the photo's look is
+SMALLEST_MEMORY = 30  # objects; a smaller one gets no laxer, since its few things are often akin
 
 
 def sigmoid(logits: Array) -> Array:
@@ -24,59 +27,95 @@ def sigmoid(logits: Array) -> Array:
     return probabilities
 
 
-def linear(cues: Array, weights: Array) -> Array:
+def linear(features: Array, weights: Array) -> Array:
     """The last weight is the bias."""
-    logits: Array = cues @ weights[:-1] + weights[-1]
+    logits: Array = features @ weights[:-1] + weights[-1]
     return logits
-
-
-def unit(vectors: Array) -> Array:
-    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return scaled
 
 
 @dataclass(frozen=True)
 class Projection:
     """Shrinks the directions in which views of one thing differ, and keeps those in which things do."""
 
-    feature_mean: Array
+    mean: Array
     feature_axes: Array
-    colour_mean: Array
     colour_axes: Array
+    reid_axes: Array
+    shares: Array  # of the three parts, in the cosine between two embeddings
 
     def __call__(self, descriptors: Array) -> Array:
-        """Takes rows of a feature, a colour histogram and a fingerprint, and returns rows of unit length."""
-        features, colours, fingerprints = np.split(descriptors, [len(self.feature_mean), -REID_SIZE], axis=1)
-        shapes = (features - self.feature_mean) @ self.feature_axes
-        parts = shapes, (colours - self.colour_mean) @ self.colour_axes, fingerprints
-        return np.hstack([unit(part) * share**0.5 for part, share in zip(parts, SHARES)])
+        """Takes rows of a feature, a colour histogram and a reid embedding, and returns embeddings of unit length."""
+        parts = np.split(descriptors - self.mean, [len(self.feature_axes), -len(self.reid_axes)], axis=1)
+        axes = self.feature_axes, self.colour_axes, self.reid_axes
+        return np.hstack([normalised(part @ own) * share**0.5 for part, own, share in zip(parts, axes, self.shares)])
 
-    @property
-    def shape_size(self) -> int:
-        return int(self.feature_axes.shape[1])
+
+class Stay(NamedTuple):
+    """A stay as it is scored. Each array has a row for each view."""
+
+    object_id: int
+    embeddings: Array
+    pixels: Array
+
+
+@dataclass(frozen=True)
+class Scorer:
+    project: Projection
+    weights: Array  # of `stay_features`
+
+    def __call__(self, photo: Array, stays: Sequence[Stay], objects: int) -> Array:
+        """Returns, for each shortlisted stay in a memory of so many objects, the probability that the photo shows it.
+
+        The photo is one or more embeddings, of which any may match.
+        """
+        return sigmoid(linear(stay_features(photo, stays, objects), self.weights))
+
+
+def stay_features(photo: Array, stays: Sequence[Stay], objects: int) -> Array:
+    """Returns a row for each stay: how well the photo matches it and its object, and how well it matches the others."""
+    owners, counts = np.array([stay.object_id for stay in stays]), np.array([len(stay.pixels) for stay in stays])
+    views, starts = np.vstack([stay.embeddings for stay in stays]), counts.cumsum() - counts
+    pixels = np.hstack([stay.pixels for stay in stays]).astype(views.dtype)
+    trusted = views * (pixels / (pixels + HALF_TRUSTED))[:, None]
+    centres, same_object = normalised(np.add.reduceat(trusted, starts)), owners[:, None] == owners
+    nearest_view = np.maximum.reduceat((views @ photo.T).max(axis=1), starts)
+    own = (centres @ photo.T).max(axis=1)
+    chain = (normalised(same_object.astype(centres.dtype) @ centres) @ photo.T).max(axis=1).clip(max=own + MOST_SUPPORT)
+    rival = np.where(same_object, CHANCE, own.clip(CHANCE)).max(axis=1)
+    # A photo that many objects match is of a plain thing, and needs a closer match than one of a patterned thing.
+    by_object = np.where(same_object, own, -1).max(axis=1)[np.unique(owners, return_index=True)[1]]
+    crowd = np.sort(np.r_[by_object, [CHANCE] * CROWD.stop])[::-1][CROWD].mean()
+    # A thing that was seen well must match well.
+    size = np.log(np.clip(np.maximum.reduceat(pixels, starts), 200, 8000) / 1200)
+    memory = np.log(max(objects / SMALLEST_MEMORY, 1))
+    return np.column_stack(np.broadcast_arrays(nearest_view, own, chain, rival, crowd, size, memory, crowd * memory))
 
 
 @dataclass(frozen=True)
 class Matcher:
-    project: Projection
-    cohort: Array  # embeddings of photos of many things
-    pair: Array  # weights of `pair_cues`, `commonness` and `rivals`
-    levels: Array  # a row of sizes of memories, and a row of the logits that chance matches reach in them
-    siamese: Array  # the diagonal of a bilinear form on the projected features
+    colour: Scorer
+    grey: Scorer  # for a photo without colour
+    siamese: Array  # a bilinear form on embeddings with a 1 appended
     relevance: Array  # weights of `relevance_cues`
 
+    @property
+    def project(self) -> Projection:
+        return self.colour.project
+
+    def scorer(self, grey: bool) -> Scorer:
+        return self.grey if grey else self.colour
+
     def tensors(self) -> dict[str, Array]:
-        parts = vars(self.project) | {name: getattr(self, name) for name in _HEADS}
-        return {name: np.ascontiguousarray(values, np.float32) for name, values in parts.items()}
+        tensors = {"siamese": self.siamese, "relevance": self.relevance}
+        for kind, scorer in (("colour", self.colour), ("grey", self.grey)):
+            parts = vars(scorer.project) | {"weights": scorer.weights}
+            tensors |= {f"{kind}.{name}": values for name, values in parts.items()}
+        return {name: np.ascontiguousarray(values, np.float32) for name, values in tensors.items()}
 
-    def scores(self, cues: Array, objects: int) -> Array:
-        """Among more objects, more match by chance."""
-        sizes, levels = self.levels
-        return sigmoid(linear(cues, self.pair) - float(np.interp(np.log(objects), np.log(sizes), levels)))
 
-    def siamese_scores(self, photo: Array, views: Array) -> Array:
-        """Takes embeddings."""
-        return sigmoid(linear((photo * views)[..., : self.project.shape_size], self.siamese))
+def _scorer(tensors: dict[str, Any], kind: str) -> Scorer:
+    project = Projection(*(tensors[f"{kind}.{field.name}"] for field in fields(Projection)))
+    return Scorer(project, tensors[f"{kind}.weights"])
 
 
 @cache
@@ -84,43 +123,24 @@ def load_matcher(file: str, feature_size: int) -> Matcher | None:
     """Returns None if the shipped weights were made for another descriptor model."""
     try:
         tensors = load_file(Path(file).expanduser() if file else SHIPPED)
-        heads = [tensors.pop(name) for name in _HEADS]
-        matcher = Matcher(Projection(**tensors), *heads)
-    except (OSError, SafetensorError, KeyError, TypeError) as error:
+        matcher = Matcher(
+            _scorer(tensors, "colour"), _scorer(tensors, "grey"), tensors["siamese"], tensors["relevance"]
+        )
+    except (OSError, SafetensorError, KeyError) as error:
         cause = f"{file} is no file from this release's `egomem train retrieval` ({error})"
         raise StoreError(f"retrieval_weights: {cause}") from None
-    if len(matcher.project.feature_mean) == feature_size:
+    if len(matcher.project.feature_axes) == feature_size:
         return matcher
     if file:
         raise StoreError(f"retrieval_weights: {file} was trained for another descriptor model")
     return None
 
 
+def siamese_scores(photo: Array, views: Array, form: Array) -> Array:
+    """Takes embeddings, and returns a row of the views' scores for each of the photo's."""
+    return sigmoid(linear(views, linear(photo, form).T).T)
+
+
 def relevance_cues(pixels: Array, whole: Array, features: Array) -> Array:
     """Size counts for no more than in the largest views of the training set."""
     return np.column_stack([np.log(np.clip(pixels, 50, 16_000) / 2000), whole, features])
-
-
-def rivals(similarities: Array, count: int) -> Array:
-    """Takes the photo's similarity to every object, best first. Returns the best other's, for the first `count`."""
-    first, second = np.r_[similarities[:2], NO_RIVAL, NO_RIVAL][:2].clip(NO_RIVAL)
-    best_others: Array = np.where(np.arange(count), first, second)
-    return best_others
-
-
-def commonness(centres: Array, cohort: Array) -> Array:
-    """How well an object matches photos of other things: a plain mug needs a closer match than a patterned one."""
-    count = max(len(cohort) // 50, 1)
-    nearest: Array = np.partition(centres @ cohort.T, -count, axis=-1)[..., -count:].mean(axis=-1)
-    return nearest
-
-
-def pair_cues(photo: Array, views: Array, centre: Array, pixels: Array, shape_size: int) -> Array:
-    """Returns how the photo's best-fitting row matches the nearest view and the views' mean, part by part.
-
-    Last comes the size of the largest view: a thing that was seen well must match well.
-    """
-    row = photo[(photo @ centre).argmax()]
-    starts = [0, shape_size, len(row) - REID_SIZE]
-    parts = np.add.reduceat(row * [views[(views @ row).argmax()], centre], starts, axis=1)
-    return np.append(parts, np.log(np.clip(pixels.max(), 200, 10_000) / 1200))

@@ -1,26 +1,34 @@
-"""Finds objects by a photo: isolate its subject, shortlist by each object's summary, then score against its views."""
+"""Finds objects by a photo: isolate its subject, shortlist by each stay's summary, then score against its views."""
 
 import dataclasses
 import logging
 import sqlite3
 from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.networks.crops import Crop, fit, open_view
+from egomem_ros.networks.crops import Crop, fit, is_grey, open_view
 from egomem_ros.networks.descriptors import Describer, colour_histogram
-from egomem_ros.networks.photo_scorer import commonness, load_matcher, pair_cues, rivals
-from egomem_ros.retrieval.index import SHORTLIST, Index
+from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, Stay, load_matcher, siamese_scores
+from egomem_ros.retrieval.index import Index
 from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.settings import Settings
 from egomem_ros.store import catalogue, gallery
 
+STAYS_OF_AN_OBJECT = 8  # few have more
 COARSE_SIDE = 44
 LIGHTS = (1.0, 1.0, 1.0), (0.75, 0.75, 0.75), (1.06, 1.0, 0.84), (0.94, 1.0, 1.19)  # as it is, shade, warm and cool
 
 log = logging.getLogger(__name__)
+
+
+class Photo(NamedTuple):
+    embeddings: Array  # of guesses at its subject, of which any may match
+    grey: bool  # it is matched without regard to colour
 
 
 class PhotoSearch:
@@ -36,7 +44,8 @@ class PhotoSearch:
             self._matcher = load_matcher(settings.memory.retrieval_weights, self._feature_size)
             if not self._matcher:
                 log.warning("photos are matched by plain cosine: the retrieval weights were not trained for %s", model)
-        self._index = Index("summaries", "stay_id", self._embed)
+        # An index is filled by its first search, so the grey one costs nothing until a grey photo comes.
+        self._indexes = {grey: Index("summaries", "stay_id", partial(self._embed, grey=grey)) for grey in (False, True)}
 
     @staticmethod
     def has_masks(db: sqlite3.Connection) -> bool:
@@ -44,40 +53,41 @@ class PhotoSearch:
         crops = db.execute("SELECT jpeg, mask FROM crops ORDER BY view_id DESC LIMIT 8")
         return any(not open_view(*crop)[1].all() for crop in crops)
 
-    def describe(self, photo: Array, masked: bool) -> Array:
-        """Returns embeddings of the photo's subject, of which any may match."""
+    def describe(self, photo: Array, masked: bool) -> Photo:
         crops = [(crop, mask if masked else None) for crop, mask in self._isolator.cut_out(photo)]
-        return self._embed(describe_photo(crops, self._describer))
+        grey = self._method == "calibrated" and is_grey(photo)
+        return Photo(self._embed(describe_photo(crops, self._describer), grey), grey)
 
     def rank(
-        self, db: sqlite3.Connection, photo: Array, among: Collection[int] | None, most: int
+        self, db: sqlite3.Connection, photo: Photo, among: Collection[int] | None, most: int
     ) -> list[tuple[int, float]]:
-        """Returns stays and scores, best first. `among` holds ids of objects."""
-        self._index.refresh(db)
-        ids, similarities = self._index.search(photo, None if among is None else catalogue.stays_of(db, among))
-        galleries = {n: views for n in ids[: most + SHORTLIST].tolist() if (views := gallery.read(db, n))}
-        scores = self._scores(photo, list(galleries.values()), similarities) if galleries else ()
+        """Returns stays and scores, best first, for about `most` objects or more. `among` holds ids of objects."""
+        index = self._indexes[photo.grey]
+        index.refresh(db)
+        ids, _ = index.search(photo.embeddings, None if among is None else catalogue.stays_of(db, among))
+        shortlist = ids[: max(SHORTLISTED_STAYS, most * STAYS_OF_AN_OBJECT)].tolist()
+        galleries = {n: views for n in shortlist if (views := gallery.read(db, n))}
+        owners, objects = catalogue.owners(db, galleries), catalogue.count(db) if among is None else len(among)
+        scores = self._scores(photo, list(galleries.values()), owners, objects) if galleries else ()
         return sorted(zip(galleries, map(float, scores)), key=lambda pair: -pair[1])
 
-    def _embed(self, descriptors: Array) -> Array:
-        return self._matcher.project(descriptors) if self._matcher else descriptors[:, : self._feature_size]
+    def _embed(self, descriptors: Array, grey: bool) -> Array:
+        return (
+            self._matcher.scorer(grey).project(descriptors) if self._matcher else descriptors[:, : self._feature_size]
+        )
 
-    def _scores(self, photo: Array, galleries: Sequence[gallery.Gallery], similarities: Array) -> Iterable[float]:
-        """ESOM's two ways average over the views."""
+    def _scores(
+        self, photo: Photo, galleries: Sequence[gallery.Gallery], owners: Sequence[int], objects: int
+    ) -> Iterable[float]:
+        """Takes each stay's gallery and object, and the number of objects. ESOM's two ways average over the views."""
         matcher, descriptors = self._matcher, [each.descriptors for each in galleries]
-        views = np.split(self._embed(np.vstack(descriptors)), np.cumsum(list(map(len, descriptors)))[:-1])
+        views = np.split(self._embed(np.vstack(descriptors), photo.grey), np.cumsum(list(map(len, descriptors)))[:-1])
         if not matcher:
-            return [(photo @ own.T).mean(axis=1).max(initial=0) for own in views]
+            return [(photo.embeddings @ own.T).mean(axis=1).max(initial=0) for own in views]
         if self._method == "siamese":
-            return [matcher.siamese_scores(photo[:, None], own).mean(axis=1).max() for own in views]
-        summaries = [gallery.summarise(rows, each.relevance) for rows, each in zip(descriptors, galleries)]
-        centres = self._embed(np.array(summaries))
-        likeness = [
-            pair_cues(photo, own, centre, each.pixels, matcher.project.shape_size)
-            for own, centre, each in zip(views, centres, galleries)
-        ]
-        cues = np.column_stack([likeness, commonness(centres, matcher.cohort), rivals(similarities, len(views))])
-        return matcher.scores(cues, len(similarities))
+            return [siamese_scores(photo.embeddings, own, matcher.siamese).mean(axis=1).max() for own in views]
+        stays = list(map(Stay, owners, views, (each.pixels for each in galleries)))
+        return matcher.scorer(photo.grey)(photo.embeddings, stays, objects)
 
 
 def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
@@ -88,13 +98,9 @@ def describe_photo(cutouts: Sequence[Crop], describer: Describer) -> Array:
     rows = []
     for cutout, descriptor in zip(cutouts, describer.describe(cutouts)):
         crop, mask = _from_afar(*cutout)
-        colours = (colour_histogram(relit(crop, gains), mask) for gains in LIGHTS)
+        colours = (colour_histogram(cv2.transform(crop, np.diag(gains)), mask) for gains in LIGHTS)
         rows += [np.r_[descriptor.feature, colour, descriptor.reid] for colour in colours]
     return np.array(rows)
-
-
-def relit(rgb: Array, gains: Sequence[float] | Array) -> Array:
-    return cv2.transform(rgb, np.diag(gains))
 
 
 def _from_afar(crop: Array, mask: Array | None) -> Crop:

@@ -77,6 +77,16 @@ def test_a_photo_as_people_make_it_gives_the_same_answer(data, finder, form):
     assert first(finder, file.getvalue()) == 1
 
 
+def test_a_grey_photo_finds_its_thing(data, finder):
+    greys = {name: read_photo(photo(data, name, 3)) for name in (*KNOWN, *UNSEEN)}
+    answers = [
+        first(finder, cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[1].tobytes())
+        for rgb in greys.values()
+    ]
+    assert sum(answer == object_id for object_id, answer in enumerate(answers[: len(KNOWN)], 1)) >= 4
+    assert answers[len(KNOWN) :].count(None) >= 2
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (300, 300)])
 def test_a_blank_photo_of_any_shape_is_not_seen(finder, shape):
     assert finder.find(Query(image=np.full((*shape, 3), 128, np.uint8))).code is Code.NOT_SEEN

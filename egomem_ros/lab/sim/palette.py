@@ -94,6 +94,12 @@ class Palette:
     def cover(self) -> Paint:
         return Paint(texture=pictures.cover(self._photo(), self.rng), gloss=self._gloss())
 
+    def packaging(self) -> Paint:
+        return Paint(texture=pictures.packaging(self._photo(), self.rng), gloss=self._gloss())
+
+    def peel(self, colour: Array) -> Paint:
+        return Paint(texture=pictures.peel(colour, self.rng), gloss=self._gloss() / 2)
+
     def letter(self) -> Paint:
         return Paint(texture=pictures.letter(self._photo(), self.rng), gloss=0.02)
 

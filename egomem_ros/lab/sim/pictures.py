@@ -112,6 +112,42 @@ def cover(photo: Array, rng: Rng) -> Array:
     return page
 
 
+def packaging(photo: Array, rng: Rng) -> Array:
+    """Returns four panels side by side, in a brand's colours: the front, small print, the back, and a bar code."""
+    ground, accent, ink = _ink(rng, 0.8), _ink(rng), pick(rng, [[245] * 3, [20] * 3, _ink(rng)])
+    front, flank = _blank(ground), _blank(ground)
+    if rng.random() < 0.5:
+        top, height = rng.integers((10, 15), (SIDE, 110)).tolist()
+        front[top : top + height] = flank[top : top + height] = accent
+    if rng.random() < 0.25:
+        front = cv2.resize(crop(photo, rng), (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    elif rng.random() < 0.7:
+        _paste(front, photo, rng)
+    middle, axes = int(rng.integers(50, 170)), rng.integers((60, 20), (125, 60)).tolist()
+    if rng.random() < 0.6:
+        cv2.ellipse(front, (SIDE // 2, middle), axes, rng.normal(0, 15), 0, 360, pick(rng, [accent, _ink(rng)]), -1)
+    for line in range(rng.integers(1, 3)):
+        at = int(rng.integers(5, 50)), middle + 45 * line
+        cv2.putText(front, _words(rng, 7).title(), at, pick(rng, FONTS), rng.uniform(1.3, 2.4), ink, 5)
+    coded = flank.copy()
+    if rng.random() < 0.5:
+        flank[rng.integers(20, 120) : rng.integers(150, 240), 30:-30] = pick(rng, [[235] * 3, accent])
+    for y in range(rng.integers(20, 100), rng.integers(120, 240), 14):
+        cv2.putText(flank, _words(rng, 20), (35, y), FONTS[0], 0.5, ink, 1)
+    coded[170:230, 70:190] = 240
+    coded[176:224, 80:180][:, rng.random(100) < 0.4] = 20
+    panels = [front, flank, pick(rng, [front, front, flank]), coded]
+    return np.hstack([cv2.resize(panel, (SIDE // 4, SIDE // 2), interpolation=cv2.INTER_AREA) for panel in panels])
+
+
+def peel(colour: Array, rng: Rng) -> Array:
+    """Returns the skin of a fruit, with a blush and specks."""
+    shape = SIDE // 4, SIDE // 4
+    blush = ripple(rng, shape, 24)[..., None] * rng.normal(0, (0.06, 0.14, 0.06))
+    specks = ripple(rng, shape, rng.uniform(1.5, 5))[..., None] > rng.uniform(1, 4)
+    return _bytes(255 * colour * np.exp(blush - specks * rng.uniform(0.2, 0.9)))
+
+
 def letter(photo: Array, rng: Rng) -> Array:
     """Returns a page of text, or an envelope with a few lines."""
     page = _blank([245, 245, 240] if rng.random() < 0.75 else rng.integers(170, 255, 3).tolist())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egomem_ros.lab.sim import shapes, vessels
+from egomem_ros.lab.sim import household, shapes, vessels
 from egomem_ros.lab.sim.assets import read_scan
 from egomem_ros.lab.sim.chance import pick, weighted
 from egomem_ros.lab.sim.models import ORIGIN, Model, Paint, Part
@@ -44,6 +44,15 @@ SHAPES: dict[Callable[[Palette], Model], float] = {  # how common each is
     shapes.headphones: 0.5,
     shapes.gadget: 3,
 }
+HOUSEHOLD: dict[Callable[[Palette], Model], float] = {  # for re-identification, which needs many of one kind
+    household.can: 5,
+    household.package: 5,
+    household.fruit: 4,
+    household.pen: 3.5,
+    household.cutlery: 3.5,
+    household.shears: 2.5,
+    household.appliance: 4,
+}
 
 
 def scanned(path: Path) -> Model:
@@ -72,8 +81,8 @@ def look_alike(model: Model, p: Palette) -> Model:
     return Model(f"{model.name} (resized)", upright=model.upright).include(model, np.diag([scale, scale, scale, 1]))
 
 
-def generated(p: Palette) -> Model:
-    shape = weighted(p.rng, SHAPES)
+def generated(p: Palette, kinds: dict[Callable[[Palette], Model], float] = SHAPES) -> Model:
+    shape = weighted(p.rng, kinds)
     model = shape(p)
     model.name = shape.__name__
     return model

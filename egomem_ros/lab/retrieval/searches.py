@@ -1,0 +1,83 @@
+"""Made-up memories of the examples' things, and their photos asked of them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from egomem_ros.geometry import Array, normalised
+from egomem_ros.lab.retrieval.examples import Examples
+from egomem_ros.lab.sim.chance import Rng
+from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, Projection, Stay, stay_features
+
+MEMORY_SIZES = 30, 100, 300, 1000
+LOOK_ALIKES = 1, 1, 2, 4  # in the memories that are like a home, which has another mug or another can
+WRONG_LINKS, MISSED_LINKS = 0.025, 0.1  # shares of the shortlisted stays
+LEADERS = 8  # the best stays, whose objects get the wrong links; elsewhere they would do no harm
+
+
+@dataclass(frozen=True)
+class Search:
+    """One photo against one memory."""
+
+    size: int
+    home: bool
+    revisited: bool  # objects are chains of stays; otherwise each is one stay of one to four views
+    present: bool
+    features: Array  # a row for each shortlisted stay
+    right: Array
+
+
+def searches(
+    examples: Examples, photos: Sequence[Array], asked: Array, project: Projection, rng: Rng
+) -> Iterator[Search]:
+    """Asks the photo of each `asked` thing of several memories, with the thing and without."""
+    count, sides, _ = examples.views.shape
+    views = project(examples.views.reshape(count * sides, -1)).reshape(count, sides, -1).astype(np.float32)
+    looks = normalised(views.mean(axis=1))
+    for revisited in (False, True):
+        stays = [
+            Stay(thing, views[thing, own], examples.pixels[thing, own])
+            for thing in range(count)
+            for own in _split_into_stays(sides, revisited, rng)
+        ]
+        things = np.array([stay.object_id for stay in stays])
+        centres = normalised(np.array([stay.embeddings.sum(axis=0) for stay in stays]))
+        for target in asked.tolist():
+            photo = project(photos[target]).astype(np.float32)
+            order = np.argsort(-(centres @ photo.T).max(axis=1))
+            for home, strangers in _memories(target, looks, rng):
+                for present in (False, True):
+                    held = np.zeros(count, bool)
+                    held[np.r_[target, strangers[:-1]] if present else strangers] = True
+                    best = order[held[things[order]]][:SHORTLISTED_STAYS]
+                    shortlist = _mislinked([stays[n] for n in best], rng) if revisited else [stays[n] for n in best]
+                    features = stay_features(photo, shortlist, len(strangers))
+                    yield Search(len(strangers), home, revisited, present, features, things[best] == target)
+
+
+def _split_into_stays(sides: int, revisited: bool, rng: Rng) -> list[Array]:
+    if not revisited:
+        return [rng.permutation(sides)[: rng.integers(1, 5)]]
+    seen = rng.permutation(sides)[: rng.integers(1, sides + 1)]
+    return np.split(seen, 1 + np.flatnonzero(rng.random(len(seen) - 1) < 0.65))
+
+
+def _memories(target: int, looks: Array, rng: Rng) -> Iterator[tuple[bool, Array]]:
+    """Yields whether a memory is like a home's, and its things, of which none is the target."""
+    others = np.argsort(-looks @ looks[target])
+    others = others[others != target]
+    for size in MEMORY_SIZES:
+        yield False, rng.permutation(others)[:size]
+    for look_alikes in LOOK_ALIKES:
+        alike, unlike = (rng.permutation(part) for part in np.split(others, [len(others) // 100]))
+        yield True, np.r_[alike[:look_alikes], unlike][: MEMORY_SIZES[0]]
+
+
+def _mislinked(stays: Sequence[Stay], rng: Rng) -> list[Stay]:
+    """Gives some stays to a wrong object, and others an object of their own."""
+    owners = np.array([stay.object_id for stay in stays])
+    luck = rng.random(len(stays))
+    owners = np.where(luck < WRONG_LINKS, rng.choice(owners[:LEADERS], len(owners)), owners)
+    owners = np.where(luck > 1 - MISSED_LINKS, -1 - np.arange(len(stays)), owners)
+    return [Stay(owner, *stay[1:]) for stay, owner in zip(stays, owners.tolist())]
