@@ -33,4 +33,5 @@ class Capture:
     detections: Message | None
     correction: Correction | None
     fault: str  # why there is no pose, if that also discredits the poses before it
-    leaps: int  # counts the steps in the pose itself that look too large for motion
+    breaks: int  # counts the times that the odometry has leapt or begun anew
+    jumps: int  # counts the times that `pose` has jumped

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from egomem_ros.geometry import Array, invert
-from egomem_ros.records import Correction, Frame, Instance
+from egomem_ros.geometry import Array
+from egomem_ros.records import Frame, Instance
 from egomem_ros.sensors.agreement.check import Check
-from egomem_ros.sensors.agreement.flow import Shot, flow_between
+from egomem_ros.sensors.agreement.flow import Shot
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.cameras.depth import DepthReader
 from egomem_ros.sensors.cameras.models import Camera, Canvas, camera_on, undistort
@@ -13,11 +13,7 @@ from egomem_ros.sensors.cameras.upright import Level
 from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.messages import Message
-from egomem_ros.sensors.poses.corrections import whole_map
 from egomem_ros.sensors.poses.epochs import Epochs
-from egomem_ros.sensors.poses.revisits import Revisits
-from egomem_ros.sensors.poses.trajectory import shifts
-from egomem_ros.sensors.poses.tree import AXES
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.topics import Inputs
@@ -28,9 +24,7 @@ class Framer:
         self._settings, self._inputs, self._ledger, self._epochs = settings, inputs, ledger, epochs
         self._depth_reader = DepthReader(settings, inputs)
         self.check, self._level = Check(settings, ledger, epochs), Level(settings, ledger)
-        self._era, self._revisits = (0, ""), Revisits(settings.min_jump)
-        self._last: Shot | None = None
-        self._last_counts = (0, 0)  # of leaps and of epochs
+        self._counts = (0, 0, 0)  # of jumps, breaks and clock epochs, at the last pose
 
     def frame(self, capture: Capture) -> Frame:
         original, size = decode_colour(capture.image, self._settings.working_size)
@@ -38,9 +32,7 @@ class Framer:
         camera = camera.resized(original.shape[1], original.shape[0])
         colour = undistort(original, camera)
         depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
-        pose, correction = self._locate(capture, colour, depth, camera)
-        if pose is not None and not self._inputs.paths:  # a corrected path says it better
-            correction = self._revisit(capture, Shot(colour, depth, camera.pinhole, pose), correction)
+        pose = self._locate(capture, colour, depth, camera)
         if disowned := self._refuse(capture.fault or self.check.fault):
             pose = None
         if pose is not None:
@@ -59,7 +51,7 @@ class Framer:
             to_original=canvas.to_original,
             detections=None if capture.detections is None else _instances(capture.detections, canvas),
             epoch=capture.epoch,
-            correction=correction,
+            correction=capture.correction,
             pose_epoch=self._epochs.number,
             disowned=disowned,
         )
@@ -75,37 +67,15 @@ class Framer:
         self._ledger.remark("fault", fault, blocking=True)
         return disowned
 
-    def _locate(
-        self, capture: Capture, colour: Array, depth: Array | None, camera: Camera
-    ) -> tuple[Array | None, Correction | None]:
-        """Returns the optical frame's pose, and how the world has been revised."""
+    def _locate(self, capture: Capture, colour: Array, depth: Array | None, camera: Camera) -> Array | None:
+        """Returns the optical frame's pose, if the images do not object to it."""
         if capture.pose is None:
-            return None, capture.correction
-        last, (leaps, epoch) = self._last, self._last_counts
-        shot = self._last = Shot(colour, depth, camera.pinhole, capture.pose)
-        self._last_counts = capture.leaps, capture.epoch
-        continuous = self._last_counts == (leaps, epoch) and capture.correction is None
-        pose = self.check.optical_pose(shot, capture, continuous)
-        if pose is None or last is None or capture.correction or capture.leaps == leaps or capture.epoch != epoch:
-            return pose, capture.correction
-        jump = self._jump(last, shot, pose)
-        return pose, None if jump is None else whole_map(capture.stamp_ns, jump)
-
-    def _revisit(self, capture: Capture, shot: Shot, jump: Correction | None) -> Correction | None:
-        if (capture.epoch, capture.world_frame) != self._era:
-            self._era, self._revisits = (capture.epoch, capture.world_frame), Revisits(self._settings.min_jump)
-        return self._revisits.update(capture.stamp_ns, shot, jump) or jump
-
-    def _jump(self, before: Shot, after: Shot, pose: Array) -> Array | None:
-        """SLAM without an odom frame jumps in the pose itself. Only the images can tell that from a real leap."""
-        flow = flow_between(before, after)
-        if flow is None or (motion := flow.motion()) is None:
-            self._ledger.remark(
-                "leap", "the pose leapt and the images cannot tell why, so objects were not re-anchored"
-            )
             return None
-        jump: Array = pose @ motion @ invert(before.pose @ AXES[self.check.axes])
-        return jump if shifts(jump, pose) >= self._settings.min_jump else None
+        before, self._counts = self._counts, (capture.jumps, capture.breaks, capture.epoch)
+        if capture.jumps != before[0]:
+            self._epochs.end()
+        continuous = self._counts == before and capture.correction is None
+        return self.check.optical_pose(Shot(colour, depth, camera.pinhole, capture.pose), capture, continuous)
 
     def _depth(self, capture: DepthCapture, colour_info: Message, target: Camera) -> Array | None:
         try:

@@ -8,7 +8,7 @@ from collections import deque
 import numpy as np
 
 from egomem_ros.geometry import Array, invert
-from egomem_ros.records import SECOND_NS, Correction
+from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.capture import Capture, DepthCapture
 from egomem_ros.sensors.clock import CameraClock, Timed
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, is_cloud, nanoseconds, stamp_of
@@ -50,8 +50,6 @@ class Pairer:
         self._repeats = 0
         self._newest_ns: int | None = None
         self._paired_ns: dict[str, int] = {}  # when each role last had a message for an image
-        self._located_ns: int | None = None
-        self._leaps = 0
         self._streams: dict[str, Timeline[Message]] = {
             role: Timeline(2 * self._wait_ns + SECOND_NS, MAX_WAITING)
             for role in ("colour_info", "depth", "depth_info", "detections")
@@ -135,7 +133,7 @@ class Pairer:
         camera = self._locator.optical_frame(camera)
         taken_ns = stamp_ns - self.delay_ns
         pose, why_no_pose, broken = self._locate(camera, taken_ns, patient)
-        if pose is None and self._located_ns is None:
+        if pose is None and not self.world_frame:
             self._ledger.drop("no pose yet", why_no_pose, blocking=True)
             return None
         depth, why_no_depth = None, ""
@@ -147,7 +145,9 @@ class Pairer:
             self._ledger.lack("pose", why_no_pose)
         self._account("depth", stamp_ns, depth is not None, why_no_depth)
         self._account("detections", stamp_ns, detections is not None)
-        pose, correction = (None, None) if pose is None else self._revise(taken_ns, pose)
+        pose, correction = (
+            (None, None) if pose is None else self._reviser.update(taken_ns, self.world_frame, self.route)
+        )
         return Capture(
             stamp_ns,
             self.epoch,
@@ -163,16 +163,9 @@ class Pairer:
             detections,
             correction,
             why_no_pose if broken else "",
-            self._leaps,
+            self._reviser.breaks,
+            self._reviser.jumps,
         )
-
-    def _revise(self, stamp_ns: int, pose: Array) -> tuple[Array, Correction | None]:
-        self._leaps += self._located_ns is not None and self._leaps_between(self._located_ns, stamp_ns)
-        self._located_ns = stamp_ns
-        return self._reviser.update(stamp_ns, self.world_frame, self.route, pose)
-
-    def _leaps_between(self, after_ns: int, until_ns: int) -> bool:
-        return any(link.jumps(after_ns, until_ns) for link, _ in split_at_odometry(self.route)[1])
 
     def _nearest(self, role: str, stamp_ns: int, window_ns: int, patient: bool) -> Message | None:
         if not getattr(self._inputs, role):
@@ -232,7 +225,7 @@ class Pairer:
         """Returns how the camera moved, by odometry alone: the map may have jumped between the two stamps."""
         _, smooth = split_at_odometry(self.route)
         motion: Array = invert(pose_along(smooth, from_ns)) @ pose_along(smooth, to_ns, patient)
-        if self._leaps_between(*sorted((from_ns, to_ns))):
+        if any(link.leaps(*sorted((from_ns, to_ns))) for link, _ in smooth):
             raise NoTransformError("the pose jumps between its stamp and the image's")
         return motion
 

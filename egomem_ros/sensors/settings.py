@@ -76,7 +76,9 @@ class SensorSettings:
     max_pose_gap: float = setting(0.35, "The most seconds between two poses that are interpolated.", low=0, high=10)
     max_wait: float = setting(1.0, "The most seconds that an image waits for its pose and depth.", low=0, high=10)
     min_jump: float = setting(
-        0.15, "The least metres by which a revision of the map must shift the scene to re-anchor objects.", low=0.01
+        0.15,
+        "The least metres by which the scene must shift to count as a jump, or as a revision of the map.",
+        low=0.01,
     )
     video_fov: float = setting(70.0, "The field of view across a video file's long side, in degrees.", low=10, high=150)
 

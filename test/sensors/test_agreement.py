@@ -33,6 +33,12 @@ def test_a_jittery_pose_is_no_fault():
     assert_left_alone(streamed(posed(lambda ms: base_at(ms) @ rigid(rng.normal(0, 0.003, 3), z=rng.normal(0, 0.2))))[0])
 
 
+def test_odometry_that_drifts_while_the_camera_rests_is_no_fault():
+    assert_left_alone(
+        streamed(posed(lambda ms: rigid((0, ms / 20_000, 0)) @ base_at(0), 6).filmed(lambda ms: view(0)))[0]
+    )
+
+
 def test_a_parked_camera_past_which_something_large_moves():
     def passing(ms):
         colour = view(0)[0].copy()

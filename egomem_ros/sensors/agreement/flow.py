@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics, transform
+from egomem_ros.geometry import Array, Intrinsics
 from egomem_ros.sensors.images import fitted, resize
 
 _SIDE = 320
 _MIN_POINTS = 15
-_TOLERANCE = 2.0  # pixels
 _ASSUMED_DEPTH = 2.0  # metres, where none is measured
 
 
@@ -47,25 +46,15 @@ class Flow:
     intrinsics: Intrinsics
     measured: bool  # whether the points' depths are
 
-    def error(self, later_from_earlier: Array, depth_factor: float = 1.0) -> float:
-        """Returns the median distance, in pixels, between where a motion puts the points and where they are."""
-        predicted = np.stack(self.intrinsics.project(transform(later_from_earlier, self.points * depth_factor)), axis=1)
-        return float(min(np.median(np.linalg.norm(predicted - self.pixels, axis=1)), _SIDE))
+    @property
+    def starts(self) -> Array:
+        """Where the points were in the earlier image."""
+        return np.stack(self.intrinsics.project(self.points), axis=1)
 
-    def motion(self) -> Array | None:
-        """Returns the transform from the earlier optical frame to the later that explains most points."""
-        camera = self.intrinsics.matrix
-        try:
-            found, rotation, offset, _ = cv2.solvePnPRansac(
-                self.points, self.pixels, camera, None, reprojectionError=_TOLERANCE, flags=cv2.SOLVEPNP_SQPNP
-            )
-        except cv2.error:  # the points that agree lie on one spot
-            return None
-        if not found:
-            return None
-        motion = np.eye(4)
-        motion[:3, :3], motion[:3, 3] = cv2.Rodrigues(rotation)[0], offset.ravel()
-        return motion if self.error(motion) < _TOLERANCE else None
+    @property
+    def length(self) -> float:
+        """The pixels by which the median point has moved."""
+        return float(np.median(np.linalg.norm(self.pixels - self.starts, axis=1)))
 
 
 def flow_between(earlier: Shot, later: Shot, *, max_corners: int = 120) -> Flow | None:

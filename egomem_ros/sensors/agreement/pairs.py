@@ -24,6 +24,7 @@ _DEPTH_ERROR = 0.03
 _NEAREST = 0.3  # metres, where no depth is measured
 _MIN_FLOW = 3.0  # pixels; a pair that moves less by both accounts says nothing
 _FLOOR = 0.5  # pixels, below which a smaller misfit is hardly better
+_DRIFT = 0.05  # radians a second
 _STALL = 0.15  # of the motion by the other account
 _NOISE, _SLACK = 0.8, 0.05  # pixels, and a share of the motion, by which sound inputs miss each other
 
@@ -45,12 +46,12 @@ class Pair:
 
     @functools.cached_property
     def image_motion(self) -> float:
-        return float(np.median(np.linalg.norm(self.flow.pixels - self._project(self.flow.points), axis=1)))
+        return self.flow.length
 
     @functools.cached_property
     def pose_motion(self) -> float:
         moved = self.flow.points @ self._motion[:3, :3].T + self._motion[:3, 3]
-        return float(np.median(np.linalg.norm(self._project(moved) - self._project(self.flow.points), axis=1)))
+        return float(np.median(np.linalg.norm(self._project(moved) - self.flow.starts, axis=1)))
 
     @property
     def motion(self) -> float:
@@ -58,8 +59,8 @@ class Pair:
 
     @property
     def is_telling(self) -> bool:
-        """Not so if little has moved, or only something in front of a parked camera."""
-        return self.motion >= _MIN_FLOW and (self.is_contradiction or not self.pose_stalls)
+        """Not so if little has moved, or no more than odometry drifts, or only something before a parked camera."""
+        return self.is_contradiction if self.pose_stalls else self.motion >= max(_MIN_FLOW, 1.5 * self._drift)
 
     @property
     def pose_stalls(self) -> bool:
@@ -90,7 +91,8 @@ class Pair:
     @functools.cached_property
     def is_contradiction(self) -> bool:
         """Things may move in front of the camera, so a quarter of the corners suffices to bear the pose out."""
-        return bool(np.percentile(self._misses, 25) > max(_MIN_FLOW, self.motion / 2))
+        drift = 0.0 if self.pose_stalls else self._drift
+        return bool(np.percentile(self._misses, 25) > max(_MIN_FLOW, self.motion / 2) + drift)
 
     @functools.cached_property
     def misfits(self) -> dict[str, Array]:
@@ -111,6 +113,11 @@ class Pair:
     def evidence(self) -> dict[str, Array]:
         """Holds the logarithm of the factor by which each of the CANDIDATES shrinks the misfit."""
         return {kind: np.log((_FLOOR + self.misfit) / (_FLOOR + each)) for kind, each in self.misfits.items()}
+
+    @property
+    def _drift(self) -> float:
+        """The pixels by which odometry may have drifted between the two frames."""
+        return _DRIFT * self.flow.intrinsics.fx * (self.stamps_ns[1] - self.stamps_ns[0]) / SECOND_NS
 
     @functools.cached_property
     def _motion(self) -> Array:

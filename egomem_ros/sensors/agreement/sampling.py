@@ -46,7 +46,7 @@ class Sampler:
             return None
         self._ration, self._sampled_ns = ration - 1, stamp_ns
         flow = flow_between(earlier, shot, max_corners=_CORNERS)
-        if flow and not moves and flow.error(np.eye(4)) < _CLEAR_FLOW:  # let a slow drift add up
+        if flow and not moves and flow.length < _CLEAR_FLOW:  # let a slow drift add up
             self._earlier = earlier_ns, earlier
             return None
         return (flow, (earlier_ns, stamp_ns)) if flow else None

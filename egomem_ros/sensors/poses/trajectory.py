@@ -42,8 +42,8 @@ class Trajectory:
             halfway = correction.stamps_ns[:-1] + np.diff(correction.stamps_ns) // 2
             self._poses = list(correction.transforms[np.searchsorted(halfway, self._stamps)] @ np.array(self._poses))
 
-    def revision(self, stamps: Array, path: Array, mounts: Sequence[Array], min_shift: float) -> Correction | None:
-        """Returns what takes this trajectory to a path, unless that is little, or the path is not this trajectory.
+    def match(self, stamps: Array, path: Array, mounts: Sequence[Array]) -> tuple[Correction, Array] | None:
+        """Returns what takes this trajectory to a path, and the poses that it takes there; None for another's path.
 
         A path does not say whose poses it holds. `mounts` are the camera's poses in each frame that it could be.
         """
@@ -56,9 +56,7 @@ class Trajectory:
         candidates = [path[known] @ mount @ np.linalg.inv(cameras) for mount in mounts]
         # Driving on a floor shows nothing of the camera's height, so the smaller revision breaks the tie.
         best = min(candidates, key=lambda each: _roughness(each, cameras) + 0.1 * shifts(each, cameras).mean())
-        if _roughness(best, cameras) > _MAX_ROUGHNESS or shifts(best, cameras).max() < min_shift:
-            return None
-        return Correction(stamps[known], best)
+        return (Correction(stamps[known], best), cameras) if _roughness(best, cameras) <= _MAX_ROUGHNESS else None
 
     def _at(self, stamp_ns: int) -> Array | None:
         after = bisect.bisect_left(self._stamps, stamp_ns)

@@ -1,6 +1,7 @@
 """The TF tree: where any frame was, relative to any other, at a stamp."""
 
 import bisect
+import itertools
 import math
 import re
 from collections.abc import Sequence
@@ -35,6 +36,8 @@ _MAX_LEAD_NS = 5 * SECOND_NS  # localisers date a correction ahead, by their tra
 _OTHER_CLOCK_NS = 3 * SECOND_NS
 _JUMP_METRES = 0.3  # off the course that the samples before were on,
 _JUMP_SPEED = 3.0  # and by more metres a second than a head or a robot could swerve
+_JUMP_RADIANS, _JUMP_TURN_RATE = 0.35, 6.0  # the same for a turn
+_AT_ORIGIN = 0.08
 
 
 class NoTransformError(SensorError):
@@ -80,6 +83,16 @@ def interpolate(a: Sample, b: Sample, share: float) -> Sample:
     return *place, *(from_a * p + from_b * q for p, q in zip(a[3:], b[3:]))
 
 
+def _angle(a: Sample, b: Sample) -> float:
+    return 2 * math.acos(min(abs(sum(p * q for p, q in zip(a[3:], b[3:]))), 1.0))
+
+
+def _from_origin(sample: Sample) -> float:
+    """Returns metres and radians in one. Height and tilt do not count, as odometry takes those from its mount."""
+    heading = matrix_of(sample)[:2, 0]
+    return math.hypot(*sample[:2]) + abs(math.atan2(heading[1], heading[0]))
+
+
 class Link:
     """The poses of one frame in its parent."""
 
@@ -121,9 +134,23 @@ class Link:
             return matrix_of(self._valid(samples[before]))
         return matrix_of(self._between(before, age_ns))
 
-    def jumps(self, after_ns: int, until_ns: int) -> bool:
+    def leaps(self, after_ns: int, until_ns: int) -> list[tuple[int, ...]]:
+        """Returns the stamps of each sample to which the frame cannot have moved, after those of the two before it."""
         first, last = (bisect.bisect_right(self.history.stamps, stamp) for stamp in (after_ns, until_ns))
-        return any(self._jumps_to(at) for at in range(first, last))
+        return [tuple(self.history.stamps[at - 2 : at + 1]) for at in range(first, last) if self._jumps_to(at)]
+
+    def restarts(self, after_ns: int, until_ns: int) -> bool:
+        """Tells whether the link fell silent or was lost, and came back at its origin or out of reach."""
+        stamps, samples = self.history.stamps, self.history.values
+        first, last = (bisect.bisect_right(stamps, stamp) for stamp in (after_ns, until_ns))
+        valid = [(at, sample) for at in range(max(first - 1, 0), last) if (sample := samples[at])]
+        for (before, a), (after, b) in itertools.pairwise(valid):
+            gap_ns = stamps[after] - stamps[before]
+            if gap_ns > self._max_gap_ns or after > before + 1:
+                too_far = math.dist(a[:3], b[:3]) > max(_JUMP_METRES, _JUMP_SPEED * gap_ns / SECOND_NS)
+                if too_far or _from_origin(b) < _AT_ORIGIN < _from_origin(a) / 2:
+                    return True
+        return False
 
     def _check_publishers(self) -> None:
         if self.publishers.contested:
@@ -156,10 +183,13 @@ class Link:
         (t0, t1, t2), (a, b, c) = self.history.stamps[at - 2 : at + 1], self.history.values[at - 2 : at + 1]
         if a is None or b is None or c is None or t2 - t1 > self._max_gap_ns:
             return False
-        limit = max(_JUMP_METRES, _JUMP_SPEED * (t2 - t1) / SECOND_NS)
-        if math.dist(b[:3], c[:3]) < limit:
-            return False
-        return math.dist(interpolate(a, b, (t2 - t0) / (t1 - t0))[:3], c[:3]) > limit
+        seconds = (t2 - t1) / SECOND_NS
+        metres, radians = max(_JUMP_METRES, _JUMP_SPEED * seconds), max(_JUMP_RADIANS, _JUMP_TURN_RATE * seconds)
+
+        def is_far(sample: Sample) -> bool:
+            return math.dist(sample[:3], c[:3]) > metres or _angle(sample, c) > radians
+
+        return is_far(b) and is_far(interpolate(a, b, (t2 - t0) / (t1 - t0)))
 
     def _valid(self, sample: Sample | None) -> Sample:
         if sample is None:
