@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Box = tuple[float, float, float, float]  # x0, y0, x1, y1 on pixel edges
 
+_SURROUNDINGS = np.vstack([np.hstack([np.eye(3), -np.eye(3)]) * 1.5, np.ones(6)])  # where a camera sees objects
+
 
 @dataclass(frozen=True)
 class Intrinsics:
@@ -51,6 +53,22 @@ def invert(pose: Array) -> Array:
     inverse[:3, :3] = pose[:3, :3].T
     inverse[:3, 3] = -pose[:3, :3].T @ pose[:3, 3]
     return inverse
+
+
+def part_of(motion: Array, share: float) -> Array:
+    """Returns a share of a rigid motion. A share over 1 extrapolates."""
+    import cv2  # commands that only read the memory do without it
+
+    part = np.eye(4)
+    part[:3, :3], part[:3, 3] = cv2.Rodrigues(share * cv2.Rodrigues(motion[:3, :3])[0])[0], share * motion[:3, 3]
+    return part
+
+
+def shifts(revisions: Array, poses: Array) -> Array:
+    """Returns the most metres by which each revision of the world moves things near each pose."""
+    points = poses @ _SURROUNDINGS
+    most: Array = np.linalg.norm(revisions @ points - points, axis=-2).max(axis=-1)
+    return most
 
 
 def best_rotation(old: Array, new: Array) -> Array:

@@ -22,6 +22,13 @@ class Correction:
     stamps_ns: Array  # ascending; a jump of the whole map has one entry
     transforms: Array
 
+    @classmethod
+    def rigid(cls, transform: Array) -> "Correction":
+        return cls(np.zeros(1, np.int64), transform[None])
+
+    def inverse(self) -> "Correction":
+        return Correction(self.stamps_ns, np.linalg.inv(self.transforms))
+
     def at(self, stamp_ns: int | Array) -> Array:
         """Returns the transform that is nearest in time to a stamp, or to each of several."""
         midpoints = self.stamps_ns[:-1] + np.diff(self.stamps_ns) // 2
@@ -58,6 +65,7 @@ class Frame:
     correction: Correction | None = None  # since the previous frame; `pose` is already in the new world
     pose_epoch: int = 0  # counts the times that the pose has jumped or been reset; a change begins a mapping session
     disowned: bool = False  # on one frame: the poses or depth given since `pose_epoch` last changed were wrong
+    jump: Array | None = None  # with a new `pose_epoch`: from the last one's frame to its own, if odometry went on
 
 
 @dataclass(frozen=True)
@@ -130,6 +138,7 @@ class Percept:
     described_by: str = ""  # names the networks behind the views' descriptors, if they are known
     pose_epoch: int = 0
     disowned: bool = False
+    jump: Array | None = None
 
 
 class Status(str, Enum):

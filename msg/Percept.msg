@@ -8,6 +8,7 @@ uint64 stream_id  # differs for each start of perception
 uint32 epoch
 uint32 pose_epoch
 bool disowned
+float64[] jump  # a 4x4 matrix by rows, from the last pose epoch to this; empty in most frames
 uint32 image_width
 uint32 image_height
 float64[] pose  # a 4x4 matrix by rows, from the camera to the world; empty when unknown

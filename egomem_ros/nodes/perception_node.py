@@ -145,6 +145,6 @@ class Reminders:
 
 
 def _worth(percept: Percept) -> Worth:
-    if percept.correction or percept.disowned:
+    if percept.correction or percept.disowned or percept.jump is not None:
         return Worth.VITAL
     return Worth.TELLING if any(observation.view for observation in percept.observations) else Worth.PASSING

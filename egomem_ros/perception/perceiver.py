@@ -83,6 +83,7 @@ class Perceiver:
             described_by=self._described_by,
             pose_epoch=frame.pose_epoch,
             disowned=frame.disowned,
+            jump=frame.jump,
         )
 
     def outlines(self) -> dict[int, Array]:

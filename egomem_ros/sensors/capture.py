@@ -35,3 +35,4 @@ class Capture:
     fault: str  # why there is no pose, if that also discredits the poses before it
     breaks: int  # counts the times that the odometry has leapt or begun anew
     jumps: int  # counts the times that `pose` has jumped
+    last_jump: Array | None

@@ -35,8 +35,7 @@ class Framer:
         pose = self._locate(capture, colour, depth, camera)
         if disowned := self._refuse(capture.fault or self.check.fault):
             pose = None
-        if pose is not None:
-            self._epochs.add_pose()
+        jump = None if pose is None else self._epochs.add_pose()
         canvas = Canvas(camera, size, self._level.turns(pose, capture.world_frame))
         return Frame(
             stamp_ns=capture.stamp_ns,
@@ -54,6 +53,7 @@ class Framer:
             correction=capture.correction,
             pose_epoch=self._epochs.number,
             disowned=disowned,
+            jump=jump,
         )
 
     def _refuse(self, fault: str) -> bool:
@@ -73,7 +73,7 @@ class Framer:
             return None
         before, self._counts = self._counts, (capture.jumps, capture.breaks, capture.epoch)
         if capture.jumps != before[0]:
-            self._epochs.end()
+            self._epochs.end(jump=capture.last_jump if capture.jumps == before[0] + 1 else None)
         continuous = self._counts == before and capture.correction is None
         return self.check.optical_pose(Shot(colour, depth, camera.pinhole, capture.pose), capture, continuous)
 

@@ -165,6 +165,7 @@ class Pairer:
             why_no_pose if broken else "",
             self._reviser.breaks,
             self._reviser.jumps,
+            self._reviser.last_jump,
         )
 
     def _nearest(self, role: str, stamp_ns: int, window_ns: int, patient: bool) -> Message | None:

@@ -15,7 +15,9 @@ CURRENT_MAP = "(SELECT map FROM sessions ORDER BY id DESC LIMIT 1)"
 # Follows a table that has `key_frame_id`, and brings the columns that `Anchor.of` reads.
 JOIN = """LEFT JOIN key_frames ON key_frames.id = key_frame_id LEFT JOIN sessions ON sessions.id = session_id
     LEFT JOIN maps ON maps.id = sessions.map"""
-COLUMNS = f"key_frames.pose AS anchor, map, map_id, frame_id, map = {CURRENT_MAP} AS in_current_map"
+# A map of the current one's name counts as current, also while the tracker keeps the two apart.
+COLUMNS = f"""key_frames.pose AS anchor, map, map_id, frame_id, (map = {CURRENT_MAP} OR (map_id != ''
+    AND (map_id, frame_id) = (SELECT map_id, frame_id FROM maps WHERE id = {CURRENT_MAP}))) AS in_current_map"""
 
 
 @dataclass(frozen=True)

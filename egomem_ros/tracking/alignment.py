@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from egomem_ros.geometry import Array, best_rotation, lengths
+from egomem_ros.geometry import Array, best_rotation, lengths, transform
 from egomem_ros.records import Revision
+from egomem_ros.tracking.clock import Clock
 from egomem_ros.tracking.maps import Maps
 from egomem_ros.tracking.objects import Objects
 from egomem_ros.tracking.stays import Stay
@@ -15,45 +16,80 @@ LANDMARKS = 12  # the latest; every three of them are tried
 IN_PLACE = 0.07  # metres between an object's old position, aligned, and its new one
 LEAST_SPREAD = 0.15  # metres; objects closer together than this do not fix a rotation
 LEAST_PROBABILITY = 0.1  # of a link that is tried as a landmark; the layout weeds out the wrong ones
+LOCALISER_ERROR = 0.2  # metres by which a localiser may err from one day to the next on the same map
+CLAIM_SECONDS = 30.0  # after which a session is in the map of its name, if no known object has come into view
 
 
 class Aligner:
-    def __init__(self, maps: Maps, objects: Objects) -> None:
-        self._maps, self._objects = maps, objects
+    def __init__(self, maps: Maps, objects: Objects, clock: Clock) -> None:
+        self._maps, self._objects, self._clock = maps, objects, clock
         self._landmarks: dict[Stay, Stay] = {}  # a stay in another map, and one in this map that may be the same thing
+        self._untried: dict[int, None] = {}  # sessions with a new landmark
+        self._claim_of = 0  # the last session whose claim has come of age
 
     def update(self, changed: Iterable[Stay]) -> list[Revision]:
         """Joins another map to the current one once enough landmarks agree, and returns how its key frames move."""
-        maps, news = self._maps, {}
+        maps = self._maps
         for stay in changed:
-            if stay.place.weight >= 1 and maps.is_current(stay.session_id) and (earlier := self._counterpart(stay)):
-                if self._landmarks.get(earlier) is not stay:
-                    news[maps.number(earlier.session_id)] = earlier.session_id
-                self._landmarks[earlier] = stay
-        for number, session_id in news.items():
+            if stay.place.weight >= 1 and maps.is_current(stay.session_id):
+                for earlier in self._counterparts(stay):
+                    if self._landmarks.get(earlier) is not stay:
+                        self._untried[earlier.session_id] = None
+                    self._landmarks[earlier] = stay
+        while self._untried:
             self._landmarks = dict(list(self._landmarks.items())[-8 * LANDMARKS :])
-            pairs = [
-                (earlier.place.position, stay.place.position)
-                for earlier, stay in self._landmarks.items()
-                if maps.number(earlier.session_id) == number and maps.is_current(stay.session_id)
-            ]
-            if (pose := align(*np.array(pairs[-LANDMARKS:]).swapaxes(0, 1))) is not None:
-                return [maps.join(session_id, pose)]
-        return []
+            if revisions := self._try(self._pairs(maps.number(self._untried.popitem()[0]))):
+                return revisions  # the other maps wait until these are applied
+        return self._grant_claim()
 
-    def _counterpart(self, stay: Stay) -> Stay | None:
-        """Returns where the stay's likeliest object was last in another map."""
+    def _try(self, pairs: list[tuple[Stay, Stay]]) -> list[Revision]:
+        if not pairs:
+            return []
+        maps, session_id = self._maps, pairs[-1][0].session_id
+        old, new = np.array([(earlier.place.position, stay.place.position) for earlier, stay in pairs]).swapaxes(0, 1)
+        if maps.is_claimed(session_id) and (lengths(new - old) < LOCALISER_ERROR).mean() > 0.5:
+            return maps.join(session_id, np.eye(4))
+        if (pose := align(old, new, maps.jump_from(session_id))) is None:
+            return []
+        agreeing = [each for (each, _), miss in zip(pairs, lengths(transform(pose, old) - new)) if miss < 2 * IN_PLACE]
+        middle = sorted(agreeing, key=lambda each: each.end)[len(agreeing) // 2]
+        return maps.join(middle.session_id, pose, middle.stamp_ns)
+
+    def _grant_claim(self) -> list[Revision]:
+        maps = self._maps
+        if self._claim_of == maps.current.session_id or self._clock.now - maps.began < CLAIM_SECONDS:
+            return []
+        self._claim_of, session_id = maps.current.session_id, maps.claimed()
+        return [] if session_id is None or self._pairs(maps.number(session_id)) else maps.join(session_id, np.eye(4))
+
+    def _pairs(self, number: int) -> list[tuple[Stay, Stay]]:
+        """Returns the latest landmarks between a map and the current one."""
+        maps = self._maps
+        return [
+            (earlier, stay)
+            for earlier, stay in self._landmarks.items()
+            if maps.number(earlier.session_id) == number != maps.current.map_number and maps.is_current(stay.session_id)
+            if earlier.place.weight and stay.place.weight
+        ][-LANDMARKS:]
+
+    def _counterparts(self, stay: Stay) -> Iterable[Stay]:
+        """Returns where the stay's likeliest object was last in each other map."""
         link, maps = self._objects.link(stay), self._maps
         match = link.parent or (link.runner_up if link.runner_up_probability > LEAST_PROBABILITY else None)
         placed = [each for each in self._objects.stays_with(match) if each.place.weight and each.end < stay.start]
-        earlier = max(placed, key=lambda each: each.end, default=None)
-        if earlier and not maps.is_current(earlier.session_id) and maps.may_be_current(earlier.session_id):
-            return earlier
-        return None
+        others = [
+            each for each in placed if not maps.is_current(each.session_id) and maps.may_be_current(each.session_id)
+        ]
+        return {maps.number(each.session_id): each for each in sorted(others, key=lambda each: each.end)}.values()
 
 
-def align(old: Array, new: Array) -> Array | None:
-    """Returns the rigid transform on which most pairs of positions agree, or None while too few do."""
+def align(old: Array, new: Array, jump: Array | None = None) -> Array | None:
+    """Returns the rigid transform on which most pairs of positions agree, or None while too few do.
+
+    It takes fewer to bear out that nothing has changed, or that a `jump` of the pose was all that did.
+    """
+    if jump is not None and (lengths(transform(jump, old) - new) < IN_PLACE).sum() >= max(2, len(old) / 2):
+        return jump
     if (lengths(new - old) < IN_PLACE).sum() >= max(3, len(old) / 2):
         return np.eye(4)
     least = max(4, len(old) / 2)

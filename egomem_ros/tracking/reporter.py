@@ -166,7 +166,8 @@ class Reporter:
         if stay.presence <= 0:
             return Status.MISSING
         anchor = self._anchor(stay)
-        elsewhere = anchor.place.weight and not self._world.maps.is_current(anchor.session_id)
+        maps, session_id = self._world.maps, anchor.session_id
+        elsewhere = anchor.place.weight and not (maps.is_current(session_id) or maps.is_claimed(session_id))
         return Status.UNVERIFIED if elsewhere else Status.PRESENT
 
     def _anchor(self, stay: Stay) -> Stay:

@@ -41,7 +41,10 @@ class Tracker:
     ) -> None:
         self._assigner, self._presence = assigner(settings), presence or Presence(load_file(SHIPPED / PRESENCE_FILE))
         self.world = world = recalled_world(recollection, settings.map_id, self._assigner)
-        self._aligner, self._reporter = Aligner(world.maps, world.objects), Reporter(world, self._assigner.hold_back)
+        self._aligner, self._reporter = (
+            Aligner(world.maps, world.objects, world.clock),
+            Reporter(world, self._assigner.hold_back),
+        )
         self._reporter.recall(list(dict.fromkeys(map(world.objects.of, world.stays))))
         self._folded: deque[tuple[int, int]] = deque(maxlen=1000)  # a notice may name a stay that has just been folded
 

@@ -97,6 +97,7 @@ class Maker:
             stream_id=self.rng.integers(1 << 31),
             pose_epoch=3,
             disowned=self.flag(),
+            jump=self.maybe(self.rng.random((4, 4))),
             image_size=(1920, 1440),
             pose=self.maybe(self.rng.random((4, 4))),
             world_frame="map",

@@ -37,8 +37,10 @@ def jumped_at(frames):
     return [ms_of(frame) for last, frame in itertools.pairwise(frames) if frame.pose_epoch != last.pose_epoch]
 
 
-def assert_jumps_once(frames, at_ms, world):
+def assert_jumps_once(frames, at_ms, world, bridged=True):
     assert jumped_at(frames) == [at_ms] and corrected_at(frames) == []
+    jumps = [frame.jump for frame in frames if frame.jump is not None]
+    assert len(jumps) == bridged and all(jump == pytest.approx(world, abs=0.01) for jump in jumps)
     assert_clean([frame for frame in frames if not frame.pose_epoch], least=5)
     assert_clean([frame for frame in frames if frame.pose_epoch], least=3, world=world)
 
@@ -113,7 +115,7 @@ def test_a_world_that_tf_does_not_join_to_the_last_begins_an_epoch():
     def moved(ms):
         return tf(ms, ("world", "base_link", CLOSURE @ base_at(ms)) if ms > 1550 else ("map", "base_link", base_at(ms)))
 
-    assert_jumps_once(replayed(clean(2).but("/tf", moved).arrivals(), max_wait=0.1), 1600, CLOSURE)
+    assert_jumps_once(replayed(clean(2).but("/tf", moved).arrivals(), max_wait=0.1), 1600, CLOSURE, bridged=False)
 
 
 def test_a_map_that_begins_late_takes_over_from_odometry():

@@ -91,6 +91,7 @@ def test_a_restart_changes_nothing_even_while_a_place_is_being_found_empty(heigh
     again = stage.restarted(map_id="home")
     for each in (stage, again):
         each.updates = []
-        each.visit()
+        # The first frame only bears out that the robot is where its map says.
+        each.visit(alter=lambda percept, each=each: percept if each.updates else replace(percept, thumbnail=None))
     frames = [[n for n, update in enumerate(each.updates) if update.events] for each in (stage, again)]
     assert frames[0] == frames[1] and again.said("missing") == [("missing", name)]

@@ -5,7 +5,7 @@ from collections import deque
 
 import numpy as np
 
-from egomem_ros.geometry import Array
+from egomem_ros.geometry import Array, shifts
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.agreement import diagnosis
 from egomem_ros.sensors.agreement.diagnosis import Cure
@@ -16,7 +16,6 @@ from egomem_ros.sensors.cameras.upright import up_in
 from egomem_ros.sensors.capture import Capture
 from egomem_ros.sensors.messages import nanoseconds
 from egomem_ros.sensors.poses.epochs import Epochs
-from egomem_ros.sensors.poses.trajectory import shifts
 from egomem_ros.sensors.poses.tree import AXES, is_optical
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from egomem_ros.geometry import Array, invert
+from egomem_ros.geometry import Array, invert, part_of, shifts
 from egomem_ros.records import SECOND_NS, Correction
 from egomem_ros.sensors.messages import Message, frame_of, stamp_of
-from egomem_ros.sensors.poses.jumps import Follower, part_of
+from egomem_ros.sensors.poses.jumps import Follower
 from egomem_ros.sensors.poses.paths import PathTopic
-from egomem_ros.sensors.poses.trajectory import Trajectory, shifts
+from egomem_ros.sensors.poses.trajectory import Trajectory
 from egomem_ros.sensors.poses.tree import Z_UP_SUFFIX, NoTransformError, PoseTree, Route, pose_along, split_at_odometry
 
 _PATH_GAP_NS = SECOND_NS // 2
@@ -36,6 +36,10 @@ class Reviser:
     @property
     def jumps(self) -> int:
         return self._follower.jumps
+
+    @property
+    def last_jump(self) -> Array | None:
+        return self._follower.last_jump
 
     def rewind(self) -> None:
         self._follower.restart()

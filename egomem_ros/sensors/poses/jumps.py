@@ -4,12 +4,10 @@ Over a few seconds odometry is right, and a localiser only adds noise. So the po
 odometry can drift. Where the two part for good, the pose jumps, and what was seen before is in another frame.
 """
 
-import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, invert
+from egomem_ros.geometry import Array, invert, part_of, shifts
 from egomem_ros.records import SECOND_NS
-from egomem_ros.sensors.poses.trajectory import shifts
 
 _DRIFT_A_SECOND, _DRIFT_A_METRE = 0.03, 0.1  # metres, of which the second count what the surroundings shift
 _PATIENCE_NS = 3 * SECOND_NS  # for a localiser to come back, or for a corrected trajectory to explain its step
@@ -27,6 +25,7 @@ class Follower:
     def restart(self, jumped: bool = False) -> None:
         """Takes the next pose as it is told."""
         self.jumps += jumped
+        self.last_jump: Array | None = None  # from the frame before it to that after it, where the odometry went on
         self._origin: Array | None = None
         self._told = self._odometry = np.eye(4)  # the last that `follow` was given
         self._bridge = np.eye(4)  # joins the odometry's stretches between its leaps
@@ -52,7 +51,7 @@ class Follower:
             pose = wanted if gap <= drift else pose @ part_of(invert(pose) @ wanted, drift / gap)
             self._agreed_ns = stamp_ns
         elif stamp_ns - self._agreed_ns > _PATIENCE_NS or (gap > _RELOCALISATION * self._min_jump and not awaits_path):
-            pose, self._agreed_ns = wanted, stamp_ns
+            self.last_jump, pose, self._agreed_ns = wanted @ invert(pose), wanted, stamp_ns
             self.jumps += 1
         self._origin = self._lead @ told if pose is wanted else pose @ invert(odometry)
         self._told, self._odometry, self._stamp_ns = told, odometry, stamp_ns
@@ -66,13 +65,6 @@ class Follower:
         caught_up = _apart(pose, self._told @ self._odometry) < self._min_jump
         self._lead = np.eye(4) if caught_up else self._origin @ invert(self._told)
         return pose
-
-
-def part_of(motion: Array, share: float) -> Array:
-    """Returns a share of a rigid motion. A share over 1 extrapolates."""
-    part = np.eye(4)
-    part[:3, :3], part[:3, 3] = cv2.Rodrigues(share * cv2.Rodrigues(motion[:3, :3])[0])[0], share * motion[:3, 3]
-    return part
 
 
 def _apart(a: Array, b: Array) -> float:

@@ -5,23 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from egomem_ros.geometry import Array
+from egomem_ros.geometry import Array, shifts
 from egomem_ros.records import SECOND_NS, Correction
 
-_SURROUNDINGS = np.vstack([np.hstack([np.eye(3), -np.eye(3)]) * 1.5, np.ones(6)])  # where a camera sees objects
 _CAPACITY = 100_000
 _SPACING_NS = SECOND_NS // 20
 _MAX_GAP_NS = SECOND_NS // 2
 _MIN_TRAVEL = 0.3  # metres; a shorter path could be anybody's
 _STRIDE = 0.25  # metres by which the surroundings shift between the poses whose steps are compared
 _MAX_ROUGHNESS = 0.4  # the share of a step by which the path may differ from it
-
-
-def shifts(revisions: Array, poses: Array) -> Array:
-    """Returns the most metres by which each revision of the world moves things near each pose."""
-    points = poses @ _SURROUNDINGS
-    most: Array = np.linalg.norm(revisions @ points - points, axis=-2).max(axis=-1)
-    return most
 
 
 class Trajectory:
