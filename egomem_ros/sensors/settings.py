@@ -45,6 +45,9 @@ class SensorSettings:
         "against an optical frame. Motion checks it.",
         choices=("auto", "optical", "body", "opengl", "upside_down", "rolled_left", "rolled_right"),
     )
+    check_agreement: bool = setting(
+        True, "Hold the pose against the images' motion. Switch it off where the scene moves with the camera."
+    )
     image_delay: float = setting(
         0.0, "The seconds by which images are stamped late, until motion has measured it.", low=-10, high=10
     )

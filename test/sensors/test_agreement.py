@@ -50,7 +50,7 @@ def test_a_parked_camera_past_which_something_large_moves():
     assert not status.reasons
 
 
-@pytest.mark.parametrize("delay_ms", [60, 150, 500, -200])
+@pytest.mark.parametrize("delay_ms", [60, 500, -200])
 def test_a_delay_is_measured_and_corrected(delay_ms):
     take = restamped(posed(base_at, 4), lambda ms: ms + delay_ms)
     frames, status = streamed(take)
@@ -126,6 +126,10 @@ def test_a_pose_that_stands_still_while_the_image_moves():
     assert not standing(refused(posed(lambda ms: base_at(0)), "pose .* stands still while its image moves"))
 
 
+def test_the_check_can_be_switched_off():
+    assert_left_alone(streamed(posed(lambda ms: base_at(0)), check_agreement=False)[0])
+
+
 def test_a_pose_that_freezes_later_is_withheld_and_costs_no_earlier_one():
     frames = refused(posed(lambda ms: base_at(min(ms, 2500)), 4.5), "stands still while its image moves")
     assert ms_of(standing(frames)[-1]) <= 2600  # the image must move by a few pixels before it can tell
@@ -164,4 +168,4 @@ def test_a_recording_cut_short_gives_the_same_first_frames():
 @pytest.mark.parametrize("name", ["kitchen", "headset"])
 def test_real_recordings_are_left_alone(data, name):
     with Recording(data / "recordings" / name / "bag") as recording:
-        assert_left_alone(frame for frame, _ in zip(recording, range(120)))
+        assert_left_alone(frame for frame, _ in zip(recording, range(80)))

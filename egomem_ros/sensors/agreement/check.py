@@ -37,7 +37,8 @@ class Check:
         self.delay_ns = nanoseconds(settings.image_delay)
         self.fault = ""
         self.verified = False
-        self._ledger, self._epochs, self._enabled = ledger, epochs, not settings.fixed_camera
+        self._ledger, self._epochs = ledger, epochs
+        self._enabled = settings.check_agreement and not settings.fixed_camera
         self._knows_axes = settings.camera_axes != "auto"
         self._sampler = Sampler()
         self._pairs: deque[Pair] = deque(maxlen=_WINDOW)

@@ -78,7 +78,7 @@ class Pair:
     def misfit(self) -> float:
         return float(np.median(self._misses))
 
-    @property
+    @functools.cached_property
     def is_off(self) -> bool:
         return self.misfit > self.tolerance
 

@@ -1,8 +1,10 @@
 """Chooses the pairs of frames whose flow is measured. Each costs milliseconds, so they are rationed."""
 
+import math
+
 import numpy as np
 
-from egomem_ros.geometry import Array, invert
+from egomem_ros.geometry import Array
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.agreement.flow import Flow, Shot, flow_between
 
@@ -62,13 +64,12 @@ class Sampler:
 
 
 def _motion(a: Shot, b: Shot) -> float:
-    step = invert(a.pose) @ b.pose
-    turn = np.arccos(np.clip((np.trace(step) - 2) / 2, -1, 1))
-    return float(max(turn, np.linalg.norm(step[:3, 3]) / _SCENE_METRES))
+    turn = math.acos(max(-1, min((np.vdot(a.pose[:3, :3], b.pose[:3, :3]) - 1) / 2, 1)))
+    return max(turn, math.dist(a.pose[:3, 3], b.pose[:3, 3]) / _SCENE_METRES)
 
 
 def _differ(a: Array, b: Array) -> bool:
     if a.shape != b.shape:
         return False
     changes = np.abs(a[::16, ::16, 1].astype(np.int16) - b[::16, ::16, 1])
-    return bool((changes > _CHANGED_LEVELS).mean() > _CHANGED_SHARE)
+    return bool(np.count_nonzero(changes > _CHANGED_LEVELS) > _CHANGED_SHARE * changes.size)

@@ -42,7 +42,7 @@ class DepthReader:
     def _check_units(self, depth: Array, encoding: str) -> None:
         if self._units_checked or not depth.any():
             return
-        median = float(np.median(depth[depth > 0]))
+        median = float(np.median(depth[depth > 0][::16]))
         if not _ROOM_METRES[0] <= median <= _ROOM_METRES[1]:
             in_millimetres = _ROOM_METRES[0] <= median / 1000 <= _ROOM_METRES[1] and "FC1" in encoding
             cure = ":=1000 if it is in millimetres" if in_millimetres else " to its units in a metre"

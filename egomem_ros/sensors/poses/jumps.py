@@ -29,7 +29,7 @@ class Follower:
         self._origin: Array | None = None
         self._told = self._odometry = np.eye(4)  # the last that `follow` was given
         self._bridge = np.eye(4)  # joins the odometry's stretches between its leaps
-        self._lead = np.eye(4)  # a path's correction of the present, which the localiser has not yet made
+        self._lead: Array | None = None  # a path's correction of the present, which the localiser has not yet made
         self._stamp_ns = self._agreed_ns = 0
 
     def bridge(self, leap: Array) -> None:
@@ -39,11 +39,13 @@ class Follower:
     def follow(self, stamp_ns: int, told: Array, odometry: Array, awaits_path: bool) -> Array:
         """Takes the localiser's origin and the odometry, and returns the pose."""
         told, odometry = told @ invert(self._bridge), self._bridge @ odometry
-        if self._origin is None:
-            self._origin, self._agreed_ns = told, stamp_ns
-        elif _apart(told @ odometry, self._told @ odometry) >= self._min_jump:
-            self._lead = np.eye(4)
-        pose, wanted = self._origin @ odometry, self._lead @ told @ odometry
+        if self._origin is None or (self._origin is self._told and np.array_equal(told, self._told)):
+            self._origin = self._told = told
+            self._odometry, self._stamp_ns, self._agreed_ns = odometry, stamp_ns, stamp_ns
+            return told @ odometry
+        if _apart(told @ odometry, self._told @ odometry) >= self._min_jump:
+            self._lead = None
+        pose, wanted = self._origin @ odometry, (told if self._lead is None else self._lead @ told) @ odometry
         gap = _apart(pose, wanted)
         if gap < self._min_jump:
             drift = _DRIFT_A_SECOND * (stamp_ns - self._stamp_ns) / SECOND_NS
@@ -53,7 +55,7 @@ class Follower:
         elif stamp_ns - self._agreed_ns > _PATIENCE_NS or (gap > _RELOCALISATION * self._min_jump and not awaits_path):
             self.last_jump, pose, self._agreed_ns = wanted @ invert(pose), wanted, stamp_ns
             self.jumps += 1
-        self._origin = self._lead @ told if pose is wanted else pose @ invert(odometry)
+        self._origin = told if pose is wanted and self._lead is None else pose @ invert(odometry)
         self._told, self._odometry, self._stamp_ns = told, odometry, stamp_ns
         return pose
 
@@ -63,7 +65,7 @@ class Follower:
         self._origin = revision @ self._origin
         pose: Array = self._origin @ self._odometry
         caught_up = _apart(pose, self._told @ self._odometry) < self._min_jump
-        self._lead = np.eye(4) if caught_up else self._origin @ invert(self._told)
+        self._lead = None if caught_up else self._origin @ invert(self._told)
         return pose
 
 
