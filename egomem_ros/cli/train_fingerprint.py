@@ -19,7 +19,7 @@ SIDES = 6  # views of each simulated thing
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_things(parser, 10_000)
-    parser.add_argument("--steps", type=int, default=10_000, help="default: %(default)s")
+    parser.add_argument("--steps", type=int, default=9000, help="default: %(default)s")
     parser.add_argument("--work", type=Path, metavar="DIR", help="keeps the views, so that a second run reuses them")
 
 

@@ -39,8 +39,7 @@ def test_a_match_counts_for_less_in_a_crowd_of_look_alikes():
 
 
 def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views(monkeypatch, tmp_path):
-    monkeypatch.setattr(searches, "MEMORY_SIZES", (30,))
-    monkeypatch.setattr(searches, "LOOK_ALIKES", ())
+    monkeypatch.setattr(searches, "MEMORIES", [(30, 0)])
     monkeypatch.setattr(siamese, "STEPS", 60)
     rng, count = np.random.default_rng(0), 90
     looks, nuisance = rng.normal(size=(count, 1, 160)), rng.normal(size=(2, 160))

@@ -23,7 +23,7 @@ from egomem_ros.networks.photo_scorer import (
 )
 
 # The prior: photos of things never seen, for each photo of a known one. A larger memory is likelier to hold the thing.
-UNSEEN_ODDS, ODDS_DECAY = 1.2, 0.35  # in the smallest memory, and the power of its size by which they fall
+UNSEEN_ODDS, ODDS_DECAY = 1.2, 0.5  # in the smallest memory, and the power of its size by which they fall
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
 Figures = dict[str, dict[str, float]]  # by row and column
@@ -56,7 +56,7 @@ def _scorer(examples: Examples, grey: bool, rng: Rng) -> tuple[Scorer, Figures]:
     project = fit_projection(examples, everything, grey)
     groups: dict[str, list[Search]] = {}
     for each in asked:
-        name = f"{each.size}{' alike' * each.home}{', revisited' * each.revisited}{', grey photo' * grey}"
+        name = f"{each.size}{', look-alikes' * each.alike}{', revisited' * each.revisited}{', grey photo' * grey}"
         groups.setdefault(name, []).append(each)
     figures = {name: _figures(group, weights) for name, group in groups.items()}
     return Scorer(project, weights), figures

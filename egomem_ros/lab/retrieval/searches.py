@@ -10,8 +10,8 @@ from egomem_ros.lab.retrieval.examples import Examples
 from egomem_ros.lab.sim.chance import Rng
 from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, Projection, Stay, stay_features
 
-MEMORY_SIZES = 30, 100, 300, 1000
-LOOK_ALIKES = 1, 1, 2, 4  # in the memories that are like a home, which has another mug or another can
+# Sizes of memories, and how many of their things are chosen to look like the photo's: a home has another mug or can.
+MEMORIES = (30, 0), (100, 0), (300, 0), (1000, 0), (30, 1), (30, 1), (30, 2), (30, 4), (100, 3), (300, 3)
 WRONG_LINKS, MISSED_LINKS = 0.025, 0.1  # shares of the shortlisted stays
 LEADERS = 8  # the best stays, whose objects get the wrong links; elsewhere they would do no harm
 
@@ -21,7 +21,7 @@ class Search:
     """One photo against one memory."""
 
     size: int
-    home: bool
+    alike: bool  # look-alikes of the photo's thing were put in
     revisited: bool  # objects are chains of stays; otherwise each is one stay of one to four views
     present: bool
     features: Array  # a row for each shortlisted stay
@@ -46,14 +46,14 @@ def searches(
         for target in asked.tolist():
             photo = project(photos[target]).astype(np.float32)
             order = np.argsort(-(centres @ photo.T).max(axis=1))
-            for home, strangers in _memories(target, looks, rng):
+            for alike, strangers in _memories(target, looks, rng):
                 for present in (False, True):
                     held = np.zeros(count, bool)
                     held[np.r_[target, strangers[:-1]] if present else strangers] = True
                     best = order[held[things[order]]][:SHORTLISTED_STAYS]
                     shortlist = _mislinked([stays[n] for n in best], rng) if revisited else [stays[n] for n in best]
                     features = stay_features(photo, shortlist, len(strangers))
-                    yield Search(len(strangers), home, revisited, present, features, things[best] == target)
+                    yield Search(len(strangers), alike, revisited, present, features, things[best] == target)
 
 
 def _split_into_stays(sides: int, revisited: bool, rng: Rng) -> list[Array]:
@@ -64,14 +64,12 @@ def _split_into_stays(sides: int, revisited: bool, rng: Rng) -> list[Array]:
 
 
 def _memories(target: int, looks: Array, rng: Rng) -> Iterator[tuple[bool, Array]]:
-    """Yields whether a memory is like a home's, and its things, of which none is the target."""
+    """Yields whether a memory has look-alikes, and its things, of which none is the target."""
     others = np.argsort(-looks @ looks[target])
     others = others[others != target]
-    for size in MEMORY_SIZES:
-        yield False, rng.permutation(others)[:size]
-    for look_alikes in LOOK_ALIKES:
-        alike, unlike = (rng.permutation(part) for part in np.split(others, [len(others) // 100]))
-        yield True, np.r_[alike[:look_alikes], unlike][: MEMORY_SIZES[0]]
+    for size, look_alikes in MEMORIES:
+        alike, unlike = np.split(others, [len(others) // 100 if look_alikes else 0])
+        yield look_alikes > 0, np.r_[rng.permutation(alike)[:look_alikes], rng.permutation(unlike)][:size]
 
 
 def _mislinked(stays: Sequence[Stay], rng: Rng) -> list[Stay]:
