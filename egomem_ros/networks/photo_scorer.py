@@ -19,7 +19,7 @@ CHANCE = 0.35  # a similarity that chance gives; a lower one, or none in a memor
 MOST_SUPPORT = 0.12  # what its object's other stays can add to a stay's similarity, since a link can be wrong
 HALF_TRUSTED = 400  # pixels; a view of this size counts half as much as a large one
 CROWD = slice(2, 8)  # the ranks of the objects that show how common the photo's look is
-SMALLEST_MEMORY = 30  # objects; a smaller one gets no laxer, since its few things are often akin
+SMALLEST_MEMORY, LARGEST_MEMORY = 30, 1000  # objects; the scorer was fitted on no memory outside this range
 
 
 def sigmoid(logits: Array) -> Array:
@@ -87,7 +87,7 @@ def stay_features(photo: Array, stays: Sequence[Stay], objects: int) -> Array:
     crowd = np.sort(np.r_[by_object, [CHANCE] * CROWD.stop])[::-1][CROWD].mean()
     # A thing that was seen well must match well.
     size = np.log(np.clip(np.maximum.reduceat(pixels, starts), 200, 8000) / 1200)
-    memory = np.log(max(objects / SMALLEST_MEMORY, 1))
+    memory = np.log(np.clip(objects, SMALLEST_MEMORY, LARGEST_MEMORY) / SMALLEST_MEMORY)
     return np.column_stack(np.broadcast_arrays(nearest_view, own, chain, rival, crowd, size, memory, crowd * memory))
 
 
@@ -96,7 +96,7 @@ class Matcher:
     colour: Scorer
     grey: Scorer  # for a photo without colour
     siamese: Array  # a bilinear form on embeddings with a 1 appended
-    relevance: Array  # weights of `relevance_cues`
+    relevance: Array  # weights of `relevance_features`
 
     @property
     def project(self) -> Projection:
@@ -141,6 +141,6 @@ def siamese_scores(photo: Array, views: Array, form: Array) -> Array:
     return sigmoid(linear(views, linear(photo, form).T).T)
 
 
-def relevance_cues(pixels: Array, whole: Array, features: Array) -> Array:
+def relevance_features(pixels: Array, whole: Array, features: Array) -> Array:
     """Size counts for no more than in the largest views of the training set."""
     return np.column_stack([np.log(np.clip(pixels, 50, 16_000) / 2000), whole, features])

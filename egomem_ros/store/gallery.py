@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.networks.photo_scorer import linear, load_matcher, relevance_cues, sigmoid
+from egomem_ros.networks.photo_scorer import linear, load_matcher, relevance_features, sigmoid
 from egomem_ros.records import Observation
 from egomem_ros.store.schema import pack_vector, unpack_vectors
 from egomem_ros.store.settings import MemorySettings
@@ -74,7 +74,7 @@ def relevance(feature: Array, pixels: int, whole: bool, settings: MemorySettings
     """ESOM's classifier: would a photo of the object match this view? For an unknown model, size alone decides."""
     if not (matcher := load_matcher(settings.retrieval_weights, len(feature))):
         return float(pixels / (pixels + 600) * (1.0 if whole else 0.5))
-    cues = relevance_cues(np.array([pixels]), np.array([whole]), feature[None])
+    cues = relevance_features(np.array([pixels]), np.array([whole]), feature[None])
     return float(sigmoid(linear(cues, matcher.relevance))[0])
 
 

@@ -6,7 +6,7 @@ from egomem_ros.geometry import normalised
 from egomem_ros.lab.retrieval import searches, siamese
 from egomem_ros.lab.retrieval.examples import Examples
 from egomem_ros.lab.retrieval.fitting import fit
-from egomem_ros.networks.photo_scorer import Stay, linear, load_matcher, relevance_cues
+from egomem_ros.networks.photo_scorer import Stay, linear, load_matcher, relevance_features
 from egomem_ros.records import REID_SIZE
 
 AXES = np.eye(64)
@@ -61,5 +61,5 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views(monkeyp
     save_file(fitted.tensors(), tmp_path / "weights")
     matcher = load_matcher(str(tmp_path / "weights"), 100)
     assert matcher.project(views[0]) == pytest.approx(fitted.project(views[0]), abs=1e-4)
-    small, large = linear(relevance_cues(pixels[0], whole[0], views[0, :, :100]), matcher.relevance)[:2]
+    small, large = linear(relevance_features(pixels[0], whole[0], views[0, :, :100]), matcher.relevance)[:2]
     assert small < large

@@ -18,12 +18,12 @@ from egomem_ros.networks.photo_scorer import (
     Projection,
     Scorer,
     linear,
-    relevance_cues,
+    relevance_features,
     siamese_scores,
 )
 
 # The prior: photos of things never seen, for each photo of a known one. A larger memory is likelier to hold the thing.
-UNSEEN_ODDS, ODDS_DECAY = 1.2, 0.5  # in the smallest memory, and the power of its size by which they fall
+UNSEEN_ODDS, ODDS_DECAY = 1.2, 0.35  # in the smallest memory, and the power of its size by which they fall
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
 Figures = dict[str, dict[str, float]]  # by row and column
@@ -67,7 +67,7 @@ def _prior(search: Search) -> float:
 
 
 def _logistic(features: Array, labels: Array, freedom: float, odds: Array | None = None) -> Array:
-    """Returns the weights, and then the bias."""
+    """Returns the weights, and then the bias. `freedom` is the inverse strength of the ridge."""
     if labels.all() or not labels.any():
         raise DataError("the examples are all right or all wrong; give more --things")
     model = LogisticRegression(C=freedom, solver="newton-cholesky").fit(features, labels, odds)
@@ -83,8 +83,8 @@ def _pairs(examples: Examples, project: Projection) -> tuple[Array, Array]:
 def _relevance(examples: Examples, own_scores: Array) -> Array:
     labelled = (own_scores >= RELEVANT) | (own_scores <= IRRELEVANT)
     features = examples.views[labelled][:, : examples.feature_size]
-    cues = relevance_cues(examples.pixels[labelled], examples.whole[labelled], features)
-    return _logistic(cues, own_scores[labelled] >= RELEVANT, 0.1)
+    inputs = relevance_features(examples.pixels[labelled], examples.whole[labelled], features)
+    return _logistic(inputs, own_scores[labelled] >= RELEVANT, 0.1)
 
 
 def _figures(asked: Sequence[Search], weights: Array) -> dict[str, float]:
