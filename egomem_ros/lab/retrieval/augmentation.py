@@ -14,7 +14,7 @@ from egomem_ros.retrieval.isolation import cut
 
 SMALLEST, LARGEST = 28, 84  # pixels, of the square around the thing
 CUT_OFF = 0.15  # the share of views in which a part is hidden
-GAIN, CAST, FADING = 0.15, 0.022, 0.12
+GAIN, CAST, FADING = 0.15, 0.022, 0.12  # the spreads of the logarithms of brightness, tint and saturation
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)
 _NOISE_SIDE = 512
 

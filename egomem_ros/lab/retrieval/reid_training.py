@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 
 def train(network: ReidNetwork, things: Sequence[Array], steps: int, seed: int) -> None:
-    """Each thing is an array of one or more of `rendered_views`."""
+    """Each thing is an array of one or more RGBA views, as `rendered_views` makes them."""
     rng = np.random.default_rng(seed)
     optimiser = Optimiser(network.train().to(memory_format=torch.channels_last), LEARNING_RATE)
     pool = CropPool(things, rng)
@@ -53,12 +53,11 @@ def _batch(latest: Array, colours: Array, rng: Rng) -> Iterator[tuple[int, Array
     """Yields things, each with a matrix that dyes it, and whether it keeps its own hue.
 
     Things drawn by chance are soon told apart, and teach nothing. So a group is a thing's nearest neighbours, or any
-    things dyed to one colour, among which shape must decide. Its last may be the first again, in another flavour.
+    things dyed to one colour, among which shape must decide. Its last may be the first again, in another hue.
     """
     leaders = rng.choice(len(latest), min(GROUPS, len(latest) // GROUP_SIZE), replace=False)
-    likeness = (
-        latest[leaders] @ latest.T + 0.25 * rng.random((len(leaders), len(latest)), np.float32) + ~latest.any(axis=1)
-    )
+    likeness = latest[leaders] @ latest.T + 0.25 * rng.random((len(leaders), len(latest)), np.float32)
+    likeness += ~latest.any(axis=1)  # what has not been in a batch yet comes first
     likeness[:, leaders] = -np.inf
     for leader, row in zip(leaders.tolist(), likeness):
         dyed, turned, shade = rng.random() < 0.4, rng.random() < 0.3, rng.uniform(0.55, 1.25)
@@ -66,11 +65,11 @@ def _batch(latest: Array, colours: Array, rng: Rng) -> Iterator[tuple[int, Array
         members = [leader, *np.argpartition(-odds, GROUP_SIZE)[: GROUP_SIZE - 1].tolist()]
         likeness[:, members] = -np.inf
         tone = shade * _hue_turn(turned * rng.uniform(0, 2 * np.pi))
-        flavoured = np.ptp(colours[leader]) > 0.4 * colours[leader].max() and rng.random() < 0.5
-        for number in members[: GROUP_SIZE - flavoured]:
+        has_twin = np.ptp(colours[leader]) > 0.4 * colours[leader].max() and rng.random() < 0.5
+        for number in members[: GROUP_SIZE - has_twin]:
             gains = np.clip(colours[leader] / colours[number], 0.1, 3) if dyed else np.ones(3)
             yield number, tone * gains, not turned and (number == leader or not dyed)
-        if flavoured:
+        if has_twin:
             yield leader, tone @ _hue_turn(rng.choice([-1, 1]) * rng.uniform(0.4, 1.5)), False
 
 
@@ -116,20 +115,20 @@ class CropPool:
 
 
 def _loss(embeddings: Tensor) -> Tensor:
-    """Each true pair must outdo its own strangers, and all others too, since one threshold serves every query."""
     owners = torch.arange(len(embeddings)) // VIEWS
     same, logits = owners[:, None] == owners, embeddings @ embeddings.T / TEMPERATURE
     return _contrast(logits, same & ~torch.eye(len(embeddings), dtype=torch.bool), ~same)
 
 
 def _grey_loss(grey: Tensor, coloured: Tensor, numbers: Tensor) -> Tensor:
-    """A thing in another flavour is the same thing to a grey photo."""
+    """A thing in another hue is the same thing to a grey photo."""
     photos, views = (functional.normalize(each[:, :COLOUR_BLIND], dim=-1) for each in (grey, coloured))
     same = numbers[::GREY_EVERY, None] == numbers.repeat_interleave(VIEWS)
     return _contrast(photos @ views.T / TEMPERATURE, same, ~same)
 
 
 def _contrast(logits: Tensor, pairs: Tensor, strangers: Tensor) -> Tensor:
+    """Each true pair must outdo its own strangers, and all others too, since one threshold serves every query."""
     bars = logits.masked_fill(~strangers, -torch.inf).logsumexp(1, keepdim=True)
     own, any_other = (functional.softplus(bar - logits)[pairs].mean() for bar in (bars, bars.mean()))
     return (own + any_other) / 2

@@ -76,7 +76,7 @@ def render(models: Sequence[Model], sides: int, rng: Rng, side: int = SIDE) -> I
 
 
 def _gloss(paint: Paint) -> float:
-    """Only bare metal has 1."""
+    """Glass is given a little less than its gloss, so that only bare metal has 1."""
     return paint.gloss * (1 if paint.opacity == 1 else 0.9)
 
 
