@@ -23,7 +23,9 @@ from egomem_ros.networks.photo_scorer import (
 )
 
 # The prior: photos of things never seen, for each photo of a known one. A larger memory is likelier to hold the thing.
-UNSEEN_ODDS, ODDS_DECAY = 1.2, 0.35  # in the smallest memory, and the power of its size by which they fall
+UNSEEN_ODDS = 1.2  # in the smallest memory
+GREY_UNSEEN_ODDS = 0.55  # lower, or a grey photo would seldom be answered
+ODDS_DECAY = 0.35  # the power of the memory's size by which they fall
 RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score of a view and its own query
 
 Figures = dict[str, dict[str, float]]  # by row and column
@@ -51,7 +53,7 @@ def _scorer(examples: Examples, grey: bool, rng: Rng) -> tuple[Scorer, Figures]:
         asked += searches(examples, photos, np.flatnonzero(~used), project, rng)
     features = np.vstack([each.features for each in asked])
     right = np.hstack([each.right for each in asked])
-    odds = np.hstack([np.full(len(each.right), _prior(each)) for each in asked])
+    odds = np.hstack([np.full(len(each.right), _prior(each, grey)) for each in asked])
     weights, everything = _logistic(features, right, 1e4, odds), np.ones(len(examples.folds), bool)
     project = fit_projection(examples, everything, grey)
     groups: dict[str, list[Search]] = {}
@@ -62,8 +64,9 @@ def _scorer(examples: Examples, grey: bool, rng: Rng) -> tuple[Scorer, Figures]:
     return Scorer(project, weights), figures
 
 
-def _prior(search: Search) -> float:
-    return 1.0 if search.present else float(UNSEEN_ODDS * max(search.size / SMALLEST_MEMORY, 1) ** -ODDS_DECAY)
+def _prior(search: Search, grey: bool) -> float:
+    odds = (GREY_UNSEEN_ODDS if grey else UNSEEN_ODDS) * max(search.size / SMALLEST_MEMORY, 1) ** -ODDS_DECAY
+    return 1.0 if search.present else float(odds)
 
 
 def _logistic(features: Array, labels: Array, freedom: float, odds: Array | None = None) -> Array:
