@@ -119,7 +119,8 @@ def test_a_memory_of_another_descriptor_is_refused_or_described_anew(data, home,
     path.write_bytes(home.read_bytes())
     with sqlite3.connect(path) as db:
         db.execute("UPDATE about SET descriptor_model = 'other/model'")
-        db.execute("UPDATE views SET feature = zeroblob(1536)")
+        db.execute("UPDATE embeddings SET made_by = 'other/model', size = 768 WHERE name = 'feature'")
+        db.execute("UPDATE views SET vector = zeroblob(length(vector) + 2 * 384)")
     db.close()
     with pytest.raises(StoreError, match=r"made with other/model .* set reembed"):
         Memory(load_settings(memory=str(path)))
