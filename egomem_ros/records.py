@@ -249,7 +249,6 @@ class RememberedStay:
     state: StayState
     descriptor: Descriptor | None  # the mean of its views
     views: int
-    pixels: int  # of its largest view
     name: str = ""
 
 

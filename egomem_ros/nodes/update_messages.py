@@ -118,7 +118,6 @@ def recall_page(recollection: Recollection, page: int) -> Message:
             [(row, View(each.descriptor, b"", b"", 0)) for row, each in enumerate(stays) if each.descriptor]
         ),
         view_counts=flat("I", [stay.views for stay in stays]),
-        pixels=flat("I", [stay.pixels for stay in stays]),
         names=[stay.name for stay in stays],
         object_ids=flat("Q", list(first_stays)),
         first_stays=flat("Q", list(first_stays.values())),
@@ -133,9 +132,7 @@ def read_recollection(pages: Sequence[Message]) -> Recollection:
     for page in pages:
         described = {row: view.descriptor for row, view in read_views(page.descriptors)}
         descriptors = map(described.get, range(len(page.stays)))
-        stays += map(
-            RememberedStay, map(_read_stay, page.stays), descriptors, page.view_counts, page.pixels, page.names
-        )
+        stays += map(RememberedStay, map(_read_stay, page.stays), descriptors, page.view_counts, page.names)
     first = pages[0]
     first_stays, sessions = dict(zip(first.object_ids, first.first_stays)), tuple(map(_read_session, first.sessions))
     return Recollection(tuple(stays), first_stays, sessions, first.next_object_id, first.next_stay_id)

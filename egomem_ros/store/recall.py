@@ -14,8 +14,7 @@ def recall(db: sqlite3.Connection) -> Recollection:
     descriptors = {row["stay_id"]: descriptor for row, descriptor in zip(summaries, vectors)}
     rows = db.execute(
         f"""SELECT stays.*, session_id, key_frames.stamp_ns, {key_frames.COLUMNS},
-        (SELECT count(*) FROM views WHERE stay_id = stays.id) AS views,
-        (SELECT coalesce(max(pixels), 0) FROM views WHERE stay_id = stays.id) AS pixels
+        (SELECT count(*) FROM views WHERE stay_id = stays.id) AS views
         FROM stays {key_frames.JOIN} ORDER BY stays.id"""
     )
     sessions = key_frames.sessions(db)
@@ -44,4 +43,4 @@ def _remembered(row: sqlite3.Row, descriptor: Descriptor | None, last_session_id
         unpack_array(row["spans"], 2),
         unpack_array(row["size"]),
     )
-    return RememberedStay(state, descriptor, row["views"], row["pixels"], row["name"])
+    return RememberedStay(state, descriptor, row["views"], row["name"])

@@ -11,10 +11,9 @@ from egomem_ros.tracking.places import LEAST_MOVE, SIZE_SHARE
 from egomem_ros.tracking.shortlists import Query
 from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
 
-PARTS = "feature", "colour", "reid"  # of an embedding
-APPEARANCE = (*(f"{part}_{kind}" for part in PARTS for kind in ("best", "mean", "previous")), "lead")
-SIZE = ("sized", *(f"{axis}_{kind}" for kind in ("best", "mean") for axis in ("length", "width", "depth")), "larger")
-PLACE = ("located", "gap", "relative_gap", "nearest_gap", "covers", "is_covered", "height", "other_map")
+APPEARANCE = "best_similarity", "mean_similarity"
+SIZE = ("sized", *(f"{axis}_{kind}" for kind in ("best", "mean") for axis in ("length", "width", "depth")))
+PLACE = "located", "gap", "relative_gap", "nearest_gap", "covers", "is_covered", "height", "other_map"
 HISTORY = (
     "unseen",
     "seen_since",
@@ -23,13 +22,11 @@ HISTORY = (
     "box_is_covered",
     "presence",
     "intact",
-    "has_next",
     "stayed_put",
     "watched",
 )
-EVIDENCE = ("its_views", "its_pixels", "its_measurements", "views", "repeated", "pixels", "measurements", "diagonal")
-SETTING = ("explored", "crowd")
-FEATURES = (*APPEARANCE, *SIZE, *PLACE, *HISTORY, *EVIDENCE, *SETTING)
+SETTING = "its_measurements", "measurements", "repeated", "explored", "crowd"
+FEATURES = (*APPEARANCE, *SIZE, *PLACE, *HISTORY, *SETTING)
 SAME_PLACE_BONUS = 0.3  # added to a stay's similarity when a parent is chosen, if the thing is still in its place
 RESOLUTION = 0.004  # metres; sizes are compared no finer than depth can measure them
 
@@ -48,26 +45,13 @@ class _Columns:
         counts = np.array([len(group) for group in groups])[:, None]
         steps = np.arange(counts.max())
         self.real, spread = steps < counts, counts.cumsum(axis=0) - counts + np.minimum(steps, counts - 1)
-        numbers = [
-            (
-                each.stay_id,
-                each.start,
-                each.end,
-                each.views,
-                each.pixels,
-                each.place.weight,
-                each.presence,
-                each.intact_at,
-            )
-            for each in stays
-        ]
-        self.id, self.start, self.end, self.views, self.pixels, self.weight, self.presence, self.intact_at = (
-            np.moveaxis(np.array(numbers)[spread], -1, 0)
-        )
+        numbers = [(s.stay_id, s.start, s.end, s.views, s.place.weight, s.presence, s.intact_at) for s in stays]
+        columns = np.moveaxis(np.array(numbers)[spread], -1, 0)
+        self.id, self.start, self.end, self.views, self.weight, self.presence, self.intact_at = columns
         self.map = np.array([world.maps.number(stay.session_id) for stay in stays])[spread]
         self.may_be_here = np.array([world.maps.may_be_current(stay.session_id) for stay in stays])[spread]
         # All that one camera sees in one place is somewhat alike, and by how much differs from place to place.
-        typical = (world.stays.typical * np.sqrt(len(PARTS))).astype(np.float32)
+        typical = world.stays.typical.astype(np.float32)
         self.embedding = (np.array([stay.embedding for stay in stays]) - typical)[spread]
         self.position = np.array([stay.place.position for stay in stays])[spread]
         self.extent = np.array([stay.place.extent for stay in stays])[spread]
@@ -84,30 +68,23 @@ class _Columns:
         return means
 
 
-def compare(
-    queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed: Array, splits: Array, world: World
-) -> Comparison:
-    """`allowed` marks the pairs that count, and `splits` says where an embedding's parts begin."""
+def compare(queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed: Array, world: World) -> Comparison:
+    """`allowed` marks the pairs that count."""
     own, its = _Columns([query.branch for query in queries], world), _Columns(objects, world)
-    earlier = its.id < own.id[:, :1, None]  # (queries, objects, stays), as are all that follow
+    earlier = its.id < own.id[:, :1, None]  # (queries, objects, stays), as are the gaps and the similarities
     previous = np.where(earlier, its.end, -np.inf).argmax(axis=2)
-    gaps, same_map = _gaps(queries, objects, own, its)
-    appearance, similarity = _appearance(own, its, previous, allowed, splits)
+    gaps, same_map = _gaps(queries, own, its)
+    similarities, mean_similarity = _similarities(own, its)
     in_place = (gaps < LEAST_MOVE) & (its.presence > 0)
-    parents = np.where(earlier & its.real, similarity + SAME_PLACE_BONUS * in_place, -np.inf).argmax(axis=2)
+    parents = np.where(earlier & its.real, similarities + SAME_PLACE_BONUS * in_place, -np.inf).argmax(axis=2)
     columns = [
-        *appearance,
+        *(6 * each - 3 for each in (similarities.max(axis=2), mean_similarity)),
         *_size(own, its),
         *_place(own, its, previous, gaps, same_map),
         *_history(queries, objects, own, its, previous, earlier, allowed),
-        np.log1p((its.views * its.real).sum(axis=1)) / 2,
-        _log_pixels(its.pixels),
         np.minimum(_at(its.weight, previous), 1),
-        np.log1p((own.views * own.real).sum(axis=1))[:, None],
-        (own.views.max(axis=1) == 0)[:, None],
-        _log_pixels(own.pixels)[:, None],
         np.minimum(own.weight[:, :1], 1),
-        np.log(lengths(own.extent[:, :1]) / 0.15 + 0.1),
+        (own.views.max(axis=1) == 0)[:, None],
         np.array([[query.explored] for query in queries]),
         np.log(max(world.objects.count, 30) / 30) / 2,
     ]
@@ -128,25 +105,11 @@ def _among(values: Array, chosen: Array) -> Array:
     return np.take_along_axis(values, chosen[..., None], axis=2)[..., 0]
 
 
-def _log_pixels(pixels: Array) -> Array:
-    logs: Array = np.log(np.maximum(pixels.max(axis=1), 100) / 2000) / 2
-    return logs
-
-
-def _appearance(
-    own: _Columns, its: _Columns, previous: Array, allowed: Array, splits: Array
-) -> tuple[list[Array], Array]:
-    """Returns the features, and the similarity to each stay."""
-    features, similarity, overall = [], np.zeros(()), np.zeros(())
-    embeddings = own.mean(own.embedding), its.embedding, its.mean(its.embedding)
-    for query, stays, means in zip(*(np.split(each.astype(np.float32), splits, axis=-1) for each in embeddings)):
-        query = normalised(query)
-        each = (query @ normalised(stays).reshape(-1, stays.shape[2]).T).reshape(len(query), *stays.shape[:2])
-        features += [each.max(axis=2), query @ normalised(means).T, _among(each, previous)]
-        similarity, overall = similarity + each / len(PARTS), overall + (features[-3] + features[-2]) / 2
-    ranked = np.sort(np.pad(overall * allowed, ((0, 0), (2, 0))), axis=1)
-    lead = overall - np.where(overall >= ranked[:, -1:], ranked[:, -2:-1], ranked[:, -1:])
-    return [3 * each - 1.5 for each in features] + [lead], similarity
+def _similarities(own: _Columns, its: _Columns) -> tuple[Array, Array]:
+    """Returns the cosine with each stay, and with each object's mean."""
+    query, stays = normalised(own.mean(own.embedding)).astype(np.float32), normalised(its.embedding)
+    each = (query @ stays.reshape(-1, stays.shape[2]).T).reshape(len(query), *stays.shape[:2])
+    return each, query @ normalised(its.mean(its.embedding)).T
 
 
 def _size(own: _Columns, its: _Columns) -> list[Array]:
@@ -154,13 +117,11 @@ def _size(own: _Columns, its: _Columns) -> list[Array]:
     to_mean, to_stays = size - its.mean(its.log_size), np.abs(size[:, None] - its.log_size)
     best = np.nan_to_num(to_stays.sum(axis=3), nan=np.inf).argmin(axis=2)
     to_best = np.take_along_axis(to_stays, best[..., None, None], axis=2)[:, :, 0]
-    ratios = np.moveaxis(np.concatenate([to_best, np.abs(to_mean), to_mean[..., :1]], axis=2), 2, 0)
+    ratios = np.moveaxis(np.concatenate([to_best, np.abs(to_mean)], axis=2), 2, 0)
     return [~np.isnan(to_mean[..., 0]), *(3 * np.tanh(ratios))]
 
 
-def _gaps(
-    queries: Sequence[Query], objects: Sequence[Sequence[Stay]], own: _Columns, its: _Columns
-) -> tuple[Array, Array]:
+def _gaps(queries: Sequence[Query], own: _Columns, its: _Columns) -> tuple[Array, Array]:
     """Returns the distance to each stay, and whether it is in the query's map."""
     gaps = distances(own.position[:, 0], its.position.reshape(-1, 3)).reshape(len(queries), *its.real.shape)
     for number, query in enumerate(queries):
@@ -223,7 +184,6 @@ def _history(
         shared / np.maximum(box_areas(box), 1),
         np.maximum(_at(its.presence, previous), 0) / SEEN_PRESENCE,
         _at(its.intact_at, previous) > start,
-        has_next,
         stayed_put | ((unseen < 0) & ~at_once),
         (its.id == watched[..., None]).any(axis=2),
     ]

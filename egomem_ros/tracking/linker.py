@@ -19,7 +19,9 @@ from egomem_ros.tracking.tracklets import Tracklet
 from egomem_ros.tracking.transformer import Transformer
 from egomem_ros.tracking.weights import Projection
 
-LINK_ODDS = 1.0  # a link must be this many times likelier than a new object
+# Of DINOv2, colour and re-identification in a similarity. They are set, since renderings flatter colour.
+SHARES = 0.25, 0.15, 0.6
+LINK_ODDS = 2.0  # a link must be this many times likelier than a new object
 OTHER_MAP_PROBABILITY = 0.95  # a thing that is carried to another place keeps its id only on strong evidence
 INERTIA = 0.15  # added to the probability of what has been reported, so that ids do not flicker
 RECONSIDERED = 160  # of the stays that a correction moves, the latest so many have their links decided anew
@@ -30,12 +32,11 @@ class Linker:
         self.hold_back, self._shortlist = settings.hold_back, settings.shortlist
         self._network, self._agenda = Transformer(weights), Agenda()
         self._feature, self._colour = Projection.stored(weights, "feature"), Projection.stored(weights, "colour")
-        self._splits = np.cumsum([self._feature.matrix.shape[1], self._colour.matrix.shape[1]])
-        self.embedding_size = int(self._splits[-1]) + REID_SIZE
+        self.embedding_size = self._feature.matrix.shape[1] + self._colour.matrix.shape[1] + REID_SIZE
 
     def embed(self, descriptor: Descriptor) -> Array:
         parts = self._feature(descriptor.feature), self._colour(descriptor.colour), normalised(descriptor.reid)
-        return np.concatenate(parts, dtype=np.float32)
+        return np.concatenate([part * share**0.5 for part, share in zip(parts, SHARES)], dtype=np.float32)
 
     def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
         stays = self._agenda.take_due(world, shown, emptied)
@@ -66,7 +67,7 @@ class Linker:
         members = _without_branches(objects, candidates, queries)
         allowed, rivals = _allowed(objects, queries, members), _rivals(objects, queries)
         groups = list(members.values())
-        comparison = compare(queries, groups, allowed, self._splits, world)
+        comparison = compare(queries, groups, allowed, world)
         parents = [[group[number] for group, number in zip(groups, row)] for row in comparison.parents.tolist()]
         probabilities = joint_probabilities(self._odds(queries, parents, comparison.features, allowed), rivals)
         margins = _margins(probabilities, comparison.features) + INERTIA * _reported(objects, queries, candidates)

@@ -44,7 +44,6 @@ def _stay(remembered: RememberedStay, assigner: Assigner) -> Stay:
         state.stamp_ns,
         np.zeros(assigner.embedding_size, np.float32) if descriptor is None else assigner.embed(descriptor),
         remembered.views,
-        remembered.pixels,
         NOWHERE if state.size is None else state.size,
         Place() if state.position is None else Place(state.position, extent, MAX_WEIGHT / 2),
         presence=state.presence,

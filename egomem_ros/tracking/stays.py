@@ -26,7 +26,6 @@ class Stay:
     stamp_ns: int  # of its last sighting
     embedding: Array  # the mean of its views, as the assigner embeds them
     views: float = 0.0  # their weight; 0 while it has only a repeated view of an earlier stay
-    pixels: int = 0  # of the largest
     size: Array = field(default_factory=NOWHERE.copy)  # the spread of its surface along its principal axes
     place: Place = field(default_factory=Place)
     ray: tuple[Array, Array] | None = None  # the camera's position and the thing's bearing, while it has no place
@@ -48,12 +47,12 @@ class Stay:
     def end(self) -> float:
         return self.spans[-1][1]
 
-    def add_views(self, embedding: Array, size: Array, weight: float, pixels: int) -> None:
+    def add_views(self, embedding: Array, size: Array, weight: float) -> None:
         share = weight / (self.views + weight)
         self.embedding = self.embedding + (embedding - self.embedding) * np.float32(share)
         mixed = self.size + (size - self.size) * share
         self.size = np.fmax(self.size, size) if math.isnan(mixed[0]) else mixed
-        self.views, self.pixels = min(self.views + weight, MAX_VIEWS), max(self.pixels, pixels)
+        self.views = min(self.views + weight, MAX_VIEWS)
 
     def seen_with(self, other: "Stay") -> bool:
         """Tells whether the two were ever in view at once."""
@@ -140,7 +139,7 @@ class Stays:
     def fold(self, stay: Stay, into: Stay) -> None:
         """Gives `into` all the evidence of a later stay of the same thing, and removes that."""
         if stay.views:
-            into.add_views(stay.embedding, stay.size, stay.views, stay.pixels)
+            into.add_views(stay.embedding, stay.size, stay.views)
         if stay.end >= into.end:
             if stay.place.weight:
                 unmoved = stay.is_unmoved_from(into)

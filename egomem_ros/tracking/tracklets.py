@@ -98,9 +98,7 @@ class Tracklets:
             stay.ray = percept.pose[:3, 3], observation.bearing
         if observation.view and not observation.view.repeated:
             weight = TRUNCATED_WEIGHT if observation.truncated else 1.0
-            stay.add_views(
-                self._embed(observation.view.descriptor), size_of(observation.surface), weight, observation.pixels
-            )
+            stay.add_views(self._embed(observation.view.descriptor), size_of(observation.surface), weight)
             tracklet.unreported_view, tracklet.surface = observation.view, observation.surface
             self._stays.touch(stay)
 

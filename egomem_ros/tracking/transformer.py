@@ -32,6 +32,8 @@ class Transformer:
         if "encoder.norm.weight" in self._weights:
             tokens = self._encode(tokens, padding)
         logits: Array = (tokens @ self._weights["classifier.weight"])[..., 0] + padding
+        if "shortcut.weight" in self._weights:
+            logits[:, -features.shape[1] :] += self._linear("shortcut.", features)[..., 0]
         return logits
 
     def _encode(self, tokens: Array, padding: Array) -> Array:

@@ -150,7 +150,6 @@ class Maker:
             state=self.stay(),
             descriptor=self.maybe(self.descriptor()),
             views=3,
-            pixels=900,
             name="mug",
         )
 

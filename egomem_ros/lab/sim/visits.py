@@ -130,6 +130,9 @@ class Visits:
                 )
                 near = old.centre + rng.normal(0, 0.03, 3)
             model, crowding = self._models[number - 1], 0.5 * (rng.random() < habits.touching)
+            if result and rng.random() < 0.06:  # on top of something, which it may hide
+                (station, under), crowding = pick(rng, [*result.values()]), 1.0
+                near = under.centre
             # People lay a can or a carton on its side more often than it falls there.
             lying = model.upright < 1 and rng.random() < 0.1
             stance = pose_of(yaw=rng.uniform(0, 7), roll=np.pi / 2) if lying else None

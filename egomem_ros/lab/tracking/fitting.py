@@ -26,6 +26,7 @@ class Schedule:
     batch: int = 256
     warm_up: float = 0.05  # of the epochs
     dagger_period: float = 0.0  # of the epochs, between new roll-outs; 0 is teacher forcing
+    restraint: float = 0.0  # the cost of logits that stray from the shortcut's, which holds better on real things
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,12 @@ def fit(design: Design, schedule: Schedule, roll_out: Callable[[Weights | None],
             optimiser.param_groups[0]["lr"] = learning_rate(schedule, (epoch + step / len(batches)) / schedule.epochs)
             features, allowed, right = (column[batch] for column in columns)
             optimiser.zero_grad()
-            _loss(network(features, allowed), right, schedule.smoothing).backward()
+            logits = network(features, allowed)
+            loss = _loss(logits, right, schedule.smoothing)
+            if network.shortcut is not None:
+                strays = (logits[:, 1:] - logits[:, :1] - network.shortcut(features)[..., 0])[allowed]
+                loss += schedule.restraint * strays.square().mean()
+            loss.backward()
             optimiser.step()
     return network.weights()
 

@@ -26,8 +26,8 @@ from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
 from egomem_ros.tracking.tracker import Tracker
 from egomem_ros.tracking.tracklets import Tracklet, size_of
 
-DESIGN = Design(features=len(FEATURES), width=32, heads=2, dropout=0.0)
-SCHEDULE = Schedule(epochs=24, rate=6e-3, weight_decay=0.2, smoothing=0.001, dagger_period=0.25)
+DESIGN = Design(features=len(FEATURES), width=32, heads=2, dropout=0.0, shortcut=True)
+SCHEDULE = Schedule(epochs=12, rate=1e-2, weight_decay=0.05, smoothing=0.001, dagger_period=0.34, restraint=0.3)
 FEATURE_SIZE, COLOUR_SIZE = 96, 32
 SAME_JUNK = 0.12  # metres; furniture that was taken for an object has no identity but its place
 STOOD_STILL, WENT = 0.01, 0.06  # metres; between these, a thing is neither in its place nor gone from it
@@ -70,21 +70,38 @@ class _Pupil(Linker):
         self._asked: Counter[Stay] = Counter()
 
     def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
+        self._objects = world.objects
         self._truth.note(shown)
         return super().assign(world, shown, emptied)
 
     def logits(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
-        same = allowed & [
-            [self._truth.are_one(query.stay, each) for each in row] for query, row in zip(queries, parents)
-        ]
-        # Of several objects that are the same thing, the last seen is the one to go on with.
-        waits = np.where(same, features[..., FEATURES.index("seen_since")], np.inf)
-        right = np.column_stack([~same.any(axis=1), same & (np.arange(same.shape[1]) == waits.argmin(axis=1)[:, None])])
-        known = np.array(list(map(self._is_worth_learning, queries))) & allowed.any(axis=1)
-        self.decisions.append(Samples(features[known], allowed[known], right[known]))
+        right = self._right(queries, parents, features, allowed)
+        # The joint solution wants each query's odds given what its rivals have taken, so that is how they are learnt.
+        free = allowed & (~self._taken_by_rivals(queries, parents, right) | right[:, 1:])
+        kept = np.array(list(map(self._is_worth_learning, queries))) & free.any(axis=1)
+        self.decisions.append(Samples(features[kept], free[kept], right[kept]))
         if not self._taught:
             return super().logits(queries, parents, features, allowed)
         return np.where(np.insert(allowed, 0, True, axis=1), TEACHER_LOGIT * right, -np.inf)
+
+    def _right(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
+        """Of several objects that are the same thing, the last seen is the one to go on with."""
+        same = allowed & [
+            [self._truth.are_one(query.stay, each) for each in row] for query, row in zip(queries, parents)
+        ]
+        latest = np.where(same, features[..., FEATURES.index("seen_since")], np.inf).argmin(axis=1)
+        return np.column_stack([~same.any(axis=1), same & (np.arange(same.shape[1]) == latest[:, None])])
+
+    def _taken_by_rivals(self, queries: Sequence[Query], parents: list[list[Stay]], right: Array) -> Array:
+        owner_of, answers = self._objects.of, right.argmax(axis=1)
+        takers = {
+            owner_of(row[answer - 1]): query.stay for query, row, answer in zip(queries, parents, answers) if answer
+        }
+
+        def is_taken(parent: Stay, stay: Stay) -> bool:
+            return owner_of(parent) in takers and takers[owner_of(parent)].seen_with(stay)
+
+        return np.array([[is_taken(parent, query.stay) for parent in row] for query, row in zip(queries, parents)])
 
     def _is_worth_learning(self, query: Query) -> bool:
         """A doubtful link is decided again and again. Learning from every time would favour a few odd cases."""
@@ -220,6 +237,6 @@ def _crowd(episodes: Sequence[Episode], rng: Rng) -> Recollection:
                 state = StayState(
                     number, number, 1, 0, seen.position + room, seen.extent, presence, size=size_of(seen.surface)
                 )
-                stays.append(RememberedStay(state, seen.view.descriptor, int(rng.integers(1, 4)), seen.pixels))
+                stays.append(RememberedStay(state, seen.view.descriptor, int(rng.integers(1, 4))))
     numbers = range(1, len(stays) + 1)
     return Recollection(tuple(stays), dict(zip(numbers, numbers)), (session,), len(stays) + 1, len(stays) + 1)

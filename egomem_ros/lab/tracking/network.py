@@ -20,6 +20,7 @@ class Design:
     dropout: float = 0.1
     new_track_token: bool = True
     encoder: bool = True
+    shortcut: bool = False  # a linear path from a track's features to its logit
 
 
 class Network(nn.Module):
@@ -35,6 +36,7 @@ class Network(nn.Module):
         self.encoder = nn.TransformerEncoder(layer, 1, nn.LayerNorm(width), False) if design.encoder else None
         self.dropout = nn.Dropout(design.dropout)
         self.classifier = nn.Linear(width, 1, bias=False)
+        self.shortcut = nn.Linear(design.features, 1) if design.shortcut else None
 
     def forward(self, features: torch.Tensor, allowed: torch.Tensor) -> torch.Tensor:
         """Returns (samples, 1 + tracks) logits. Padding, and a token that the design lacks, get minus infinity."""
@@ -45,6 +47,8 @@ class Network(nn.Module):
         if self.encoder is not None:
             tokens = self.encoder(tokens, src_key_padding_mask=padding)
         logits: torch.Tensor = self.classifier(self.dropout(tokens))[..., 0]
+        if self.shortcut is not None:
+            logits = logits + nn.functional.pad(self.shortcut(features)[..., 0], (1, 0))
         return logits.masked_fill(padding, -torch.inf)
 
     def weights(self) -> dict[str, Array]:
