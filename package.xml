@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>egomem_ros</name>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <description>A memory of where things are, for robots and headsets.</description>
   <maintainer email="egomem_ros@example.org">The egomem_ros project</maintainer>
   <license>Apache-2.0</license>

@@ -8,4 +8,4 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # The generated `msg` and `srv` packages live in the workspace's copy of this package.
 __path__ = extend_path(__path__, __name__)
-__version__ = "0.2.0"
+__version__ = "0.3.0"
