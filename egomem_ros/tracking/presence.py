@@ -13,12 +13,12 @@ from egomem_ros.geometry import Array, invert, lengths, transform
 from egomem_ros.records import Percept, Thumbnail
 from egomem_ros.tracking.assigner import World
 from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
-from egomem_ros.tracking.surfaces import colour_surface, is_in_plain_view, surface_features, volume_surface
+from egomem_ros.tracking.surfaces import colour_surface, surface_features, visibility, volume_surface
 from egomem_ros.tracking.tracklets import REST_SECONDS, Tracklet
 
 EMPTY_SECONDS = 0.9  # of the clearest evidence, until a thing is missing; successive thumbnails repeat their errors
 LONGEST_THUMBNAIL = 0.35  # seconds that one counts for, so that it takes at least three
-WEAK, STRONG = 2.0, 4.0  # the network's log-odds from which evidence counts at all, and counts in full
+WEAK, STRONG = 0.3, 2.0  # the network's log-odds from which evidence counts at all, and counts in full
 NEAREST, FURTHEST = 0.25, 4.0  # metres
 POSE_ERROR = 0.03, 0.06, 0.2  # metres allowed: at least, when nothing in view shows the error, and at most
 
@@ -43,7 +43,7 @@ class Presence:
         surfaces = np.array([volume_surface(stay.place) if stay.surface is None else stay.surface for stay in stays])
         places, others = [stay.place for stay in stays], [each.stay.place for each in shown if each.stay.views]
         features = surface_features(surfaces, places, others, thumbnail, to_camera, _pose_error(world, shown))
-        logits = self.logits(stays, features) * is_in_plain_view(features)
+        logits = self.logits(stays, features) * visibility(features)
         evidence = np.sign(logits) * np.clip((np.abs(logits) - WEAK) / (STRONG - WEAK), 0, 1)
         for stay, share in zip(stays, evidence.tolist()):
             presence = min(stay.presence + share * SEEN_PRESENCE * seconds / EMPTY_SECONDS, SEEN_PRESENCE)

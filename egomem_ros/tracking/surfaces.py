@@ -18,7 +18,7 @@ _LATTICE = np.array([(x, y, z) for x in (-0.25, -0.08, 0.08, 0.25) for y in (-0.
 _RING = np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(16) * np.pi / 8])
 _SHIFTS = np.stack(np.meshgrid(*[np.linspace(-1, 1, 9)] * 2), axis=-1).reshape(-1, 1, 2)
 _UNSHIFTED = len(_SHIFTS) // 2
-_DARK, _BRIGHT = 20, 80  # of 255
+_BRIGHT = 80  # of 255
 _UNLIKE = 60.0  # the distance between two colours that have nothing in common
 
 
@@ -86,11 +86,14 @@ def surface_features(
     return features
 
 
-def is_in_plain_view(features: Array) -> Array:
-    """Nothing can be told in the dark, nor of a flat thing whose place another covers: it may lie beneath."""
-    brightness, covered, height = (features[:, FEATURES.index(name)] for name in ("brightness", "covered", "height"))
-    plain: Array = (brightness > np.log(_DARK / _BRIGHT)) & ((covered < 0.7) | (height > 0))
-    return plain
+def visibility(features: Array) -> Array:
+    """Returns how far a look at each place counts, from 0 to 1. It fades with the light, and is nothing without depth,
+    or for a flat thing whose place another covers: it may lie beneath."""
+    holes, brightness, covered, height = (
+        features[:, FEATURES.index(name)] for name in ("holes", "brightness", "covered", "height")
+    )
+    shares: Array = np.exp(3 * brightness) * ((holes < 0.7) & ((covered < 0.7) | (height > 0)))
+    return shares
 
 
 def _covered(points: Array, others: Sequence[Place]) -> Array:

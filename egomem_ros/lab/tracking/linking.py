@@ -27,7 +27,7 @@ from egomem_ros.tracking.tracker import Tracker
 from egomem_ros.tracking.tracklets import Tracklet, size_of
 
 DESIGN = Design(features=len(FEATURES), width=32, heads=2, dropout=0.0, shortcut=True)
-SCHEDULE = Schedule(epochs=12, rate=1e-2, weight_decay=0.05, smoothing=0.001, dagger_period=0.34, restraint=0.3)
+SCHEDULE = Schedule(epochs=12, rate=3e-2, weight_decay=0.005, smoothing=0.001, dagger_period=0.34, restraint=0.3)
 FEATURE_SIZE, COLOUR_SIZE = 96, 32
 SAME_JUNK = 0.12  # metres; furniture that was taken for an object has no identity but its place
 STOOD_STILL, WENT = 0.01, 0.06  # metres; between these, a thing is neither in its place nor gone from it
