@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
 from egomem_ros.geometry import Array, normalised
-from egomem_ros.store.errors import StoreError
+from egomem_ros.networks.errors import ModelError
 
 SHIPPED = Path(__file__).parents[1] / "weights" / "retrieval.safetensors"
 SHORTLISTED_STAYS = 40  # so many that one object's stays cannot crowd out its rivals
@@ -128,11 +128,11 @@ def load_matcher(file: str, feature_size: int) -> Matcher | None:
         )
     except (OSError, SafetensorError, KeyError) as error:
         cause = f"{file} is no file from this release's `egomem train retrieval` ({error})"
-        raise StoreError(f"retrieval_weights: {cause}") from None
+        raise ModelError(f"retrieval_weights: {cause}") from None
     if len(matcher.project.feature_axes) == feature_size:
         return matcher
     if file:
-        raise StoreError(f"retrieval_weights: {file} was trained for another descriptor model")
+        raise ModelError(f"retrieval_weights: {file} was trained for another descriptor model")
     return None
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
+from egomem_ros.geometry import normalised
 from egomem_ros.tracking.arrays import highest
 from egomem_ros.tracking.assigner import World
 from egomem_ros.tracking.objects import SURE, Decision, Object
@@ -41,7 +42,7 @@ class Agenda:
         objects, stay = world.objects, query.stay
         if decision.parent:
             weakest = _weakest(world, objects.of(decision.parent).stays)
-            self.add([weakest] if objects.link(weakest).probability < SURE else [])
+            self.add([weakest] if weakest is not stay and objects.link(weakest).probability < SURE else [])
         if decision.parent and decision.runner_up:  # a view that resembles two objects may show them to be one
             firsts = (objects.of(each).stays[0] for each in (decision.parent, decision.runner_up))
             self.add([max(firsts, key=lambda first: first.stay_id)])
@@ -49,7 +50,7 @@ class Agenda:
             # Something else in view holds the object that it most resembles, perhaps because of a wrong link.
             holder = objects.of(query.likest).latest
             if holder.seen_with(stay) and (path := objects.path(query.likest, holder)):
-                self.add([_weakest(world, [each for each in path if each is not holder] or path), stay])
+                self.add([_least_alike(world, [each for each in path if each is not holder] or path), stay])
 
     def _is_urgent(self, world: World, tracklet: Tracklet, in_view: set[Stay]) -> bool:
         objects, stay, observation = world.objects, tracklet.stay, tracklet.observation
@@ -62,3 +63,13 @@ class Agenda:
 
 def _weakest(world: World, stays: Sequence[Stay]) -> Stay:
     return min(stays, key=lambda stay: world.objects.link(stay).probability)
+
+
+def _least_alike(world: World, stays: Sequence[Stay]) -> Stay:
+    """Returns the stay that least resembles its parent. Probabilities cannot tell: a wrong link may have been sure."""
+
+    def similarity(stay: Stay) -> float:
+        parent = world.objects.link(stay).parent or stay
+        return float(normalised(stay.embedding) @ normalised(parent.embedding))
+
+    return min(stays, key=similarity)

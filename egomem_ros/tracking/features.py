@@ -78,7 +78,7 @@ def compare(queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed
     in_place = (gaps < LEAST_MOVE) & (its.presence > 0)
     parents = np.where(earlier & its.real, similarities + SAME_PLACE_BONUS * in_place, -np.inf).argmax(axis=2)
     columns = [
-        *(6 * each - 3 for each in (similarities.max(axis=2), mean_similarity)),
+        *map(scaled_similarity, (similarities.max(axis=2), mean_similarity)),
         *_size(own, its),
         *_place(own, its, previous, gaps, same_map),
         *_history(queries, objects, own, its, previous, earlier, allowed),
@@ -92,6 +92,10 @@ def compare(queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed
     for number, values in enumerate(columns):
         features[..., number] = values
     return Comparison(np.nan_to_num(features, posinf=0, neginf=0), parents)
+
+
+def scaled_similarity(cosine: Array | float) -> Array:
+    return 6 * np.asarray(cosine) - 3
 
 
 def _at(values: Array, chosen: Array) -> Array:

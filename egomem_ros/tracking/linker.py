@@ -10,7 +10,7 @@ from egomem_ros.records import REID_SIZE, Descriptor, RememberedStay
 from egomem_ros.tracking.agenda import Agenda
 from egomem_ros.tracking.assigner import World
 from egomem_ros.tracking.association import NEW, choose, joint_probabilities
-from egomem_ros.tracking.features import FEATURES, compare
+from egomem_ros.tracking.features import FEATURES, compare, scaled_similarity
 from egomem_ros.tracking.objects import Decision, Object, Objects
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.shortlists import Query, queries_for
@@ -21,7 +21,9 @@ from egomem_ros.tracking.weights import Projection
 
 # Of DINOv2, colour and re-identification in a similarity. They are set, since renderings flatter colour.
 SHARES = 0.25, 0.15, 0.6
-LINK_ODDS = 2.0  # a link must be this many times likelier than a new object
+LINK_ODDS = 0.5  # the least odds of a link against a new object
+LEAST_SIMILARITY = 0.55  # of a thing that turns up elsewhere unwatched; renderings forgive more than real things do
+ELSEWHERE = 0.8  # of the feature relative_gap
 OTHER_MAP_PROBABILITY = 0.95  # a thing that is carried to another place keeps its id only on strong evidence
 INERTIA = 0.15  # added to the probability of what has been reported, so that ids do not flicker
 RECONSIDERED = 160  # of the stays that a correction moves, the latest so many have their links decided anew
@@ -81,7 +83,7 @@ class Linker:
         logits = self.logits(queries, leading, features[listed], allowed[listed])
         odds = np.zeros(allowed.shape)
         odds[listed] = np.exp(np.minimum(logits[:, 1:] - logits[:, :1], 20))
-        return odds
+        return odds * ~_is_unlike_and_elsewhere(features)
 
 
 def _without_branches(
@@ -107,6 +109,14 @@ def _rivals(objects: Objects, queries: Sequence[Query]) -> Array:
         together = any(x.seen_with(y) and x.camera == y.camera for x in one.branch for y in other.branch)
         rivals[a, b] = rivals[b, a] = together or not objects.may_be_one(one.branch, other.branch)
     return rivals
+
+
+def _is_unlike_and_elsewhere(features: Array) -> Array:
+    similarity, gap, watched = (
+        features[..., FEATURES.index(name)] for name in ("best_similarity", "relative_gap", "watched")
+    )
+    ruled_out: Array = (similarity < scaled_similarity(LEAST_SIMILARITY)) & (gap > ELSEWHERE) & (watched == 0)
+    return ruled_out
 
 
 def _margins(probabilities: Array, features: Array) -> Array:

@@ -87,12 +87,13 @@ def surface_features(
 
 
 def visibility(features: Array) -> Array:
-    """Returns how far a look at each place counts, from 0 to 1. It fades with the light, and is nothing without depth,
-    or for a flat thing whose place another covers: it may lie beneath."""
-    holes, brightness, covered, height = (
-        features[:, FEATURES.index(name)] for name in ("holes", "brightness", "covered", "height")
+    """Returns how far a look at each place counts, from 0 to 1. It fades with the light and with the pose's error. It
+    is nothing without depth, or for a flat thing whose place another covers: it may lie beneath."""
+    holes, brightness, covered, height, error = (
+        features[:, FEATURES.index(name)] for name in ("holes", "brightness", "covered", "height", "pose_error")
     )
-    shares: Array = np.exp(3 * brightness) * ((holes < 0.7) & ((covered < 0.7) | (height > 0)))
+    plain = (holes < 0.7) & ((covered < 0.7) | (height > 0))
+    shares: Array = plain * np.exp(3 * brightness) * np.minimum(0.6 / error, 1) ** 4
     return shares
 
 

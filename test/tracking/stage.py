@@ -68,6 +68,14 @@ class Stage:
             ids = self.feed(alter(self.percept(table, shown, frame)), shown)
         return ids
 
+    def turn_in_view(self, block, table):
+        """A visit in which a block comes round to show its front."""
+        shown, turned = self.shown(table), block.turned
+        self.stamp_ns += 5 * 10**9
+        for frame in range(40):
+            block.turned = turned * max(1 - frame / 20, 0)
+            self.feed(self.percept(table, shown, frame), shown)
+
     def shown(self, table=0.0, unseen=()):
         return {next(self.tracklets): each for each in self.things if abs(each.x - table) < 1 and each not in unseen}
 

@@ -78,14 +78,15 @@ def test_a_wrong_link_is_parted_when_the_true_thing_returns(stage, restart):
 
 
 def test_things_with_different_names_never_merge(stage):
-    mine, hers = stage.things[4], Block(4, 3.0, 0.0, turned=5.0)
+    mine, hers = stage.things[4], Block(4, 3.0, 0.0)
     stage.memory.name(stage.visit()[mine], "my pills")
     stage.things.append(hers)
+    stage.visit(3)
+    stage.visit(0)
     name = stage.visit(3)[hers]
     assert name != stage.find(text="my pills").object_id
     stage.memory.name(name, "her pills")
     stage.things.remove(mine)
-    hers.turned = 0
     for table in (0, 3, 0, 3):
         stage.visit(table)
     assert stage.said("merged") == []

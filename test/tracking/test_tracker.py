@@ -102,12 +102,11 @@ def test_twins_never_seen_together_end_as_two():
 def test_a_late_merge_keeps_the_older_id_and_the_younger_still_resolves():
     stage = Stage(blocks())
     block, name = stage.things[0], stage.visit(0)[stage.things[0]]
-    block.x, block.turned = 3.0, 5.0
+    block.x, block.turned = 3.0, 2.0
     young = stage.visit(3)
     assert young[block] != name
     stage.visit(0)
-    block.turned = 0.0  # it now shows the side that is known
-    stage.visit(3)
+    stage.turn_in_view(block, 3)
     assert [(each.object_id, each.merged_id) for each in stage.events if each.merged_id] == [(name, young[block])]
     stage.tracker.heed(Notice(forgotten=(young[block],)))
     assert stage.visit(3)[block] not in (name, young[block])
