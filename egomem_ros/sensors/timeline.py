@@ -48,7 +48,8 @@ class Timeline(Generic[Value]):
         Of a `regular` stream, a message is not waited for if its period puts it too far away.
         """
         best, best_gap = None, window_ns + 1
-        first = max(0, bisect.bisect_left(self.stamps, stamp_ns - window_ns) - 1)
+        # An entry before the window may have settled that nothing comes in it.
+        first = max(0, bisect.bisect_left(self.stamps, stamp_ns - window_ns - CLOCK_JUMP_NS) - 1)
         for at in range(first, len(self.stamps)):
             behind = stamp_ns - self.stamps[at]
             if abs(behind) < best_gap:

@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.spatial.transform import Rotation, Slerp
@@ -51,6 +51,7 @@ def test_damaged_depth_gives_sane_metres_or_our_error(values, encoding, codec, d
         assert metres.dtype == np.float32 and np.isfinite(metres).all() and (metres >= 0).all()
 
 
+@example([1, 1, 1, 184, 184, 187, 14, 70], 648)
 @given(st.lists(st.integers(1, 300), min_size=1, max_size=20), st.integers(0, 2000))
 def test_a_certain_pairing_is_never_revised(gaps, ms):
     timeline, answers = Timeline(10**10, 99), []

@@ -205,3 +205,10 @@ def test_descriptors_of_another_model_are_refused():
     view = View(Descriptor(np.ones(768, np.float32), np.ones(324, np.float32)), b"", b"", 1.0)
     with pytest.raises(TrackerError, match="egomem train tracker"):
         Stage(blocks()).visit(alter=changed(view=view))
+
+
+def test_an_unlike_thing_elsewhere_never_takes_the_id_of_one_that_left():
+    stage = Stage(blocks())
+    name = stage.visit()[stage.things[4]]
+    stage.things[4] = other = Block(4, -0.2, 0.0, turned=2.0)
+    assert stage.visit()[other] != name
