@@ -96,7 +96,10 @@ def _keep_surface(world: World, tracklet: Tracklet, thumbnail: Thumbnail, to_cam
 
 
 def _pose_error(world: World, shown: Sequence[Tracklet]) -> float:
-    """Things in sight show how far the pose is off, by how far they seem to be from their earlier places."""
+    """Things in sight show how far the pose is off, by how far they seem to be from their earlier places.
+
+    An error of the pose shifts them alike. Things that were moved each go their own way, and show nothing.
+    """
     pairs = [(each.stay.place, parent.place) for each in shown if (parent := world.objects.link(each.stay).parent)]
     offsets = [
         now.position - then.position
@@ -104,4 +107,8 @@ def _pose_error(world: World, shown: Sequence[Tracklet]) -> float:
         if now.weight >= 1 and now.distance(then) < 2 * POSE_ERROR[2]
     ]
     least, unknown, most = POSE_ERROR
-    return min(least + float(lengths(np.median(offsets, axis=0))), most) if len(offsets) > 1 else unknown
+    if len(offsets) < 2:
+        return unknown
+    shift = np.median(offsets, axis=0)
+    alike = np.median(lengths(offsets - shift)) < least + float(lengths(shift)) / 3
+    return min(least + float(lengths(shift)), most if alike else unknown)

@@ -95,3 +95,11 @@ def test_a_restart_changes_nothing_even_while_a_place_is_being_found_empty(heigh
         each.visit(alter=lambda percept, each=each: percept if each.updates else replace(percept, thumbnail=None))
     frames = [[n for n, update in enumerate(each.updates) if update.events] for each in (stage, again)]
     assert frames[0] == frames[1] and again.said("missing") == [("missing", name)]
+
+
+def test_things_that_were_moved_each_its_own_way_are_no_error_of_the_pose():
+    stage, block, _ = without_a_block(0.1)
+    for other, (x, y) in zip(stage.things, [(0.16, 0.0), (0.2, -0.05), (0.0, 0.2), (0.18, -0.2), (0.0, -0.17)]):
+        other.x, other.y = other.x + x, other.y + y
+    stage.visit()
+    assert stage.last[5][1] is block and ("missing", 5) in stage.said("missing")
