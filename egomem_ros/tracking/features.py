@@ -95,7 +95,8 @@ def compare(queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed
 
 
 def scaled_similarity(cosine: Array | float) -> Array:
-    return 6 * np.asarray(cosine) - 3
+    scaled: Array = 6 * np.asarray(cosine) - 3
+    return scaled
 
 
 def _at(values: Array, chosen: Array) -> Array:
