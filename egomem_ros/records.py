@@ -108,6 +108,7 @@ class Observation:
     label: str = ""
     surface: Array | None = None  # (N, 3), up to 32 world points spread over the mask's inside; with a view
     bearing: Array | None = None  # the direction from the camera to the object, in the world, if there is no position
+    held: bool = False  # it is in a hand, or moves as if carried
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,8 @@ class Status(str, Enum):
 class EventKind(str, Enum):
     APPEARED = "appeared"
     MOVED = "moved"
+    PICKED_UP = "picked_up"
+    PUT_DOWN = "put_down"
     MISSING = "missing"
     FOUND_AGAIN = "found_again"
     MERGED = "merged"
@@ -207,6 +210,7 @@ class StayState:
     spans: Array | None = None  # (N, 2): from when to when it was in view, on the tracker's clock
     size: Array | None = None  # the spread of its surface along its three principal axes
     folded_into: int = 0  # the stay that it turned out to be a part of, which takes all its evidence
+    carried: bool = False  # the stay is a carry, not a rest
 
 
 @dataclass(frozen=True)
