@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from egomem_ros.geometry import Array, Box
-from egomem_ros.records import Status
+from egomem_ros.records import Event, Status
 
 
 class Code(str, Enum):
@@ -53,6 +53,18 @@ class Match:
     map_id: str = ""  # the user's name for that map
     in_current_map: bool = True
     certainty: float = 1.0  # how likely this is where the thing that matched was last seen, by the links between
+    in_hand: bool = False  # it was last seen in a hand, at `position`
+    picked_up_ns: int | None = None  # when the carry began that it is in, or that brought it here
+
+
+@dataclass(frozen=True)
+class PastEvent(Event):
+    """An event of a history, with the map that its position is in."""
+
+    frame_id: str = ""
+    map_number: int = 0
+    map_id: str = ""
+    in_current_map: bool = True
 
 
 @dataclass(frozen=True)

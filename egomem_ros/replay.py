@@ -76,5 +76,6 @@ def _line(stamp_ns: int, sighting: Sighting) -> str:
         "box": [round(edge, 1) for edge in observation.box],
         "position": None if position is None else [round(value, 3) for value in position.tolist()],
         "label": observation.label,
+        "held": bool(observation.held),
     }
     return json.dumps(row) + "\n"

@@ -2,6 +2,8 @@
 
 string APPEARED=appeared
 string MOVED=moved
+string PICKED_UP=picked_up
+string PUT_DOWN=put_down
 string MISSING=missing
 string FOUND_AGAIN=found_again
 string MERGED=merged
@@ -18,3 +20,8 @@ bool has_position
 geometry_msgs/Point position  # where it is now; for MISSING, the empty place
 uint64 merged_id              # for MERGED: the id that from now on resolves to object_id
 uint64 parted_id              # for PARTED: the id that some sightings of object_id belong to from now on
+
+# Only in a history: the map that the position is in. On the topic, the map's number is 0.
+uint64 map_number
+string map_id
+bool in_current_map

@@ -19,6 +19,9 @@ geometry_msgs/Point position
 geometry_msgs/Vector3 extent
 builtin_interfaces/Time last_seen
 builtin_interfaces/Time first_seen
+bool in_hand  # it was last seen in a hand, at `position`; it is then never MISSING
+bool has_picked_up
+builtin_interfaces/Time picked_up  # when the carry began that it is in, or that brought it here
 
 bool has_seen_from
 geometry_msgs/Pose seen_from    # the camera's optical frame at the last sighting

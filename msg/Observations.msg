@@ -9,6 +9,7 @@ float64[] extents
 float64[] bearings
 uint8[] truncated
 uint8[] discovered
+uint8[] held
 string[] labels
 Views views
 int32[] surface_sizes  # how many of the points below are each observation's; -1 when unknown

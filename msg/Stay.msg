@@ -1,4 +1,4 @@
-# What the tracker knows of a stay: one thing at rest in one place. An array is empty when it is unknown.
+# What the tracker knows of a stay: one thing at rest in one place, or one carry. An array is empty when it is unknown.
 
 uint64 stay_id
 uint64 object_id
@@ -15,3 +15,4 @@ float64[] surface  # rows of a point and its colour
 float64[] spans    # rows of a start and an end
 float64[] size
 uint64 folded_into
+bool carried  # the stay is a carry, not a rest

@@ -11,8 +11,7 @@ import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array, Box
-from egomem_ros.queries import Answer, Code, Match, Query
-from egomem_ros.records import Event
+from egomem_ros.queries import Answer, Code, Match, PastEvent, Query
 from egomem_ros.settings import Settings
 from egomem_ros.store import catalogue, history, key_frames, links, matches
 from egomem_ros.store.database import Database
@@ -80,7 +79,7 @@ class Finder:
             found = [matches.match(db, object_id, reading) for object_id in catalogue.recent_ids(db)[:limit]]
         return [match for match in found if match]
 
-    def history(self, object_id: int) -> list[Event]:
+    def history(self, object_id: int) -> list[PastEvent]:
         """Returns an object's events, oldest first. Raises UnknownObjectError."""
         with self._reader.tables().transaction() as db:
             return history.read(db, catalogue.known(db, object_id))

@@ -10,11 +10,9 @@ from egomem_ros import srv
 from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.query_messages import CODES, find_request, read_match, unsigned
+from egomem_ros.nodes.query_messages import CODES, find_request, read_match, read_past_event, unsigned
 from egomem_ros.nodes.ros import own_node, spinning
-from egomem_ros.nodes.update_messages import read_event
-from egomem_ros.queries import Answer, Code, Match, Query
-from egomem_ros.records import Event
+from egomem_ros.queries import Answer, Code, Match, PastEvent, Query
 from egomem_ros.store.errors import QueryError
 
 _HARMLESS: dict[Message, dict[str, int]] = {
@@ -64,9 +62,9 @@ class Client:
         response = self._ask(srv.ListObjects, names.LIST, max_results=most, target_frame=target_frame)
         return list(map(read_match, response.objects))
 
-    def history(self, object_id: int, target_frame: str = "") -> list[Event]:
+    def history(self, object_id: int, target_frame: str = "") -> list[PastEvent]:
         response = self._ask(srv.ObjectHistory, names.HISTORY, object_id=_id(object_id), target_frame=target_frame)
-        return list(map(read_event, response.events))
+        return list(map(read_past_event, response.events))
 
     def name(self, object_id: int, text: str) -> int:
         return int(self._ask(srv.NameObject, names.NAME, object_id=_id(object_id), name=text).object_id)

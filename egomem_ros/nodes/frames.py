@@ -4,6 +4,7 @@ import dataclasses
 import threading
 import time
 from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from rclpy.node import Node
@@ -13,7 +14,7 @@ from egomem_ros.geometry import Array, transform
 from egomem_ros.nodes import graph, names
 from egomem_ros.nodes.errors import NoTransformError
 from egomem_ros.nodes.fields import Message
-from egomem_ros.queries import Match
+from egomem_ros.queries import Match, PastEvent
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.sensors.poses.tree import Z_UP_SUFFIX, PoseTree
@@ -23,6 +24,8 @@ from egomem_ros.sensors.topics import tf_namespaces
 FIRST_WAIT = 3.0  # seconds for TF to arrive after subscribing
 STALE = 5.0  # seconds after which a moving frame's last pose is no longer where it is
 _LOOK_AGAIN = 0.5  # seconds between two looks for TF topics, while none brings anything
+
+Placed = TypeVar("Placed", Match, PastEvent)
 
 
 class Frames:
@@ -78,13 +81,13 @@ class Frames:
             self._changed.notify_all()
 
 
-def moved(match: Match, pose: Array, frame_id: str) -> Match:
-    """Returns a match as seen from another frame, into which `pose` leads."""
-    return dataclasses.replace(
-        match,
-        frame_id=frame_id,
-        position=None if match.position is None else transform(pose, match.position),
-        extent=None if match.extent is None else np.abs(pose[:3, :3]) @ match.extent,
-        seen_from=None if match.seen_from is None else pose @ match.seen_from,
-        goal=None if match.goal is None else pose @ match.goal,
-    )
+def moved(item: Placed, pose: Array, frame_id: str) -> Placed:
+    """Returns a match or an event as seen from another frame, into which `pose` leads."""
+    changes: dict[str, Any] = {"position": None if item.position is None else transform(pose, item.position)}
+    if isinstance(item, Match):
+        changes |= {
+            "extent": None if item.extent is None else np.abs(pose[:3, :3]) @ item.extent,
+            "seen_from": None if item.seen_from is None else pose @ item.seen_from,
+            "goal": None if item.goal is None else pose @ item.goal,
+        }
+    return dataclasses.replace(item, frame_id=frame_id, **changes)

@@ -17,6 +17,7 @@ from egomem_ros.queries import Match, Query
 from egomem_ros.records import Status
 from egomem_ros.sensors.poses.tree import Z_UP_IN_Y_UP, Z_UP_SUFFIX, matrix_of
 from egomem_ros.views.video import id_colour
+from egomem_ros.views.words import state
 
 MAX_MARKED = 300  # objects, the last seen first
 FOUND_FOR = 60.0  # seconds that a found object has a TF frame
@@ -55,7 +56,7 @@ class ObjectOutputs:
             match = next(iter(finder.find(Query(object_id=object_id)).matches), None)
             if match is None or not (match.name or time.monotonic() < until):
                 del self._framed[object_id]
-            elif match.position is not None and match.status == Status.PRESENT:
+            elif match.position is not None and match.status == Status.PRESENT and match.frame_id == world:
                 links[world, f"{prefix}/object_{match.object_id}"] = matrix_of((*match.position, 0, 0, 0, 1))
         now = self._node.get_clock().now().nanoseconds
         return [_transform(fields.header(now, parent), child, pose) for (parent, child), pose in links.items()]
@@ -76,7 +77,7 @@ def _markers(match: Match) -> list[Message]:
     box.pose.position = fields.point(match.position)
     box.color = ColorRGBA(r=red, g=green, b=blue, a=0.7 if present else 0.3)
     label = Marker(header=header, ns="labels", id=match.object_id, type=Marker.TEXT_VIEW_FACING)
-    label.text = f"{match.name or match.object_id}" + ("" if present else f" ({match.status.value})")
+    label.text = f"{match.name or match.object_id}" + ("" if present and not match.in_hand else f" ({state(match)})")
     label.pose.position = fields.point(match.position + np.array([0, 0, size[2] / 2 + 0.04]))
     label.scale.z, label.color = 0.05, ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
     return [box, label]

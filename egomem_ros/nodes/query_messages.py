@@ -6,8 +6,9 @@ from geometry_msgs.msg import PoseStamped
 from egomem_ros import msg
 from egomem_ros.nodes import fields
 from egomem_ros.nodes.fields import Message, flat
-from egomem_ros.queries import Code, Match, Query
-from egomem_ros.records import SECOND_NS, Status
+from egomem_ros.nodes.update_messages import event_message
+from egomem_ros.queries import Code, Match, PastEvent, Query
+from egomem_ros.records import SECOND_NS, EventKind, Status
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.errors import PhotoError, SensorError
 from egomem_ros.sensors.images import PHOTO_SIDE, read_photo
@@ -89,6 +90,9 @@ def match_message(match: Match, max_boxes: int = 0) -> Message:
         extent=fields.vector(match.extent),
         last_seen=fields.time(match.last_seen_ns),
         first_seen=fields.time(match.first_seen_ns),
+        in_hand=match.in_hand,
+        has_picked_up=match.picked_up_ns is not None,
+        picked_up=fields.time(match.picked_up_ns or 0),
         has_seen_from=match.seen_from is not None,
         seen_from=fields.pose(match.seen_from),
         goal=goal,
@@ -126,6 +130,29 @@ def read_match(message: Message) -> Match:
         map_id=message.map_id,
         in_current_map=message.in_current_map,
         certainty=message.certainty,
+        in_hand=message.in_hand,
+        picked_up_ns=fields.read_time(message.picked_up) if message.has_picked_up else None,
+    )
+
+
+def past_event_message(event: PastEvent) -> Message:
+    message = event_message(event, event.frame_id)
+    message.map_number, message.map_id, message.in_current_map = event.map_number, event.map_id, event.in_current_map
+    return message
+
+
+def read_past_event(message: Message) -> PastEvent:
+    return PastEvent(
+        EventKind(message.kind),
+        fields.read_time(message.header.stamp),
+        message.object_id,
+        fields.read_point(message.position) if message.has_position else None,
+        message.merged_id,
+        message.parted_id,
+        frame_id=message.header.frame_id,
+        map_number=message.map_number,
+        map_id=message.map_id,
+        in_current_map=message.in_current_map,
     )
 
 

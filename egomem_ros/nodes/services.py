@@ -1,7 +1,7 @@
 """The five services of the memory. Each takes a request and returns a response, or raises EgomemError."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Sequence
 from contextlib import suppress
 
 from egomem_ros.geometry import transform
@@ -9,11 +9,10 @@ from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.nodes.errors import NoTransformError
 from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.frames import Frames, moved
+from egomem_ros.nodes.frames import Frames, Placed, moved
 from egomem_ros.nodes.object_outputs import ObjectOutputs
-from egomem_ros.nodes.query_messages import CODES, match_message, read_query
-from egomem_ros.nodes.update_messages import event_message
-from egomem_ros.queries import Answer, Code, Match
+from egomem_ros.nodes.query_messages import CODES, match_message, past_event_message, read_query
+from egomem_ros.queries import Answer, Code
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.srv import FindObject, ForgetObject, ListObjects, NameObject, ObjectHistory
 from egomem_ros.store.errors import QueryError, StoreError
@@ -55,15 +54,9 @@ class Services:
 
     def history(self, request: Message) -> Message:
         self._flush()
-        events, world = self.finder.history(request.object_id), self.finder.world_frame()
-        frame = frame_name(request.target_frame) if world and request.target_frame else world
-        pose = self.frames.lookup(frame, world)
-        events = [
-            event if event.position is None else dataclasses.replace(event, position=transform(pose, event.position))
-            for event in events
-        ]
+        events = self._in_frame(self.finder.history(request.object_id), request.target_frame)
         summary = ", ".join(event.kind.value for event in events[-10:])
-        return ObjectHistory.Response(success=True, message=summary, events=[event_message(e, frame) for e in events])
+        return ObjectHistory.Response(success=True, message=summary, events=list(map(past_event_message, events)))
 
     def name(self, request: Message) -> Message:
         object_id = self.memory.name(request.object_id, request.name)
@@ -80,11 +73,13 @@ class Services:
         with suppress(StoreError):
             self.memory.flush()
 
-    def _in_frame(self, matches: Iterable[Match], target: str) -> list[Match]:
-        target, matches = frame_name(target), list(matches)
-        sources = {match.frame_id for match in matches if target and match.frame_id}
-        poses = {source: self.frames.lookup(target, source) for source in sources}
-        return [moved(match, poses[match.frame_id], target) if match.frame_id in poses else match for match in matches]
+    def _in_frame(self, items: Sequence[Placed], target: str) -> list[Placed]:
+        """TF tells of the present alone, so what lies in the frame of an earlier map remains there."""
+        target = frame_name(target)
+        if not (target and items and (world := self.finder.world_frame())):
+            return list(items)
+        pose = self.frames.lookup(target, world)
+        return [moved(item, pose, target) if item.frame_id == world else item for item in items]
 
 
 def refusal(response: Message, error: Exception, line: str) -> Message:

@@ -45,6 +45,7 @@ def _tracks(update: TrackUpdate) -> Message:
             has_position=sighting.position is not None,
             position=fields.point(sighting.position),
             extent=fields.vector(sighting.extent),
+            held=bool(sighting.observation.held),
         )
         for sighting in update.sightings
     ]

@@ -92,12 +92,6 @@ def event_message(event: Event, frame_id: str) -> Message:
     )
 
 
-def read_event(message: Message) -> Event:
-    position = fields.read_point(message.position) if message.has_position else None
-    stamp_ns = fields.read_time(message.header.stamp)
-    return Event(EventKind(message.kind), stamp_ns, message.object_id, position, message.merged_id, message.parted_id)
-
-
 def notice_message(notice: Notice) -> Message:
     ids = {"forgotten": notice.forgotten, "evicted": notice.evicted, "named_stays": list(notice.names)}
     return msg.Notice(names=list(notice.names.values()), **{name: flat("Q", values) for name, values in ids.items()})
@@ -151,6 +145,7 @@ def _stay_message(state: StayState) -> Message:
         runner_up_id=int(state.runner_up.stay_id),
         runner_up_probability=float(state.runner_up.probability),
         folded_into=int(state.folded_into),
+        carried=bool(state.carried),
         **{name: flat("d", () if values is None else values) for name, values in arrays.items()},
     )
 
@@ -170,6 +165,7 @@ def _read_stay(message: Message) -> StayState:
         _array(message.spans, 2),
         _array(message.size),
         message.folded_into,
+        message.carried,
     )
 
 

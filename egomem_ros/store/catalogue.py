@@ -81,7 +81,10 @@ def stays_named(db: sqlite3.Connection, text: str) -> list[int]:
 
 
 def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int | None) -> list[int]:
-    """Returns the objects within the radius, the nearest first; given a time, all that ever were."""
+    """Returns the objects within the radius, the nearest first; given a time, all that ever were.
+
+    Those in a map that is not known to be the current one come last, and not at all if it has another name.
+    """
     if as_of_ns is None:
         places = f"SELECT stay_id, stays.position, stays.key_frame_id FROM {_LATEST} JOIN stays ON stays.id = stay_id"
     else:
@@ -89,16 +92,17 @@ def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int 
             f"SELECT stay_id, position, key_frame_id FROM {each}" for each in ("appearances", "events")
         )
     rows = db.execute(
-        f"""SELECT stay_id, position, pose FROM ({places}) {key_frames.JOIN}
-        WHERE position IS NOT NULL AND pose IS NOT NULL AND frame_id = ?""",
-        (key_frames.world_frame(db),),
+        f"""SELECT stay_id, position, {key_frames.COLUMNS} FROM ({places}) {key_frames.JOIN}
+        WHERE position IS NOT NULL AND pose IS NOT NULL AND EXISTS (SELECT 1 FROM maps AS here
+        WHERE here.id = {key_frames.CURRENT_MAP} AND here.frame_id = maps.frame_id
+        AND (here.map_id = maps.map_id OR '' IN (here.map_id, maps.map_id)))"""
     ).fetchall()
     local, poses = (
         key_frames.stacked([row[1] for row in rows], 3, 1),
         key_frames.stacked([row[2] for row in rows], 4, 4),
     )
     gaps = lengths((poses[:, :3, :3] @ local)[..., 0] + poses[:, :3, 3] - point)
-    order = np.argsort(gaps, kind="stable")
+    order = np.lexsort((gaps, [not row["in_current_map"] for row in rows]))
     return list(dict.fromkeys(owners(db, [rows[n][0] for n in order[gaps[order] <= radius]])))
 
 

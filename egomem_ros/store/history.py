@@ -2,6 +2,7 @@
 
 import sqlite3
 
+from egomem_ros.queries import PastEvent
 from egomem_ros.records import Event, EventKind
 from egomem_ros.store import key_frames
 from egomem_ros.store.key_frames import Anchor
@@ -40,7 +41,7 @@ def undo_arrival(db: sqlite3.Connection, stay_id: int) -> None:
     db.execute("DELETE FROM events WHERE stay_id = ? AND kind IN ('moved', 'found_again', 'merged')", (stay_id,))
 
 
-def read(db: sqlite3.Connection, object_id: int) -> list[Event]:
+def read(db: sqlite3.Connection, object_id: int) -> list[PastEvent]:
     """Returns an object's events, oldest first."""
     rows = db.execute(
         f"""SELECT events.*, {key_frames.COLUMNS} FROM events {key_frames.JOIN}
@@ -50,7 +51,9 @@ def read(db: sqlite3.Connection, object_id: int) -> list[Event]:
     return [_event(row, object_id) for row in rows]
 
 
-def _event(row: sqlite3.Row, object_id: int) -> Event:
+def _event(row: sqlite3.Row, object_id: int) -> PastEvent:
     kind, position = EventKind(row["kind"]), Anchor.of(row).points(row["position"])
     merged_id, parted_id = (row["other_id"] * (kind is each) for each in (EventKind.MERGED, EventKind.PARTED))
-    return Event(kind, row["stamp_ns"], object_id, position, merged_id, parted_id, row["stay_id"])
+    return PastEvent(
+        kind, row["stamp_ns"], object_id, position, merged_id, parted_id, row["stay_id"], **key_frames.map_of(row)
+    )

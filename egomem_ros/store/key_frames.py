@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,16 @@ class Anchor:
     def camera_pose(self, blob: bytes | None) -> Array | None:
         pose = unpack_array(blob, 4)
         return None if self.pose is None or pose is None else self.pose @ pose
+
+
+def map_of(row: sqlite3.Row) -> dict[str, Any]:
+    """Takes a row with `COLUMNS`, and returns the fields by which an answer tells its map."""
+    return {
+        "frame_id": row["frame_id"] or "",
+        "map_number": row["map"] or 0,
+        "map_id": row["map_id"] or "",
+        "in_current_map": bool(row["in_current_map"]),
+    }
 
 
 def _moved(pose: Array, points: Array) -> Array:
@@ -104,7 +115,7 @@ def world_frame(db: sqlite3.Connection) -> str:
 def prune(db: sqlite3.Connection) -> None:
     """Drops the key frames, sessions and maps that nothing refers to any more."""
     used = " UNION ALL ".join(
-        f"SELECT coalesce(key_frame_id, 0) FROM {name}" for name in ("stays", "appearances", "events")
+        f"SELECT coalesce(key_frame_id, 0) FROM {name}" for name in ("stays", "appearances", "events", "frames")
     )
     db.execute(f"DELETE FROM key_frames WHERE id NOT IN ({used})")
     db.execute(

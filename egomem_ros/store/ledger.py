@@ -73,11 +73,11 @@ class Ledger:
         db.execute(
             """UPDATE stays SET object_id = ?, parent_id = ?, probability = ?, runner_up_id = ?,
             runner_up_probability = ?, presence = ?, key_frame_id = ?, position = ?, surface = ?, extent = ?,
-            spans = ?, size = ? WHERE id = ?""",
+            spans = ?, size = ?, carried = ? WHERE id = ?""",
             (
                 *(state.object_id, *vars(state.link).values(), *vars(state.runner_up).values(), state.presence),
                 *(anchor.key_frame_id, anchor.pack_points(state.position), anchor.pack_points(state.surface)),
-                *(*map(pack_array, (state.extent, state.spans, state.size)), state.stay_id),
+                *(*map(pack_array, (state.extent, state.spans, state.size)), bool(state.carried), state.stay_id),
             ),
         )
 
@@ -136,7 +136,10 @@ class Ledger:
         db, percept, sightings = self._db, update.percept, update.sightings
         if not percept.picture or not sightings or not all(self._owner(each.stay_id) for each in sightings):
             return False
-        db.execute("INSERT INTO frames VALUES (?, ?, ?, ?)", (tick, percept.camera, percept.stamp_ns, percept.picture))
+        db.execute(
+            "INSERT INTO frames VALUES (?, ?, ?, ?, NULL, NULL)",
+            (tick, percept.camera, percept.stamp_ns, percept.picture),
+        )
         db.executemany(
             "INSERT INTO shown VALUES (?, ?, NULL, 1, ?, ?, ?, ?, ?)",
             [

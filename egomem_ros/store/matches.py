@@ -2,7 +2,7 @@
 
 import dataclasses
 import sqlite3
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -45,6 +45,8 @@ def match(
     status, seen_ns, position = _status(stay), rows[0]["end_ns"], Anchor.of(place).points(place["position"])
     if reading.as_of_ns is not None:
         status, seen_ns, position = _as_of(history.read(db, object_id), reading.as_of_ns, rows[0], position)
+        if stay["carried"]:  # only the end of a carry has a stored place
+            status, position = _status(stay), position if rows[0]["end_ns"] <= until else None
     pose = next((Anchor.of(row).camera_pose(row["pose"]) for row in rows if row["map"] == place["map"]), None)
     picture, picture_box = _picture(db, object_id, last, until) if reading.pictured else (None, None)
     return Match(
@@ -53,7 +55,6 @@ def match(
         status=status,
         name=_latest_text(stays.values(), "name"),
         label=_latest_text(stays.values(), "label"),
-        frame_id=place["frame_id"] or "",
         position=position,
         extent=None if position is None else unpack_array(place["extent"]),
         first_seen_ns=next(iter(stays.values()))["first_seen_ns"],
@@ -65,14 +66,28 @@ def match(
         track=_track(db, last, until) if reading.tracked else (),
         picture=picture,
         picture_box=picture_box,
-        map_number=place["map"] or 0,
-        map_id=place["map_id"] or "",
-        in_current_map=bool(place["in_current_map"]),
+        in_hand=bool(stay["carried"]),
+        picked_up_ns=_picked_up_ns(db, stay, stays, until),
+        **key_frames.map_of(place),
     )
 
 
+def _picked_up_ns(
+    db: sqlite3.Connection, stay: sqlite3.Row, stays: Mapping[int, sqlite3.Row], until: int
+) -> int | None:
+    """Returns the start of the carry that a stay is, or that it follows."""
+    carry = stay if stay["carried"] else stays.get(stay["parent_id"])
+    if not carry or not carry["carried"]:
+        return None
+    told = db.execute(
+        "SELECT stamp_ns FROM events WHERE stay_id = ? AND kind = 'picked_up' AND stamp_ns <= ? ORDER BY id DESC",
+        (carry["id"], until),
+    ).fetchone()
+    return int(told[0] if told else carry["first_seen_ns"])
+
+
 def _status(stay: sqlite3.Row) -> Status:
-    if stay["presence"] <= 0:
+    if stay["presence"] <= 0 and not stay["carried"]:  # a thing may have been put where it cannot be seen
         return Status.MISSING
     return Status.UNVERIFIED if stay["position"] and stay["anchor"] and not stay["in_current_map"] else Status.PRESENT
 
@@ -110,7 +125,7 @@ def _track(db: sqlite3.Connection, appearance: Sequence[sqlite3.Row], until: int
 
 
 def _as_of(
-    events: list[Event], stamp_ns: int, appearance: sqlite3.Row, position: Array | None
+    events: Sequence[Event], stamp_ns: int, appearance: sqlite3.Row, position: Array | None
 ) -> tuple[Status, int, Array | None]:
     """Returns status, time last seen and position. Events fill in for appearances thinned out or not yet over."""
     status, seen_ns = Status.PRESENT, min(appearance["end_ns"], stamp_ns)
@@ -121,7 +136,7 @@ def _as_of(
     own = [each for each in events if each.stay_id == appearance["stay_id"]]
     moved_later = any(each.kind is EventKind.MOVED and stamp_ns < each.stamp_ns <= appearance["end_ns"] for each in own)
     for event in (event for event in events if event.stamp_ns <= stamp_ns):
-        if event.kind in (EventKind.APPEARED, EventKind.MOVED, EventKind.FOUND_AGAIN):
+        if event.kind in (EventKind.APPEARED, EventKind.MOVED, EventKind.PUT_DOWN, EventKind.FOUND_AGAIN):
             status = Status.PRESENT
             if event.position is not None and (moved_later or event.stamp_ns > seen_ns):
                 position, seen_ns = event.position, max(seen_ns, event.stamp_ns)

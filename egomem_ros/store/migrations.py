@@ -54,6 +54,11 @@ ALTER TABLE stays ADD extent BLOB;
 ALTER TABLE stays ADD surface BLOB;
 ALTER TABLE stays ADD spans BLOB;
 ALTER TABLE stays ADD size BLOB;
+ALTER TABLE stays ADD carried INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE frames ADD key_frame_id INTEGER;
+ALTER TABLE frames ADD projection BLOB;
+CREATE TABLE hidden (camera TEXT NOT NULL, stream_id INTEGER NOT NULL, tracklet INTEGER NOT NULL,
+    seen_ns INTEGER NOT NULL, PRIMARY KEY (camera, stream_id, tracklet));
 UPDATE stays SET object_id = id, presence = CASE status WHEN 'missing' THEN -1 ELSE 3 END;
 CREATE TABLE ids (id INTEGER PRIMARY KEY, stay_id INTEGER, evicted INTEGER NOT NULL DEFAULT 0);
 INSERT INTO ids SELECT id, id, 0 FROM stays UNION ALL SELECT id, survivor, 0 FROM retired;

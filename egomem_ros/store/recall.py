@@ -42,5 +42,6 @@ def _remembered(row: sqlite3.Row, descriptor: Descriptor | None, last_session_id
         anchor.points(row["surface"], 6),
         unpack_array(row["spans"], 2),
         unpack_array(row["size"]),
+        carried=bool(row["carried"]),
     )
     return RememberedStay(state, descriptor, row["views"], row["name"])

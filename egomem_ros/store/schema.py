@@ -47,7 +47,7 @@ CREATE TABLE objects (
     id INTEGER PRIMARY KEY,
     latest INTEGER  -- the appearance that holds its last sighting
 );
-CREATE TABLE stays (  -- one thing at rest in one place
+CREATE TABLE stays (  -- one thing at rest in one place, or one carry
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL DEFAULT '',
     label TEXT NOT NULL DEFAULT '',
@@ -64,7 +64,8 @@ CREATE TABLE stays (  -- one thing at rest in one place
     extent BLOB,
     surface BLOB,  -- rows of a point and its colour
     spans BLOB,  -- rows of a start and an end, on the tracker's clock
-    size BLOB
+    size BLOB,
+    carried INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX stays_by_object ON stays (object_id);
 CREATE INDEX stays_by_runner_up ON stays (runner_up_id) WHERE runner_up_id != 0;
@@ -102,7 +103,16 @@ CREATE TABLE frames (
     tick INTEGER PRIMARY KEY,
     camera TEXT NOT NULL,
     stamp_ns INTEGER NOT NULL,
-    jpeg BLOB NOT NULL
+    jpeg BLOB NOT NULL,
+    key_frame_id INTEGER,
+    projection BLOB  -- 3x4, from points to the camera's own pixels
+);
+CREATE TABLE hidden (  -- the tracklets that follow a forgotten thing; it is blanked out of new frames
+    camera TEXT NOT NULL,
+    stream_id INTEGER NOT NULL,
+    tracklet INTEGER NOT NULL,
+    seen_ns INTEGER NOT NULL,
+    PRIMARY KEY (camera, stream_id, tracklet)
 );
 CREATE TABLE shown (  -- every stay in a frame; the frame is kept for as long as an appearance claims it
     tick INTEGER NOT NULL REFERENCES frames ON DELETE CASCADE,

@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from egomem_ros.errors import EgomemError
 from egomem_ros.queries import Answer, Match, Query
 from egomem_ros.sensors.images import decode_image, read_photo
-from egomem_ros.views.plan import STATUS_COLOURS, Plan
+from egomem_ros.views.plan import STATUS_COLOURS, Plan, share_a_map
 
-WIDTHS, HEIGHT, GAP, HEADER = (300, 480, 420), 360, 12, 62
+WIDTHS, HEIGHT, GAP, HEADER = (300, 480, 420), 360, 12, 68
 PAPER, PANEL, INK, FAINT, RULE = "#ffffff", "#f1f3f5", "#1c2430", "#7b8694", "#dde1e6"
 
 
@@ -26,7 +26,7 @@ def save_answers(path: Path, asked: Sequence[tuple[str, Query, Answer]], objects
     draw = ImageDraw.Draw(sheet)
     for number, (title, query, answer) in enumerate(asked):
         match, top, left = next(iter(answer.matches), None), number * row_height, GAP
-        draw.text((GAP, top + 10), answer.message, INK, ImageFont.load_default(19))
+        draw.text((GAP, top + 4), textwrap.fill(answer.message, 140, max_lines=2), INK, ImageFont.load_default(16))
         panels = {
             "query": _query_panel(title, query),
             "last seen": _frame_panel(match),
@@ -69,7 +69,7 @@ def _frame_panel(match: Match | None) -> Image.Image:
 def _map_panel(match: Match | None, objects: Sequence[Match]) -> Image.Image:
     if not match or match.position is None:
         return _note("no position is known" if match else "", WIDTHS[2])
-    others = [other.position for other in objects if other.position is not None and other.frame_id == match.frame_id]
+    others = [other.position for other in objects if other.position is not None and share_a_map(other, match)]
     camera = [] if match.seen_from is None else [match.seen_from[:3, 3]]
     # Drawn at twice the size, since Pillow does not smooth edges.
     plan = Plan.around([match.position, *others, *camera], WIDTHS[2], HEIGHT)

@@ -30,7 +30,7 @@ function addObject(object) {
     "button", { class: "card", title: object.title },
     number === null ? "" : html("img", { src: source(number), alt: "", loading: "lazy" }),
     html("span", {}, object.title),
-    html("span", { style: `color: ${colour}` }, object.status),
+    html("span", { style: `color: ${colour}` }, object.state),
   );
   object.card.onclick = () => select(object);
   byId("gallery").append(object.card);
@@ -93,7 +93,7 @@ function showFrame(object) {
 function search() {
   const words = byId("search").value.toLowerCase().split(/\s+/);
   const shown = data.objects.filter((object) => {
-    const text = `${object.title} ${object.status}`.toLowerCase();
+    const text = `${object.title} ${object.status} ${object.state}`.toLowerCase();
     object.card.hidden = !words.every((word) => text.includes(word));
     object.dot?.classList.toggle("dimmed", object.card.hidden);
     return !object.card.hidden;

@@ -9,10 +9,10 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from egomem_ros.queries import Match
-from egomem_ros.records import SECOND_NS, Event
+from egomem_ros.queries import Match, PastEvent
+from egomem_ros.records import SECOND_NS
 from egomem_ros.views import words
-from egomem_ros.views.plan import STATUS_COLOURS, Plan
+from egomem_ros.views.plan import STATUS_COLOURS, Plan, share_a_map
 
 MAP_SIZE = 640, 420
 
@@ -21,19 +21,19 @@ MAP_SIZE = 640, 420
 class Card:
     match: Match
     crop: bytes | None  # JPEG
-    events: Sequence[Event]
+    events: Sequence[PastEvent]
 
 
 def page(cards: Sequence[Card]) -> str:
-    """Objects are mapped if they lie in the same frame as the one last seen."""
+    """Objects are mapped if they lie in the same map as the one last seen."""
     placed = [card.match for card in cards if card.match.position is not None]
-    frame_id = placed[0].frame_id if placed else ""
-    points = [match.position for match in placed if match.position is not None and match.frame_id == frame_id]
-    cameras = [match.seen_from[:3, 3] for match in placed if match.seen_from is not None and match.frame_id == frame_id]
+    mapped = {match.object_id: match for match in placed if share_a_map(match, placed[0])}
+    points = [match.position for match in mapped.values() if match.position is not None]
+    cameras = [match.seen_from[:3, 3] for match in mapped.values() if match.seen_from is not None]
     plan = Plan.around(points + cameras, *MAP_SIZE)
     pictures: dict[bytes, int] = {}  # a frame stands in the page once, however many objects it shows
     data = {
-        "objects": [_entry(card, plan if card.match.frame_id == frame_id else None, pictures) for card in cards],
+        "objects": [_entry(card, plan if card.match.object_id in mapped else None, pictures) for card in cards],
         "pictures": [base64.b64encode(jpeg).decode() for jpeg in pictures],
         "map": {"size": MAP_SIZE, "grid": list(plan.grid())} if placed else None,
         "colours": {status.value: colour for status, colour in STATUS_COLOURS.items()},
@@ -56,6 +56,7 @@ def _entry(card: Card, plan: Plan | None, pictures: dict[bytes, int]) -> dict[st
     return {
         "title": words.title(match),
         "status": match.status.value,
+        "state": words.state(match),
         "summary": words.describe(match),
         "appearance": f"{(stamps[-1] - stamps[0]) / SECOND_NS:.1f} s from {words.when(stamps[0])}, by {match.camera}",
         "at": on_map(match.position),
@@ -67,8 +68,8 @@ def _entry(card: Card, plan: Plan | None, pictures: dict[bytes, int]) -> dict[st
             {
                 "when": words.when(e.stamp_ns),
                 "what": words.happening(e),
-                "where": words.where(e.position),
-                "at": on_map(e.position),
+                "where": "" if e.position is None else words.place(e),
+                "at": on_map(e.position) if share_a_map(e, match) else None,
             }
             for e in card.events
         ],

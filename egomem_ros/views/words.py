@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Match
+from egomem_ros.queries import Match, PastEvent
 from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
@@ -32,27 +32,37 @@ def title(match: Match) -> str:
     return f"{called} (object {match.object_id})" if called else f"object {match.object_id}"
 
 
-def _map(match: Match) -> str:
-    return f"the map {match.map_id}" if match.map_id else f"map {match.map_number}"
+def state(match: Match) -> str:
+    return "in a hand" if match.in_hand and match.status is Status.PRESENT else match.status.value
+
+
+def which_map(item: Match | PastEvent) -> str:
+    """Returns a map's name or number, and says whether it is the current one."""
+    return f"{item.map_id or item.map_number}{' (current)' * item.in_current_map}" if item.map_number else ""
+
+
+def place(item: Match | PastEvent) -> str:
+    called = f"the map {item.map_id}" if item.map_id else f"map {item.map_number}"
+    doubt = "the current one" if item.in_current_map else "which may not be the camera's"
+    return f"{where(item.position)} in {item.frame_id} ({called}, {doubt})"
 
 
 def describe(match: Match) -> str:
     """Returns one sentence on where an object is."""
-    seen = f"last seen at {when(match.last_seen_ns)}"
-    if match.position is None:
-        return f"{title(match)} was {seen}, at an unknown position"
-    place = f"{where(match.position)} in {match.frame_id}"
-    return {
-        Status.PRESENT: f"{title(match)} is at {place}, {seen}",
-        Status.MISSING: f"{title(match)} is missing from {place}, {seen}",
-        Status.UNVERIFIED: f"{title(match)} was at {place} of {_map(match)}, which may not be the camera's, {seen}",
-    }[match.status]
+    spot, seen = "an unknown position" if match.position is None else place(match), when(match.last_seen_ns)
+    carry = "" if match.picked_up_ns is None else f"; picked up at {when(match.picked_up_ns)}"
+    if match.in_hand:
+        return f"{title(match)} was last seen in a hand at {seen}, at {spot}{carry}"
+    if match.position is None and match.status is not Status.MISSING:
+        return f"{title(match)} was last seen at {seen}, at {spot}{carry}"
+    verb = {Status.PRESENT: "is at", Status.MISSING: "is missing from", Status.UNVERIFIED: "was at"}[match.status]
+    return f"{title(match)} {verb} {spot}, last seen at {seen}{carry and f'{carry}, and put down there'}"
 
 
 def tell(match: Match, alternatives: Sequence[Match]) -> str:
     """Returns that sentence, and what else may be the case."""
     doubts = [
-        f"; not sure, as it may be the thing last seen at {where(each.position)} at {when(each.last_seen_ns)}"
+        f"; not sure, as it may be the thing last seen at {place(each)} at {when(each.last_seen_ns)}"
         for each in alternatives
     ]
     return describe(match) + "".join(doubts[:1])
@@ -65,12 +75,10 @@ def table(rows: Sequence[Sequence[str]]) -> str:
 
 
 def match_table(matches: Sequence[Match], *, scores: bool) -> str:
-    rows = [["id", "score", "status", "position", "frame", "last seen", "name"]]
+    rows = [["id", "score", "status", "position", "frame", "map", "last seen", "name"]]
     for m in matches:
-        place = where(m.position), m.frame_id
-        rows.append(
-            [str(m.object_id), f"{m.score:.2f}", m.status.value, *place, when(m.last_seen_ns), m.name or m.label]
-        )
+        spot = where(m.position), m.frame_id, which_map(m)
+        rows.append([str(m.object_id), f"{m.score:.2f}", state(m), *spot, when(m.last_seen_ns), m.name or m.label])
     return table(rows if scores else [[row[0], *row[2:]] for row in rows])
 
 
@@ -80,9 +88,9 @@ def happening(event: Event) -> str:
     return "earlier history lost" if event.kind is EventKind.HISTORY_LOST else event.kind.value.replace("_", " ")
 
 
-def event_table(events: Sequence[Event]) -> str:
-    rows = [[when(event.stamp_ns), happening(event), where(event.position)] for event in events]
-    return table([["time", "event", "position"], *rows])
+def event_table(events: Sequence[PastEvent]) -> str:
+    rows = [[when(event.stamp_ns), happening(event), where(event.position), which_map(event)] for event in events]
+    return table([["time", "event", "position", "map"], *rows])
 
 
 def match_json(match: Match) -> dict[str, Any]:
@@ -93,14 +101,13 @@ def match_json(match: Match) -> dict[str, Any]:
         "status": match.status.value,
         "name": match.name,
         "label": match.label,
-        "frame_id": match.frame_id,
-        "map_number": match.map_number,
-        "map_id": match.map_id,
-        "in_current_map": match.in_current_map,
+        **_map_json(match),
         "position": _listed(match.position),
         "extent": _listed(match.extent),
         "first_seen_ns": match.first_seen_ns,
         "last_seen_ns": match.last_seen_ns,
+        "in_hand": match.in_hand,
+        "picked_up_ns": match.picked_up_ns,
         "seen_from": _listed(match.seen_from),
         "goal": _listed(match.goal),
         "camera": match.camera,
@@ -109,7 +116,7 @@ def match_json(match: Match) -> dict[str, Any]:
     }
 
 
-def event_json(event: Event) -> dict[str, Any]:
+def event_json(event: PastEvent) -> dict[str, Any]:
     return {
         "id": event.object_id,
         "event": event.kind.value,
@@ -117,7 +124,12 @@ def event_json(event: Event) -> dict[str, Any]:
         "position": _listed(event.position),
         "merged_id": event.merged_id or None,
         "parted_id": event.parted_id or None,
+        **_map_json(event),
     }
+
+
+def _map_json(item: Match | PastEvent) -> dict[str, Any]:
+    return {name: getattr(item, name) for name in ("frame_id", "map_number", "map_id", "in_current_map")}
 
 
 def _listed(values: Array | None) -> Any:

@@ -77,7 +77,9 @@ def test_a_file_of_each_version_gets_todays_layout(version, path, tmp_path):
         Memory(load_settings(memory=str(file))).close()
     assert layout(path) == layout(tmp_path / "new.db")
     before, after = tables(released(version)), tables(path)
-    assert all(before[name] == after[name] for name in ("frames", "boxes", "crops"))
+    for name in ("frames", "boxes", "crops"):
+        assert len(before[name]) == len(after[name])
+        assert all(old.items() <= new.items() for old, new in zip(before[name], after[name]))
     assert all(len(before[name]) == len(after[name]) for name in ("views", "summaries", "appearances", "shown"))
     assert {len(row["vector"]) for row in after["views"]} == {2 * (384 + 324 + 128)}
 

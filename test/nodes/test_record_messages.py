@@ -72,6 +72,7 @@ class Maker:
             truncated=np.bool_(self.flag()),
             bearing=self.place(),
             discovered=self.flag(),
+            held=self.flag(),
             view=self.maybe(
                 whole(
                     records.View,
@@ -137,6 +138,7 @@ class Maker:
             **{name: records.Link(self.rng.integers(99), self.rng.random()) for name in ("link", "runner_up")},
             stamp_ns=10**18 + 1,
             presence=self.rng.normal(),
+            carried=self.flag(),
             surface=self.maybe(self.rng.random((4, 6))),
             spans=self.maybe(self.rng.random((3, 2))),
         )
