@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from egomem_ros.errors import EgomemError
+from egomem_ros.errors import EgomemError, explain, is_expected
 
 RAM_FOR_A_JOB = 1.5e9
 RECEIPT = "job.json"
@@ -107,11 +107,10 @@ def _attempt(name: str, call: Call) -> Outcome:
     logging.basicConfig(format=f"egomem: {name.replace('%', '%%')}: %(message)s", force=True)
     try:
         return Outcome(name, call())
-    except (EgomemError, OSError) as error:
-        return Outcome(name, error=str(error))
     except Exception as error:
-        logging.exception("this is a fault of ours")
-        return Outcome(name, error=f"internal error: {error!r}")
+        if not is_expected(error):
+            logging.exception("this is a fault of ours")
+        return Outcome(name, error=explain(error))
 
 
 def _work(name: str, call: Call, cores: list[int], pipe: Connection) -> None:

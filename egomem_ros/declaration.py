@@ -6,6 +6,8 @@ from typing import TypeVar
 
 Value = TypeVar("Value", bool, int, float, str)
 
+CROPS_ONLY = "Send and keep crops of objects, and no whole frames. Frames stored earlier are erased."
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -18,5 +20,5 @@ class Rule:
 def setting(
     default: Value, help: str, *, low: float = -math.inf, high: float = math.inf, choices: tuple[str, ...] = ()
 ) -> Value:
-    """Returns a dataclass field. Its name must be unique over all groups."""
+    """Returns a dataclass field. Groups that declare the same name share one setting."""
     return field(default=default, metadata={"rule": Rule(help, low, high, choices)})

@@ -10,6 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from egomem_ros.errors import EgomemError
+from egomem_ros.outputs import open_private, spare_memory
 from egomem_ros.pipeline import Pipeline
 from egomem_ros.records import SECOND_NS, Sighting
 from egomem_ros.sensors.recording import Recording
@@ -46,7 +47,7 @@ def replay(
         last = next(frames)
         pipeline = stack.enter_context(Pipeline(settings))
         film = video and stack.enter_context(closing(Video(video, last)))
-        lines = tracks and stack.enter_context(tracks.open("w"))
+        lines = tracks and stack.enter_context(open_private(tracks, "w"))
         bar = stack.enter_context(tqdm(total=recording.frame_count, unit=" frames", disable=None if progress else True))
         count = recorded_ns = 0
         for frame in itertools.chain([last], frames):
@@ -61,8 +62,9 @@ def replay(
     return Summary(count, recorded_ns / SECOND_NS, time.perf_counter() - start, objects)
 
 
-def _spare_inputs(outputs: list[Path | None], *inputs: Path) -> None:
-    for output, kept in itertools.product(filter(None, outputs), inputs):
+def _spare_inputs(outputs: list[Path | None], kept: Path, memory: Path) -> None:
+    for output in filter(None, outputs):
+        spare_memory(output, memory)
         is_bag_file = output.name.endswith((*SUFFIXES, ".yaml")) and output.resolve().parent == kept.resolve()
         if is_bag_file or output.resolve() == kept.resolve():
             raise EgomemError(f"writing {output} would destroy {kept}")

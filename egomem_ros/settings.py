@@ -46,10 +46,15 @@ class Settings:
 
 @dataclass(frozen=True)
 class Declared:
-    group: str
+    groups: tuple[str, ...]
     name: str
     default: Any
     rule: Rule
+
+    @property
+    def group(self) -> str:
+        """The group that it is listed under."""
+        return self.groups[-1]
 
     def parse(self, value: object) -> Any:
         """Returns `value`, given as text or as a number, in this setting's type."""
@@ -69,9 +74,12 @@ class Declared:
 
 
 def declared() -> Iterator[Declared]:
+    found: dict[str, Declared] = {}
     for group in dataclasses.fields(Settings):
         for item in dataclasses.fields(getattr(Settings, group.name)):
-            yield Declared(group.name, item.name, item.default, item.metadata["rule"])
+            groups = found.pop(item.name).groups if item.name in found else ()
+            found[item.name] = Declared((*groups, group.name), item.name, item.default, item.metadata["rule"])
+    return iter(found.values())
 
 
 def expand_home(path: Path | str) -> Path:
@@ -87,27 +95,56 @@ def read_config(file: Path | str) -> dict[str, Any]:
     path = expand_home(file)
     if not path.is_file() and (shipped := Path(__file__).parent / "config" / f"{path}.yaml").is_file():
         path = shipped
+    known, values = {item.name: item for item in declared()}, dict[str, Any]()
+    for name, text in typed_pairs(path):
+        if text is not None and name not in _NODE_PARAMETERS:
+            value = known[name].parse(text) if name in known else text
+            if values.setdefault(name, value) != value:
+                raise SettingsError(f"{path} sets {name} to both {values[name]!r} and {value!r}")
+    return values
+
+
+def typed_pairs(path: Path) -> list[tuple[str, Any]]:
+    """Returns the innermost names in a YAML file, each with its value as the text that was typed."""
     try:
-        tree = yaml.safe_load(path.read_bytes())
+        tree = yaml.load(path.read_bytes(), _AsTyped)
     except (OSError, yaml.YAMLError) as error:
         raise SettingsError(f"cannot read {path}: {' '.join(str(error).split())}") from None
     if not isinstance(tree, dict | None):
         raise SettingsError(f"{path} must hold `name: value` lines")
-    values: dict[str, Any] = {}
-    for name, value in _leaves(tree or {}):
-        if value is not None and name not in _NODE_PARAMETERS and values.setdefault(name, value) != value:
-            raise SettingsError(f"{path} sets {name} to both {values[name]!r} and {value!r}")
-    return values
+    return list(_leaves(tree or {}, {item.name for item in declared()}))
 
 
-def _leaves(tree: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+class _AsTyped(yaml.SafeLoader):
+    """YAML would make 8 of `010` and True of `on`, and let the last of two equal keys win."""
+
+    yaml_constructors = {"tag:yaml.org,2002:null": lambda *_: None}  # noqa: RUF012
+
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node = super().compose_mapping_node(anchor)
+        lines: dict[str, int] = {}
+        for key, _ in node.value:
+            name, line = str(key.value), key.start_mark.line + 1
+            if name in lines:
+                raise yaml.YAMLError(f"{name} is repeated, on lines {lines[name]} and {line}")
+            lines[name] = line
+        return node
+
+
+def _leaves(tree: Mapping[Any, Any], settings: set[str]) -> Iterator[tuple[str, Any]]:
     for name, value in tree.items():
-        yield from _leaves(value) if isinstance(value, dict) else [(str(name), value)]
+        is_section = isinstance(value, dict) and (name not in settings or hasattr(Settings, name))
+        yield from _leaves(value, settings) if is_section else [(str(name), value)]
+
+
+def given_values(files: Iterable[Path | str], values: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what the user has set, without presets and defaults."""
+    return {name: value for file in files for name, value in read_config(file).items()} | dict(values)
 
 
 def load_settings(files: Iterable[Path | str] = (), **values: Any) -> Settings:
     """Returns checked settings. `preset` may stand among the values or in a file."""
-    given = {name: value for file in files for name, value in read_config(file).items()} | values
+    given = given_values(files, values)
     preset = str(given.pop("preset", "default"))
     if preset not in PRESETS:
         raise SettingsError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")
@@ -119,7 +156,8 @@ def load_settings(files: Iterable[Path | str] = (), **values: Any) -> Settings:
         if name not in known:
             close = difflib.get_close_matches(name, known, n=1)
             raise SettingsError(f"there is no setting {name!r}" + (f"; did you mean {close[0]}?" if close else ""))
-        groups[known[name].group][name] = known[name].parse(value)
+        for group in known[name].groups:
+            groups[group][name] = known[name].parse(value)
     return Settings(**{name: dataclasses.replace(getattr(Settings, name), **set_) for name, set_ in groups.items()})
 
 

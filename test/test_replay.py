@@ -1,4 +1,8 @@
 import json
+import signal
+import subprocess
+import sys
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -7,6 +11,9 @@ import numpy as np
 import pytest
 
 from egomem_ros.cli.main import main
+from egomem_ros.memory.finder import Finder
+from egomem_ros.networks import conversions
+from egomem_ros.settings import load_settings
 
 DEMO = Path(__file__).parents[1] / "demo"
 
@@ -18,7 +25,9 @@ def answer(capsys, memory, photo):
 
 def test_the_demo_replays_into_tracks_a_video_and_a_memory(tmp_path, capsys):
     memory, tracks, video = tmp_path / "memory.db", tmp_path / "tracks.jsonl", tmp_path / "video.mp4"
+    video.touch(0o644)
     assert main(["replay", f"{DEMO}/bag", f"--memory={memory}", f"--tracks={tracks}", f"--video={video}"]) == 0
+    assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}
     rows = [json.loads(line) for line in tracks.read_text().splitlines()]
     assert max(Counter((row["stamp_ns"], row["id"]) for row in rows).values()) == 1
     assert len({row["stamp_ns"] for row in rows}) > 120
@@ -45,9 +54,10 @@ def test_a_missing_bag_touches_no_file(tmp_path, capsys):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["kept"]
 
 
-def test_an_output_never_replaces_the_memory(tmp_path, capsys):
+@pytest.mark.parametrize("ending", ["", "-wal"])
+def test_an_output_never_replaces_the_memory(tmp_path, capsys, ending):
     memory = tmp_path / "memory.db"
-    assert main(["replay", f"{DEMO}/bag", f"--memory={memory}", f"--tracks={memory}"]) == 1
+    assert main(["replay", f"{DEMO}/bag", f"--memory={memory}", f"--tracks={memory}{ending}"]) == 1
     assert "would destroy" in capsys.readouterr().err
 
 
@@ -60,3 +70,44 @@ def test_an_output_never_replaces_a_part_of_the_bag(tmp_path, capsys, name):
 def test_a_discoverer_that_has_no_detections_is_refused(tmp_path, capsys):
     assert main(["replay", f"{DEMO}/bag", f"--memory={tmp_path}/memory.db", "--discoverer=topic"]) == 1
     assert "detections_topic" in capsys.readouterr().err
+
+
+@pytest.fixture
+def short_bag(tmp_path, monkeypatch):
+    """The demo's first moments, in the current folder."""
+    monkeypatch.chdir(tmp_path)
+    (bag := Path("walk.mcap")).write_bytes((DEMO / "bag" / "bag.mcap").read_bytes()[:400_000])
+    return str(bag)
+
+
+def test_without_a_memory_setting_each_replay_writes_a_new_file(short_bag, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(conversions.folder().parents[1]))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    Path("walk.db").write_text("kept")
+    assert main(["replay", short_bag]) == 0
+    assert "--memory walk-2.db" in capsys.readouterr().err
+    Path("robot.yaml").write_text("memory: named.db")
+    assert main(["replay", short_bag, "--config", "robot.yaml"]) == 0
+    assert sorted(file.name for file in tmp_path.rglob("*.db")) == ["named.db", "walk-2.db", "walk.db"]
+    assert Path("walk.db").read_text() == "kept"
+
+
+def test_a_video_on_a_full_disk_is_an_error(short_bag, capsys):
+    Path("full.mp4").symlink_to("/dev/full")
+    assert main(["replay", short_bag, "--video", "full.mp4"]) == 1
+    assert "cannot write the video full.mp4: No space left on device" in capsys.readouterr().err
+
+
+def test_sigterm_leaves_whole_files(tmp_path):
+    memory, tracks, video = tmp_path / "memory.db", tmp_path / "tracks.jsonl", tmp_path / "video.mp4"
+    words = "replay", DEMO / "bag", "--memory", memory, "--tracks", tracks, "--video", video
+    with subprocess.Popen([sys.executable, "-m", "egomem_ros", *words]) as process:
+        while not (tracks.exists() and tracks.stat().st_size) and process.poll() is None:
+            time.sleep(0.01)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert set(tmp_path.iterdir()) == {memory, tracks, video}
+    last = json.loads(tracks.read_text().splitlines()[-1])
+    with Finder(load_settings(memory=str(memory))) as finder:
+        assert finder.objects()[0].last_seen_ns >= last["stamp_ns"]
+    assert cv2.VideoCapture(str(video)).read()[0]

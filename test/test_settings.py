@@ -77,3 +77,31 @@ def test_a_switch_may_stand_before_the_recording(line, value, monkeypatch):
 def test_the_reference_page_is_current():
     page = subprocess.run([sys.executable, ROOT / "tools/settings_page.py"], capture_output=True, text=True, check=True)
     assert page.stdout == (ROOT / "docs/settings.md").read_text()
+
+
+@pytest.mark.parametrize("text", ["010", "on", "No", "1e3", "0x1F", "1_000", "2027-01-02", "12:30", "1.10", "="])
+def test_text_in_a_file_stays_as_it_was_typed(tmp_path, text):
+    (file := tmp_path / "robot.yaml").write_text(f"map_id: {text}\nworld_frame: {text}  # by hand\ncrop_size: 070\n")
+    settings = load_settings([file])
+    assert (settings.tracker.map_id, settings.sensors.world_frame, settings.perception.crop_size) == (text, text, 70)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("crops_only: true\nmap_id: a\ncrops_only: false", "crops_only is repeated, on lines 1 and 3"),
+        ("/**:\n  ros__parameters: {crops_only: true}\n/**:\n  ros__parameters: {map_id: a}", "is repeated"),
+        ("a:\n  crops_only: true\nb:\n  crops_only: false", "sets crops_only to both"),
+        ("map_id: {home}", "map_id must be text"),
+    ],
+)
+def test_a_file_that_contradicts_itself_is_refused_by_name(tmp_path, text, message):
+    (file := tmp_path / "robot.yaml").write_text(text)
+    with pytest.raises(SettingsError, match=message):
+        load_settings([file])
+
+
+def test_sections_may_share_settings_and_one_setting_serves_two_groups(tmp_path):
+    (file := tmp_path / "robot.yaml").write_text("memory: &all {crops_only: Yes}\nb: {<<: *all}\nc: {crops_only: true}")
+    settings = load_settings([file])
+    assert settings.memory.crops_only and settings.perception.crops_only

@@ -17,7 +17,8 @@ Each setting has one name everywhere. An unknown name or a value out of range is
 | YAML file, plain or in ROS's parameter layout | `egomem replay BAG --config my.yaml` |
 | Python | `load_settings(fixed_camera=True)` |
 
-A single value overrides a file, and a file overrides the preset.
+A single value overrides a file, and a file overrides the preset. In a file, a repeated key is an error, and text
+stays as it was typed: `map_id: 010` is not the number 8.
 `python tools/settings_page.py > docs/settings.md` writes this page.
 """
 

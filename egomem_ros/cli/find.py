@@ -6,15 +6,13 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
 
-from egomem_ros.cli.asking import add_source, reader, spare_memory
+from egomem_ros.cli.asking import add_source, reader, spare_memory, stamp_ns
 from egomem_ros.errors import EgomemError
 from egomem_ros.queries import Answer, Code, Query
-from egomem_ros.records import SECOND_NS
 from egomem_ros.views.words import match_json, match_table
 
 ANSWERED = (Code.FOUND, Code.NOT_SEEN)
@@ -35,17 +33,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each query")
     parser.add_argument("--picture", type=Path, metavar="FILE.png", help="draw the query, the last frame and the map")
-
-
-def stamp_ns(text: str) -> int:
-    try:
-        return round(float(text) * SECOND_NS)
-    except (ValueError, OverflowError):
-        pass
-    try:
-        return round(datetime.fromisoformat(text.replace("Z", "+00:00")).timestamp() * 1e6) * 1000
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither seconds nor a time like 2026-05-01T14:30") from None
 
 
 def run(args: argparse.Namespace) -> int:

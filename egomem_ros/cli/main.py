@@ -7,11 +7,14 @@ import argparse
 import importlib
 import logging
 import os
+import re
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from egomem_ros import __version__
-from egomem_ros.errors import EgomemError
+from egomem_ros.errors import explain, is_expected
 
 COMMANDS = {
     "replay": ("cli.replay", "remember bags or videos, without ROS"),
@@ -67,14 +70,37 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = importlib.import_module(f"egomem_ros.{module}")
         parser = argparse.ArgumentParser(prog=f"egomem {name}", description=summary, allow_abbrev=False)
         command.add_arguments(parser)
-        return command.run(parser.parse_args(close_switches(words[len(name.split()) :]))) or 0
+        parser._negative_number_matcher = re.compile(r"-\.?\d")  # argparse would take -1e-3 for an option
+        with _ended_cleanly():
+            return command.run(parser.parse_args(close_switches(words[len(name.split()) :]))) or 0
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (EgomemError, OSError) as error:
-        print(f"egomem: {error}", file=sys.stderr)
     except ModuleNotFoundError as error:
         print(f"egomem: this needs {error.name}, which is not installed; see docs/install.md", file=sys.stderr)
     except KeyboardInterrupt:
         return 130
+    except Exception as error:
+        if os.environ.get("EGOMEM_TRACEBACK"):
+            raise
+        hint = "" if is_expected(error) else " (EGOMEM_TRACEBACK=1 shows where)"
+        print(f"egomem: {explain(error)}{hint}", file=sys.stderr)
     return 1
+
+
+@contextmanager
+def _ended_cleanly() -> Iterator[None]:
+    """Lets `kill` and a closed terminal end a command as Ctrl-C does, so that it closes its files."""
+
+    def stop(number: int, _: object) -> None:
+        for each in before:
+            signal.signal(each, signal.SIG_IGN)  # a second signal must not cut the closing short
+        raise SystemExit(128 + number)
+
+    heeded = (each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) != signal.SIG_IGN)  # nohup
+    before = {each: signal.signal(each, stop) for each in heeded}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

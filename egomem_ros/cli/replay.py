@@ -1,11 +1,14 @@
 """`egomem replay`: remembers recordings, without ROS."""
 
 import argparse
+import shlex
 import sys
 from pathlib import Path
 
 from egomem_ros.cli.options import add_settings, add_workers, given_settings, settings_from
 from egomem_ros.errors import EgomemError
+from egomem_ros.outputs import new_memory
+from egomem_ros.settings import given_values
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,9 +26,21 @@ def run(args: argparse.Namespace) -> None:
     elif len(args.recordings) > 1 or args.workers or args.ray:
         raise EgomemError("several recordings, --workers and --ray need --out FOLDER, where each gets its own memory")
     else:
-        from egomem_ros.replay import replay
+        _run_one(args)
 
+
+def _run_one(args: argparse.Namespace) -> None:
+    from egomem_ros.replay import replay
+
+    # The default memory is the robot's own, which a recording of another time or place would spoil.
+    unnamed = "memory" not in given_values(args.config, given_settings(args))
+    if unnamed:
+        args.memory = new_memory(args.recordings[0])
+    try:
         print(replay(args.recordings[0], settings_from(args), args.tracks, args.video, progress=True), file=sys.stderr)
+    finally:
+        if unnamed and args.memory.exists():
+            print(f"wrote a new memory; ask it with --memory {shlex.quote(args.memory.name)}", file=sys.stderr)
 
 
 def _run_all(args: argparse.Namespace) -> None:

@@ -1,12 +1,12 @@
 """`egomem report`: writes the memory as one HTML page."""
 
 import argparse
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egomem_ros.cli.asking import add_source, reader, spare_memory
 from egomem_ros.memory.finder import Finder
+from egomem_ros.outputs import open_private
 from egomem_ros.queries import Query
 from egomem_ros.sensors.images import decode_image, encode_jpeg
 from egomem_ros.views.report import Card, page
@@ -24,9 +24,9 @@ def run(args: argparse.Namespace) -> None:
     spare_memory(args.page, args)
     with reader(args) as source:
         cards = [card for listed in source.objects() if (card := _card(source, listed.object_id))]
-    # The page holds pictures of someone's home, so it is as private as the memory.
-    with open(args.page, "w", encoding="utf-8", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(page(cards))
+    text = page(cards)
+    with open_private(args.page, "w") as file:
+        file.write(text)
     print(f"wrote {len(cards)} objects to {args.page}")
 
 

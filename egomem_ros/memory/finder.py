@@ -18,7 +18,7 @@ from egomem_ros.store.database import Database
 from egomem_ros.store.errors import LostHistoryError, QueryError, UnknownObjectError
 from egomem_ros.store.matches import Reading
 from egomem_ros.store.reader import Reader
-from egomem_ros.views.words import is_plain, tell
+from egomem_ros.views.words import is_plain, tell, when
 
 if TYPE_CHECKING:
     from egomem_ros.retrieval.photo_search import PhotoSearch
@@ -173,6 +173,9 @@ def _answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
     except LostHistoryError as error:
         return Answer(Code.NOT_SEEN, str(error))
     good = tuple(match for match, _ in found if match.score >= (query.threshold or 0))
+    if not found and query.as_of_ns is not None and query.as_of_ns < (first_ns := catalogue.first_seen_ns(db)):
+        early = f"{when(query.as_of_ns)} is before the memory's first sighting, at {when(first_ns)}"
+        return Answer(Code.NOT_SEEN, f"not seen: {early}")
     if not good:
         return Answer(Code.NOT_SEEN, "not seen", near_misses=tuple(match for match, _ in found))
     alternatives = tuple(filter(None, (_read(db, query, each, good[0].score) for each in found[0][1])))

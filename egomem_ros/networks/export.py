@@ -1,4 +1,4 @@
-"""`python -m egomem_ros.networks.export RECIPE FILE` writes a recipe's module as ONNX."""
+"""`python -m egomem_ros.networks.export RECIPE KEY` writes a recipe's module as ONNX, into the cache."""
 
 import json
 import sys
@@ -7,17 +7,18 @@ from pathlib import Path
 
 import torch
 
-from egomem_ros.errors import EgomemError
+from egomem_ros.errors import explain
+from egomem_ros.networks import conversions
 from egomem_ros.networks.runtime import Recipe
 
 
-def export(recipe: Recipe, file: Path) -> None:
+def export(recipe: Recipe, key: str) -> None:
     module = recipe.build()
     names = [f"input{n}" for n in range(len(recipe.shapes))]
-    file.parent.mkdir(parents=True, exist_ok=True)
+    conversions.folder().mkdir(parents=True, exist_ok=True)
     # Several nodes may start at once, so the file appears whole or not at all.
-    with tempfile.TemporaryDirectory(dir=file.parent) as scratch, torch.no_grad():
-        draft = Path(scratch, file.name)
+    with tempfile.TemporaryDirectory(dir=conversions.folder()) as scratch, torch.no_grad():
+        draft = Path(scratch, "draft.onnx")
         torch.onnx.export(
             module,
             tuple(torch.rand(shape) for shape in recipe.shapes),
@@ -27,11 +28,11 @@ def export(recipe: Recipe, file: Path) -> None:
             opset_version=17,
             dynamo=False,
         )
-        draft.replace(file)
+        draft.replace(conversions.folder() / f"{key}-{conversions.checksum(draft)}.onnx")
 
 
 if __name__ == "__main__":
     try:
-        export(Recipe(**json.loads(sys.argv[1])), Path(sys.argv[2]))
-    except EgomemError as error:
-        sys.exit(str(error))
+        export(Recipe(**json.loads(sys.argv[1])), sys.argv[2])
+    except Exception as error:
+        sys.exit(explain(error))

@@ -7,7 +7,6 @@ seconds and several hundred megabytes.
 import ctypes
 import hashlib
 import importlib
-import importlib.util
 import json
 import logging
 import os
@@ -20,6 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from egomem_ros.geometry import Array
+from egomem_ros.networks import conversions
 from egomem_ros.networks.errors import ModelError
 from egomem_ros.networks.hub import REVISIONS
 from egomem_ros.networks.settings import NetworkSettings
@@ -42,19 +42,18 @@ class Recipe:
         module, function = self.builder.split(":")
         return getattr(importlib.import_module(module), function)(*self.arguments).eval()
 
-    def cache_file(self) -> Path:
-        """Its name changes with the builder's source, and with any model or file that an argument names."""
-        spec = importlib.util.find_spec(self.builder.split(":")[0])
-        assert spec and spec.origin
-        digest = hashlib.sha256(repr(replace(self, arguments=())).encode() + Path(spec.origin).read_bytes())
+    def key(self) -> str:
+        """It changes with the source of the builder and its imports, and with any model or file in the arguments."""
+        digest = hashlib.sha256(repr(replace(self, arguments=())).encode())
+        for file in conversions.sources(self.builder.split(":")[0]):
+            digest.update(file.read_bytes())
         for argument in map(str, self.arguments):
             path = Path(argument).expanduser()
             # A file counts by its bytes alone, so that a cache serves an install in any place.
             digest.update(path.read_bytes() if path.is_file() else f"{argument}{REVISIONS.get(argument)}".encode())
-            for file in sorted(path.glob("*.safetensors")):
+            for file in sorted([*path.glob("*.safetensors"), *path.glob("config.json")] if argument else []):
                 digest.update(file.read_bytes())
-        root = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-        return root / "egomem" / f"{digest.hexdigest()[:24]}.onnx"
+        return digest.hexdigest()[:24]
 
 
 @cache
@@ -101,16 +100,25 @@ def _usable_cores() -> int:
     return min(cores, int(limit) or cores) if limit.isdigit() else cores
 
 
+def _converted(recipe: Recipe) -> Path:
+    key, name = recipe.key(), recipe.builder.split(":")[1]
+    conversions.claim(repr(recipe), key)
+    if file := conversions.intact(key):
+        return file
+    log.info("converting %s for this machine, once; its model is downloaded first", name)
+    command = [sys.executable, "-m", "egomem_ros.networks.export", json.dumps(asdict(recipe)), key]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode < 0:
+        raise ModelError(f"the conversion of {name} was killed; there may be too little RAM")
+    if not (file := conversions.intact(key)):
+        raise ModelError((done.stderr.strip() or f"the conversion of {name} has vanished").splitlines()[-1])
+    return file
+
+
 def _onnx_runner(recipe: Recipe) -> Runner:
     import onnxruntime
 
-    file = recipe.cache_file()
-    if not file.exists():
-        log.info("converting %s for this machine, once; its model is downloaded first", recipe.builder.split(":")[1])
-        command = [sys.executable, "-m", "egomem_ros.networks.export", json.dumps(asdict(recipe)), str(file)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise ModelError((done.stderr.strip() or f"the export of {recipe.builder} was killed").splitlines()[-1])
+    file = _converted(recipe)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = _usable_cores()
     options.log_severity_level = 3

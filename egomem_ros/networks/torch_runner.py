@@ -9,7 +9,7 @@ from torch import Tensor
 from egomem_ros.geometry import Array
 
 MOST_GRAPHS = 12  # each holds its working memory on the GPU
-_RECORDING = threading.Lock()  # CUDA records one graph at a time
+_BUSY = threading.Lock()  # for all networks: no other may run while CUDA records a graph
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class TorchRunner:
     def __init__(self, module: torch.nn.Module, device: str, tuned: bool) -> None:
         self.module, self.device, self.tuned = module.to(device), device, tuned
         self._graphs: dict[tuple[tuple[int, ...], ...], _Graph | None] = {}  # None for shapes that have come once
-        self._busy = threading.Lock()
+        self._busy = _BUSY if tuned else threading.Lock()
 
     def __call__(self, inputs: tuple[Array, ...]) -> list[Array]:
         tensors, shapes = [torch.from_numpy(values) for values in inputs], tuple(values.shape for values in inputs)
@@ -48,6 +48,6 @@ class TorchRunner:
 
     def _record(self, tensors: list[Tensor]) -> _Graph:
         graph, inputs = torch.cuda.CUDAGraph(), [tensor.to(self.device) for tensor in tensors]
-        with _RECORDING, torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
             outputs = self._forward(inputs)
         return _Graph(graph, inputs, outputs)

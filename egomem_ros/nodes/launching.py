@@ -7,7 +7,8 @@ from typing import Any
 
 from egomem_ros.declaration import Rule
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.settings import PRESETS, Declared, declared, load_settings
+from egomem_ros.outputs import new_memory
+from egomem_ros.settings import PRESETS, Declared, declared, expand_home, given_values, load_settings
 
 STAGES = ("perception", "tracker", "memory")
 _OWN = {
@@ -18,7 +19,7 @@ _OWN = {
     "config": f"A device's name or a YAML file of settings; several are joined by `{os.pathsep}`.",
     "preset": f"A named set of settings: {', '.join(PRESETS)}.",
 }
-_CLOCK = Declared("nodes", "use_sim_time", False, Rule("", 0, 1, ()))
+_CLOCK = Declared(("nodes",), "use_sim_time", False, Rule("", 0, 1, ()))
 
 
 def arguments() -> dict[str, str]:
@@ -34,8 +35,9 @@ def plan(values: Mapping[str, str], command_line: Sequence[str] = ()) -> list[di
         raise NodeError(f"nodes must list some of {','.join(STAGES)}, not {values['nodes']!r}")
     camera, namespace = given.pop("camera", ""), given.pop("namespace", "")
     clock = {_CLOCK.name: _CLOCK.parse(given.pop(_CLOCK.name))} if _CLOCK.name in given else {}
-    files = filter(None, given.get("config", "").split(os.pathsep))
-    load_settings(files, **{name: value for name, value in given.items() if name != "config"} | _unknown(command_line))
+    load_settings(
+        _files(given), **{name: value for name, value in given.items() if name != "config"} | _unknown(command_line)
+    )
     return [
         {
             "executable": f"{stage}_node",
@@ -48,6 +50,16 @@ def plan(values: Mapping[str, str], command_line: Sequence[str] = ()) -> list[di
         for stage in STAGES
         if stage in stages
     ]
+
+
+def replay_memory(values: Mapping[str, str]) -> str:
+    """Returns the memory that the arguments name, or else a new one: a replay must not write into the robot's own."""
+    named = values.get("memory") or given_values(_files(values), {}).get("memory")
+    return named or str(new_memory(expand_home(values["bag"])))
+
+
+def _files(values: Mapping[str, str]) -> list[str]:
+    return list(filter(None, values.get("config", "").split(os.pathsep)))
 
 
 def _unknown(command_line: Sequence[str]) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from egomem_ros.declaration import setting
+from egomem_ros.declaration import CROPS_ONLY, setting
 from egomem_ros.networks.settings import NetworkSettings
 
 
@@ -20,6 +20,7 @@ class PerceptionSettings(NetworkSettings):
     depth_model: str = setting(
         "", "A monocular depth model, such as depth-anything/Depth-Anything-V2-Small-hf, to fill in missing depth."
     )
+    crops_only: bool = setting(False, CROPS_ONLY)
     every_frame: bool = setting(False, "Discover and describe in every frame, and follow nothing, as the papers do.")
     key_frame_gap: float = setting(0.4, "The least seconds between key frames.", low=0, high=10)
     key_frame_timeout: float = setting(1.5, "The most seconds between key frames.", low=0, high=60)

@@ -61,6 +61,10 @@ def recent_ids(db: sqlite3.Connection) -> list[int]:
     return [row[0] for row in db.execute(f"SELECT objects.id FROM {_LATEST} ORDER BY tick DESC, 1")]
 
 
+def first_seen_ns(db: sqlite3.Connection) -> int:
+    return int(db.execute("SELECT coalesce(min(start_ns), 0) FROM appearances").fetchone()[0])
+
+
 def ids_seen_by(db: sqlite3.Connection, stamp_ns: int) -> list[int]:
     query = "SELECT DISTINCT object_id FROM appearances JOIN stays ON stays.id = stay_id WHERE start_ns <= ?"
     return [row[0] for row in db.execute(query, (stamp_ns,))]

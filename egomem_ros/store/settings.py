@@ -3,14 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from egomem_ros.declaration import setting
+from egomem_ros.declaration import CROPS_ONLY, setting
 
 
 @dataclass(frozen=True)
 class MemorySettings:
-    memory: str = setting("~/.local/share/egomem/memory.db", "The memory file.")
+    memory: str = setting(
+        "~/.local/share/egomem/memory.db",
+        "The memory file. Unless it is set, a replay writes a new one, named after the recording.",
+    )
     budget_mb: float = setting(500.0, "The most megabytes that the memory takes on disk.", low=5, high=1e6)
-    crops_only: bool = setting(False, "Keep crops of objects and no whole frames. Frames stored earlier are erased.")
+    crops_only: bool = setting(False, CROPS_ONLY)
     view_policy: str = setting(
         "diverse",
         "Which views are kept: the most different good ones, or one of ESOM's four policies.",

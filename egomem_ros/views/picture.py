@@ -1,5 +1,6 @@
 """Draws answers: the query, the last frame with the object's box, and its place on a top-down map."""
 
+import io
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from egomem_ros.errors import EgomemError
+from egomem_ros.outputs import open_private
 from egomem_ros.queries import Answer, Match, Query
 from egomem_ros.sensors.images import decode_image, read_photo
 from egomem_ros.views.plan import STATUS_COLOURS, Plan, share_a_map
@@ -36,10 +38,13 @@ def save_answers(path: Path, asked: Sequence[tuple[str, Query, Answer]], objects
             draw.text((left, top + HEADER - 20), caption, FAINT, ImageFont.load_default(14))
             sheet.paste(panel, (left, top + HEADER))
             left += panel.width + GAP
+    encoded = io.BytesIO()
     try:
-        sheet.save(path)
+        sheet.save(encoded, Image.registered_extensions()[path.suffix.lower()])
     except (ValueError, KeyError):
         raise PictureError(f"{path} must end in .png or .jpg") from None
+    with open_private(path, "wb") as file:
+        file.write(encoded.getvalue())
 
 
 def _note(text: str, width: int) -> Image.Image:

@@ -1,7 +1,8 @@
 """A video of what was tracked: each object's mask and id, drawn on the upright frames."""
 
 import colorsys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import cv2
@@ -9,9 +10,11 @@ import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array
+from egomem_ros.outputs import open_private
 from egomem_ros.records import SECOND_NS, Frame, TrackUpdate
 
 RATE = 30  # frames are repeated or left out to keep to the recording's clock
+BITS_A_PIXEL_SECOND = 10
 
 
 def id_colour(object_id: int) -> tuple[int, ...]:
@@ -40,20 +43,39 @@ def draw_tracks(image: Array, update: TrackUpdate, outlines: Mapping[int, Array]
 
 
 class Video:
+    """Written with PyAV, since OpenCV's writer does not tell of a full disk."""
+
     def __init__(self, path: Path, first: Frame) -> None:
-        self.size = first.colour.shape[1], first.colour.shape[0]
-        self.writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), RATE, self.size)
-        if not self.writer.isOpened():
-            raise EgomemError(f"cannot write the video {path}: its folder must exist, and its name end in .mp4")
-        self.stamp_ns, self.owed = first.stamp_ns, 1.0
+        import av
+
+        self._path, self._stamp_ns, self._owed, self._count = path, first.stamp_ns, 1.0, 0
+        self._from_pixels, self._error = av.VideoFrame.from_ndarray, av.FFmpegError
+        try:
+            self._container = av.open(f"file:{path}", "w")
+            self._stream = self._container.add_stream("mpeg4", RATE)
+        except ValueError:
+            raise EgomemError(f"cannot write the video {path}: its name must end in .mp4") from None
+        open_private(path, "wb").close()
+        self._stream.height, self._stream.width = (side // 2 * 2 for side in first.colour.shape[:2])
+        self._stream.bit_rate = self._stream.height * self._stream.width * BITS_A_PIXEL_SECOND
 
     def add(self, frame: Frame, update: TrackUpdate, outlines: Mapping[int, Array]) -> None:
-        self.owed += np.clip((frame.stamp_ns - self.stamp_ns) / SECOND_NS, 0, 1) * RATE
-        self.stamp_ns = frame.stamp_ns
-        picture = cv2.resize(draw_tracks(frame.colour, update, outlines)[..., ::-1], self.size)
-        while self.owed > 0.5:
-            self.writer.write(picture)
-            self.owed -= 1
+        self._owed += np.clip((frame.stamp_ns - self._stamp_ns) / SECOND_NS, 0, 1) * RATE
+        self._stamp_ns = frame.stamp_ns
+        picture = self._from_pixels(draw_tracks(frame.colour, update, outlines), "rgb24")
+        picture = picture.reformat(self._stream.width, self._stream.height, "yuv420p")
+        while self._owed > 0.5:
+            picture.pts, self._count, self._owed = self._count, self._count + 1, self._owed - 1
+            with self._explained():
+                self._container.mux(self._stream.encode(picture))
 
     def close(self) -> None:
-        self.writer.release()
+        with self._explained(), self._container:
+            self._container.mux(self._stream.encode())
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except self._error as error:
+            raise EgomemError(f"cannot write the video {self._path}: {error.strerror}") from None

@@ -127,3 +127,28 @@ def test_list_imports_nothing_heavy():
     code = f"""import sys; from egomem_ros.cli.main import main; main(['list', '--memory', {str(FIXTURE)!r}])
 assert not {{'torch', 'onnxruntime', 'cv2', 'scipy'}} & sys.modules.keys()"""
     assert "my keys" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+
+def test_a_negative_number_may_have_an_exponent(egomem):
+    assert lines(egomem("find", "--json", "--near", "-1e-3", "-.5", "-1", "--radius", 3))[0]["matches"][0]["id"] == 1
+
+
+@pytest.mark.parametrize("time", ["20270102", "202701021430", "20270102143000"])
+def test_a_date_without_hyphens_is_not_taken_for_seconds(capsys, time):
+    with pytest.raises(SystemExit):
+        main(["find", "--memory", str(FIXTURE), "--id", "1", "--as-of", time])
+    assert f"{time} may be a date or seconds: write it like 2027-01-02T14:30" in capsys.readouterr().err
+
+
+def test_a_time_on_another_clock_is_said_to_be_too_early(egomem):
+    assert "1430.0 s is before the memory's first sighting, at 2023-11-1" in egomem("find", "--id", 1, "--as-of", 1430)
+
+
+@pytest.mark.parametrize("words", [["find", "--id", "1", "--picture", "out.png"], ["report", "out.html"]])
+@pytest.mark.parametrize("exists", [False, True])
+def test_pictures_and_reports_are_for_their_owner_alone(tmp_path, monkeypatch, words, exists):
+    monkeypatch.chdir(tmp_path)
+    if exists:
+        Path(words[-1]).touch(0o644)
+    assert main([*words, "--memory", str(FIXTURE)]) == 0
+    assert Path(words[-1]).stat().st_mode & 0o777 == 0o600

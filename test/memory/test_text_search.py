@@ -24,6 +24,7 @@ def tiny(tmp_path_factory):
     import torch
     from transformers import SiglipConfig, SiglipModel
 
+    from egomem_ros.networks.conversions import claim
     from egomem_ros.networks.export import export
 
     torch.manual_seed(0)
@@ -38,7 +39,8 @@ def tiny(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
         for recipe in recipes(str(folder)):
-            export(recipe, recipe.cache_file())  # here, where torch is already imported
+            claim(repr(recipe), recipe.key())
+            export(recipe, recipe.key())  # here, where torch is already imported
         yield str(folder), model
 
 

@@ -10,10 +10,11 @@ import pytest
 import yaml
 from ament_index_python.packages import get_package_share_directory
 from nodes.scene import DEMO, ROOT, TRUTH
+from rcl_interfaces.srv import GetParameters
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.nodes import names
-from egomem_ros.nodes.launching import arguments, plan
+from egomem_ros.nodes.launching import arguments, plan, replay_memory
 from egomem_ros.nodes.local import executable
 
 
@@ -66,3 +67,30 @@ def test_ros2_launch_replays_a_bag_and_ros2_service_call_answers(rig):
     assert (status, "object 1 is" in output) == (0, True), output
     assert rig.processes.stop() == {"launch": 0}
     assert rig.processes.output("launch").count("finished cleanly") == 4
+
+
+def test_a_replayed_bag_gets_a_memory_of_its_own_unless_one_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("robot.yaml").write_text("memory: named.db")
+    given = {}, {"memory": "given.db"}, {"config": "robot.yaml"}
+    chosen = [replay_memory({"bag": str(DEMO / "bag")} | each) for each in given]
+    assert chosen == [str(tmp_path / "bag.db"), "given.db", "named.db"]
+
+
+def test_a_node_takes_text_as_it_was_typed(rig, tmp_path):
+    (file := tmp_path / "robot.yaml").write_text("/**:\n  ros__parameters:\n    map_id: 010\n")
+    words = (
+        "--params-file",
+        file,
+        "-p",
+        "assigner_weights:=on",
+        "-p",
+        "autostart:=false",
+        "-r",
+        f"__ns:={rig.namespace}",
+    )
+    rig.processes.start("node", [executable("tracker_node"), "--ros-args", *words])
+    request = GetParameters.Request(names=["map_id", "assigner_weights"])
+    rig.says("tracker_node", "not configured")
+    values = rig.client.call(GetParameters, "tracker_node/get_parameters", request).values
+    assert [value.string_value for value in values] == ["010", "on"]
