@@ -7,31 +7,52 @@ from egomem_ros.lab.sim.meshes import cylinder, pebble
 from egomem_ros.lab.sim.models import Model, Paint, pointing
 from egomem_ros.lab.sim.palette import Palette
 
+FINGERS = (-0.03, 0.024), (-0.01, 0.03), (0.01, 0.032), (0.03, 0.029)  # where each starts, and the length of its bones
+
 
 def _skin(p: Palette) -> Paint:
     share = p.rng.random() ** 1.5
     return Paint((1 - share) * np.array([0.93, 0.72, 0.62]) + share * np.array([0.3, 0.18, 0.12]), gloss=0.1)
 
 
-def _hand(p: Palette, skin: Paint) -> Model:
+class Hand:
     """Its palm is at the origin, its wrist towards +z, and its fingers curl towards +x."""
-    model, curl = Model().add(pebble(0.7), (0.034, 0.085, 0.11), (0, 0, 0.01), skin), p.rng.uniform(0.05, 0.8)
-    for y, length in ((-0.03, 0.036), (-0.01, 0.045), (0.01, 0.048), (0.03, 0.044)):
-        joint, angle = np.array([0, y, -0.035]), 0.0
-        for _ in range(2):
-            angle += curl + p.rng.normal(0, 0.12)
-            tip = joint + length * np.array([np.sin(angle), y * 5 * (1 - curl), -np.cos(angle)])
-            model.limb(joint, tip, 0.019, skin)
-            joint = tip
-    return model.limb((0, 0.03, 0.03), (0.04, 0.07, -0.025), 0.024, skin)
+
+    def __init__(self, p: Palette, skin: Paint) -> None:
+        self.skin, self.curl, self._quirks = skin, p.rng.uniform(0.05, 0.8), p.rng.normal(0, 0.12, (4, 2))
+
+    def posed(self, curl: float) -> Model:
+        """`curl` is the bend of each joint, in radians. The thumb closes against the fingers."""
+        model = Model().add(pebble(0.7), (0.034, 0.085, 0.11), (0, 0, 0.01), self.skin)
+        for (y, length), quirks in zip(FINGERS, self._quirks):
+            joint = np.array([0, y, -0.035])
+            for angle in np.cumsum(curl + np.append(quirks, 0)):
+                tip = joint + length * np.array([np.sin(angle), y * 5 * (1 - curl), -np.cos(angle)])
+                model.limb(joint, tip, 0.019, self.skin)
+                joint = tip
+        knuckle = np.array([0.015 + 0.025 * curl, 0.06 - 0.015 * curl, 0.015])
+        tip = knuckle + np.array([0.015 + 0.03 * curl, 0.03 - 0.05 * curl, -0.035 + 0.02 * curl])
+        return model.limb((0, 0.025, 0.04), knuckle, 0.028, self.skin).limb(knuckle, tip, 0.022, self.skin)
+
+
+class Arm:
+    """A hand at the origin, with its arm along +z. Every pose is made of the same meshes and paints."""
+
+    def __init__(self, p: Palette) -> None:
+        self.hand = Hand(p, _skin(p))
+        self._cuff, self._sleeve = pick(p.rng, [0.08, 0.12, 0.3, 0.45]), p.cloth()
+
+    def posed(self, curl: float) -> Model:
+        skin = self.hand.skin
+        model = self.hand.posed(curl).limb((0, 0, 0.06), (0, 0, 0.33), 0.066, skin)
+        model.limb((0, 0, 0.3), (0, 0, 0.7), 0.085, skin)
+        return model.limb((0, 0, self._cuff + 0.03), (0, 0, 1.15), 0.1, self._sleeve)
 
 
 def arm(p: Palette) -> Model:
-    """A hand at the origin, with its arm along +z."""
-    skin = _skin(p)
-    model = _hand(p, skin).limb((0, 0, 0.06), (0, 0, 0.33), 0.066, skin)
-    cuff = pick(p.rng, [0.08, 0.12, 0.3, 0.45])
-    return model.limb((0, 0, 0.3), (0, 0, 0.7), 0.085, skin).limb((0, 0, cuff + 0.03), (0, 0, 1.15), 0.1, p.cloth())
+    """An empty hand, in any pose."""
+    limb = Arm(p)
+    return limb.posed(limb.hand.curl)
 
 
 def robot_arm(p: Palette) -> Model:
@@ -65,5 +86,6 @@ def person(p: Palette) -> Model:
         forearm = np.array([-side * 0.1, np.sin(lift), -np.cos(lift)])
         model.limb((side * 0.2, 0, 1.42), elbow, 0.11, shirt)
         model.limb(elbow, elbow + forearm * 0.25, 0.075, pick(p.rng, [skin, shirt]))
-        model.include(_hand(p, skin), pointing(elbow + forearm * 0.32, -forearm))
+        hand = Hand(p, skin)
+        model.include(hand.posed(hand.curl), pointing(elbow + forearm * 0.32, -forearm))
     return model

@@ -109,6 +109,19 @@ class Heap:
         placed = self.drop(model, BACKGROUND, 0.0, pose_of(yaw=self.rng.normal(0, 0.15)), back)
         return [placed] if placed else []
 
+    def pile(self, sheets: list[Model], first_label: int) -> list[Placed]:
+        """Lays flat things on each other, fanned out, as far as they fit."""
+        pile: list[Placed] = []
+        spot, yaw = self.rng.uniform(-0.6, 0.6, 2) * self.half, self.rng.uniform(0, 7)
+        for sheet in sheets:
+            at = spot + self.rng.normal(0, 0.05, 2)
+            if (np.abs(at) + 0.12 < self.half).all():
+                pose = pose_of((*at, 0), yaw + self.rng.normal(0, 0.35))
+                pose[2, 3] = self.heights[self._cells(transform(pose, sheet.points))].max() + 0.0005
+                pile.append(Placed(sheet, self.support.pose @ pose, first_label + len(pile)))
+                self.occupy(pile[-1])
+        return pile
+
     def shelve(self, books: list[Model], first_label: int) -> list[Placed]:
         """Stands books side by side with their spines out, as far as they fit."""
         row: list[Placed] = []

@@ -57,6 +57,20 @@ def _standing(model: Model) -> Model:
     return Model(model.name, upright=model.upright).include(model, pose_of(-np.r_[(low + high)[:2] / 2, low[2]]))
 
 
+def floor_box(p: Palette) -> Model:
+    """A parcel, a moving box or a storage box: as large as small furniture, and yet a thing."""
+    size = p.rng.uniform((0.28, 0.22, 0.15), (0.65, 0.45, 0.5))
+    cardboard = Paint(p.rng.uniform(0.7, 1.15) * np.array([0.7, 0.53, 0.36]), p.grain().texture)
+    paint = pick(p.rng, [cardboard, cardboard, cardboard, p.cover(), p.plain(), p.pale()])
+    model = Model("floor_box").box(size, size * (0, 0, 0.5), paint)
+    model.box(size * (1.005, pick(p.rng, [0.15, 1.01]), 0.2), size * (0, 0, 0.905), pick(p.rng, [paint, p.plain(0.2)]))
+    if p.rng.random() < 0.6:  # a label
+        model.box(
+            size * (p.rng.uniform(0.2, 0.7), 1.005, 0.3), size * (0.1, 0, 0.5), pick(p.rng, [p.letter, p.cover])()
+        )
+    return model
+
+
 def floor_plant(p: Palette) -> Model:
     rng, height = p.rng, p.rng.uniform(0.8, 2.1)
     model = Model().add(cylinder(), (0.35, 0.35, 0.35), (0, 0, 0.175), p.plain(0.2))

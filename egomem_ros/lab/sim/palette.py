@@ -53,6 +53,10 @@ class Palette:
         tint = pick(self.rng, [(1, 1, 1), (1, 1, 1), (1, 0.8, 0.45)])
         return Paint(self.rng.uniform(0.35, 0.75) * np.array(tint), gloss=1.0)
 
+    def chrome(self) -> Paint:
+        """MuJoCo draws no reflections, so they are painted on, in bands of light and dark."""
+        return Paint(texture=self._stocked("chrome", 24, lambda: pictures.reflections(self.rng)), gloss=1.0)
+
     def glass(self) -> Paint:
         return Paint(0.5 + any_colour(self.rng) / 2, gloss=1.0, opacity=self.rng.uniform(0.35, 0.75))
 

@@ -174,3 +174,11 @@ def keys(rng: Rng, columns: int, rows: int) -> Array:
             cv2.rectangle(page, *corners, _ink(rng) if rng.random() < 0.08 else ink, -1)
             cv2.circle(page, (x + width // 2, y + height // 2), 2, (160, 160, 160), -1)
     return page
+
+
+def reflections(rng: Rng) -> Array:
+    """What polished steel mirrors: blotches from near black to white."""
+    blotches = rng.normal(rng.uniform(0.35, 0.85), rng.uniform(0.1, 0.45), rng.integers(3, 12, 2))
+    tinted = cv2.resize(blotches, (64, 64), interpolation=cv2.INTER_CUBIC)[..., None] * rng.uniform(0.85, 1, 3)
+    picture: Array = (255 * tinted.clip(0.03, 1)).astype(np.uint8)
+    return picture

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from egomem_ros.geometry import Array, Intrinsics, transform
-from egomem_ros.lab.sim import figures, oddities, things
+from egomem_ros.lab.sim import figures, oddities, shapes, things
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.chance import Rng, log_uniform, pick, weighted
 from egomem_ros.lab.sim.furniture import Support
@@ -45,7 +45,7 @@ def rendered(shots: list[Shot]) -> Iterator[Still]:
             yield renderer.draw(shot.scene, shot.lighting, shot.pose, shot.intrinsics)
 
 
-def _batches(shots: Callable[[Palette], Iterator[Shot]], assets: Assets, seed: int, count: int) -> Iterator[Still]:
+def in_batches(shots: Callable[[Palette], Iterator[Shot]], assets: Assets, seed: int, count: int) -> Iterator[Still]:
     for start in range(0, count, BATCH):
         palette = Palette(assets, np.random.default_rng([seed, start]))
         yield from rendered(list(islice(shots(palette), min(BATCH, count - start))))
@@ -65,7 +65,7 @@ def stills(
 
     When `odd`, they hold `oddities` too.
     """
-    return _batches(lambda p: _room_shots(p, width, height, heaped, scan_share, odd), assets, seed, count)
+    return in_batches(lambda p: _room_shots(p, width, height, heaped, scan_share, odd), assets, seed, count)
 
 
 def close_ups(
@@ -77,7 +77,7 @@ def close_ups(
         while True:
             yield close_up(things.any_thing(p, scan_share), p, width, height, p.rng.random() ** 2, tumbled=True)
 
-    return _batches(shots, assets, seed, count)
+    return in_batches(shots, assets, seed, count)
 
 
 def close_up(model: Model, p: Palette, width: int, height: int, harshness: float, tumbled: bool = False) -> Shot:
@@ -105,18 +105,23 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
     rng = p.rng
     stock = [things.any_thing(p, scan_share) for _ in range(180)]
     arms = [pick(rng, [figures.arm, figures.arm, figures.robot_arm])(p) for _ in range(12)]
-    plants = []
+    plants, boxes, papers = [], [], []
     if odd:
         plants = [oddities.floor_plant(p) for _ in range(4)]
         stock += [oddities.assembly(p) for _ in range(24)] + [oddities.wirework(p) for _ in range(12)]
+        stock += [things.generated(p, things.HOUSEHOLD) for _ in range(40)]
+        boxes = [oddities.floor_box(p) for _ in range(16)]
+        papers = [things.generated(p, {shapes.letter: 3, shapes.magazine: 2, shapes.book: 1}) for _ in range(30)]
     for number in counting():
         if number % ARRANGEMENTS == 0:
             room = any_room(p, middle_table=rng.random() < 0.7)
-        scene, busy = _arrange(room, stock, p, heaped)
+        scene, busy = _arrange(room, stock, papers, p, heaped)
         for plant in plants:
             spot = rng.uniform(-1, 1, 3) * [*room.half, 0]
             if room.is_free(spot, 0.25):
                 scene.append(Placed(plant, pose_of(spot)))
+        if boxes:
+            scene += _floor_boxes(room, boxes, len(scene), rng)
         for _ in range(VIEWS):
             support, target = pick(rng, busy)
             pose = _viewpoint(room, support, target, rng, near=heaped)
@@ -127,7 +132,7 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
 
 
 def _arrange(
-    room: Room, stock: list[Model], p: Palette, heaped: bool
+    room: Room, stock: list[Model], papers: list[Model], p: Palette, heaped: bool
 ) -> tuple[list[Placed], list[tuple[Support, Array]]]:
     """Returns the scene, and the places of the things on its few crowded supports."""
     rng, scene = p.rng, [Placed(room.shell, np.eye(4)), Placed(room.furniture, np.eye(4))]
@@ -141,6 +146,8 @@ def _arrange(
         if kind == "shelf" and rng.random() < 0.35:
             books = [model for model in stock if model.name == "book"]
             scene += heap.shelve([books[n] for n in rng.permutation(len(books))], len(scene))
+        if papers and crowded and rng.random() < 0.5:
+            scene += heap.pile([pick(rng, papers) for _ in range(rng.integers(2, 7))], len(scene))
         crowding = {0.5: 1.0, 1.0: 1.0} if heaped else {0.0: rng.uniform(0.1, 2), 0.5: 1.0, 1.0: rng.uniform(0, 1)}
         wanted = min(4 + area * log_uniform(rng, 22 if heaped else 8, 55), 45) if crowded else rng.poisson(area * 3)
         for n in range(int(wanted)):
@@ -150,6 +157,14 @@ def _arrange(
         if crowded:
             busy += [(heap.support, placed.centre) for placed in scene[start:]]
     return scene, busy
+
+
+def _floor_boxes(room: Room, boxes: list[Model], first_label: int, rng: Rng) -> list[Placed]:
+    standing: list[Placed] = []
+    for spot in rng.uniform(-1, 1, (16, 3)) * [*room.half, 0]:
+        if room.is_free(spot, 0.3) and all(np.linalg.norm(spot - other.pose[:3, 3]) > 0.7 for other in standing):
+            standing.append(Placed(pick(rng, boxes), pose_of(spot, rng.uniform(0, 7)), first_label + len(standing)))
+    return standing
 
 
 def _viewpoint(room: Room, support: Support, target: Array, rng: Rng, near: bool) -> Array:

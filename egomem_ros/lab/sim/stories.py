@@ -8,10 +8,10 @@ import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
 from egomem_ros.geometry import Array, Intrinsics, invert, transform
-from egomem_ros.lab.sim import figures, things
+from egomem_ros.lab.sim import figures, handling, things
 from egomem_ros.lab.sim.chance import pick, weighted
 from egomem_ros.lab.sim.heaps import Heap
-from egomem_ros.lab.sim.models import PERSON, Model, Placed, pointing, pose_of, sphere_margins
+from egomem_ros.lab.sim.models import PERSON, Model, Placed, pose_of, sphere_margins
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.routes import Route, Visit, ease
 from egomem_ros.lab.sim.script import SMALLEST, Script
@@ -19,7 +19,7 @@ from egomem_ros.lab.sim.script import SMALLEST, Script
 REACH, LIFT = 0.6, 1.0  # seconds for the hand to get to a thing, and to bring it in
 ARM_RANGE = 1.6
 LEAST_MOVE = 0.35  # metres
-HELD, SHOULDER = np.array([0.1, 0.12, 0.52]), np.array([0.28, 0.4, 0.05])  # in the optical frame
+HELD, SHOULDER = np.array([0.08, 0.08, 0.52]), np.array([0.28, 0.4, 0.05])  # in the optical frame
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,8 @@ class Story:
     def __init__(self, p: Palette, script: Script, intrinsics: Intrinsics) -> None:
         self.rng, self.script, self.intrinsics = p.rng, script, intrinsics
         self.route = Route(p, script)
-        self.arm = figures.arm(p) if script.eye_height > 1 else figures.robot_arm(p)
+        self._limb = figures.Arm(p) if script.eye_height > 1 else figures.robot_arm(p)
+        self.arm = handling.posed(self._limb, 0)  # has the meshes and paints of every pose
         spares = round(script.changes_per_minute * script.seconds / 60 * 0.08)
         models = _cast(p, script, spares + script.strangers)
         self.items = [Item(number + 1, model) for number, model in enumerate(models)]
@@ -201,19 +202,20 @@ class Story:
             busy = min(t - change.time, change.time + self.script.travel - t) + LIFT + REACH
             if change.kind == "carried" and busy > 0:
                 item = self.items[change.ids[0] - 1]
+                shoulder, lifted = transform(camera, SHOULDER), ease((busy - REACH) / LIFT)
+                sway, twist = (lifted * part for part in handling.fidget(change.time, t))
                 if busy > REACH:
-                    held, layout[item.id] = item.id, self._lifted(item, change.time, t, (busy - REACH) / LIFT, camera)
-                grip = layout[item.id].centre + camera[:3, :3] @ [item.model.size[:2].mean() / 2, 0.02, -0.02]
-                shoulder = transform(camera, SHOULDER)
-                palm = shoulder + (grip - shoulder) * max(ease(busy / REACH), 0.05)
-                layout[PERSON] = Placed(self.arm, pointing(palm, shoulder - palm), PERSON)
+                    moved = self._lifted(item, change.time, t, lifted, camera, HELD + sway)
+                    held, layout[item.id] = item.id, handling.twisted(moved, shoulder, twist)
+                layout[PERSON] = handling.grasp(self._limb, layout[item.id], shoulder, twist, busy / REACH)
         return list(layout.values()), held
 
-    def _lifted(self, item: Item, departure: float, t: float, share: float, camera: Array) -> Placed:
+    def _lifted(self, item: Item, departure: float, t: float, share: float, camera: Array, goal: Array) -> Placed:
+        """Returns the item `share` of the way from its nearer place of rest to `goal`, in the optical frame."""
         old, new = item.at(departure), item.at(departure + self.script.travel + 1e-6)
         assert old and new
         progress = ease((t - departure) / self.script.travel)
         rest = (old if progress < 0.5 else new).centre
-        pose = pose_of(rest + (transform(camera, HELD) - rest) * ease(share))
+        pose = pose_of(rest + (transform(camera, goal) - rest) * share)
         pose[:3, :3] = Slerp([0, 1], Rotation.from_matrix([old.pose[:3, :3], new.pose[:3, :3]]))(progress).as_matrix()
         return replace(old, pose=pose @ pose_of(-item.model.centre))
