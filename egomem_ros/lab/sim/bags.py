@@ -40,7 +40,7 @@ def _header(stamp_ns: int, frame_id: str) -> Any:
     return _message("std_msgs/Header", _message("builtin_interfaces/Time", *divmod(stamp_ns, SECOND_NS)), frame_id)
 
 
-def _transform(stamp_ns: int, parent: str, child: str, pose: Array) -> Any:
+def transform_message(stamp_ns: int, parent: str, child: str, pose: Array) -> Any:
     rotation = _message("geometry_msgs/Quaternion", *Rotation.from_matrix(pose[:3, :3]).as_quat())
     offset = _message("geometry_msgs/Transform", _message("geometry_msgs/Vector3", *pose[:3, 3]), rotation)
     stamped = _message("geometry_msgs/TransformStamped", _header(stamp_ns, parent), child, offset)
@@ -48,10 +48,10 @@ def _transform(stamp_ns: int, parent: str, child: str, pose: Array) -> Any:
 
 
 def _poses(walk: Walk) -> Iterator[Record]:
-    yield stamp_of(-0.1), "/tf_static", _transform(stamp_of(-0.1), LINK, CAMERA, LINK_TO_OPTICAL)
+    yield stamp_of(-0.1), "/tf_static", transform_message(stamp_of(-0.1), LINK, CAMERA, LINK_TO_OPTICAL)
     for t in np.arange(-0.087, walk.script.seconds + 0.1, 1 / POSE_RATE).tolist():
         pose = walk.estimated_pose(t) @ invert(LINK_TO_OPTICAL)
-        yield stamp_of(t) + POSE_DELAY_NS, "/tf", _transform(stamp_of(t), WORLD, LINK, pose)
+        yield stamp_of(t) + POSE_DELAY_NS, "/tf", transform_message(stamp_of(t), WORLD, LINK, pose)
 
 
 def _images(frame: Frame, quality: int) -> Iterator[Record]:
@@ -74,12 +74,17 @@ def _images(frame: Frame, quality: int) -> Iterator[Record]:
 
 def write_bag(walk: Walk, path: Path, moments: Iterable[Moment] | None = None, quality: int = 85) -> None:
     """`moments` lets a caller see the walk's truth as it passes, without rendering twice."""
+    write_frames((moment.frame for moment in (walk if moments is None else moments)), _poses(walk), path, quality)
+
+
+def write_frames(frames: Iterable[Frame], transforms: Iterable[Record], path: Path, quality: int = 85) -> None:
+    """Writes the frames' images, with `transforms` in place of their poses. Both are in order of time."""
     if path.exists():
         raise SimulatorError(f"{path} exists already")
-    images = (record for moment in (walk if moments is None else moments) for record in _images(moment.frame, quality))
+    images = (record for frame in frames for record in _images(frame, quality))
     with Writer(path, version=8, storage_plugin=StoragePlugin.MCAP) as writer:
         connections = {}
-        for arrival, topic, message in merge(_poses(walk), images, key=lambda record: record[0]):
+        for arrival, topic, message in merge(transforms, images, key=lambda record: record[0]):
             if topic not in connections:
                 connections[topic] = writer.add_connection(
                     topic, message.__msgtype__, typestore=STORE, offered_qos_profiles=[_qos(topic)]

@@ -10,7 +10,7 @@ import numpy as np
 from egomem_ros.geometry import Array, invert, transform
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.chance import pick
-from egomem_ros.lab.sim.models import Placed, pose_of
+from egomem_ros.lab.sim.models import Model, Placed, pose_of
 from egomem_ros.lab.sim.noise import DEPTH_SENSORS, Exposure, auto_gain, degrade_depth, expose
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.renderer import Renderer, Still
@@ -50,6 +50,23 @@ def bounding_boxes(layout: list[Placed], count: int) -> tuple[Array, Array]:
             centres[placed.label - 1] = placed.bounds.mean(0)
             extents[placed.label - 1] = np.ptp(placed.bounds, axis=0)
     return centres, extents
+
+
+def smear(still: Still, later: Array) -> Array:
+    """Returns the pixels by which the middle of the picture has moved when the camera is at a later pose."""
+    k = still.intrinsics
+    ahead = transform(still.pose, np.array([0, 0, still.depth[k.height // 2, k.width // 2]]))
+    return np.array(k.project(transform(invert(later), ahead))) - [k.cx, k.cy]
+
+
+def photo_of(model: Model, p: Palette) -> Array:
+    """Returns a query: a loose RGB crop of the thing alone, from any side, on any background."""
+    (still,) = rendered([close_up(model, p, 480, 480, p.rng.uniform(0, 0.6))])
+    x, y, width, height = cv2.boundingRect(still.instances.astype(np.uint8))
+    margin = int(max(width, height) * p.rng.uniform(0.03, 0.3))
+    gain = auto_gain(still.colour) * p.rng.uniform(0.9, 1.15) * p.rng.uniform(0.96, 1.04, 3)
+    photo = expose(still.colour, Exposure(np.zeros(2), gain), p.rng)
+    return photo[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin].copy()
 
 
 class Walk:
@@ -100,20 +117,14 @@ class Walk:
 
     def _sensed(self, still: Still, t: float) -> Frame:
         k, rng = self.intrinsics, np.random.default_rng([self.seed, stamp_of(t)])
-        ahead = transform(still.pose, np.array([0, 0, still.depth[k.height // 2, k.width // 2]]))
-        smear = np.array(k.project(transform(invert(self.story.route.camera(t + SHUTTER)), ahead))) - [k.cx, k.cy]
+        blur = smear(still, self.story.route.camera(t + SHUTTER))
         drift = (1 + 0.12 * np.sin(0.23 * t + self._phases[6])) * (1 + 0.04 * np.sin(0.1 * t) * np.array([1, 0, -1]))
-        colour = expose(still.colour, Exposure(smear, drift * auto_gain(still.colour), grain=self.script.grain), rng)
+        colour = expose(still.colour, Exposure(blur, drift * auto_gain(still.colour), grain=self.script.grain), rng)
         depth = degrade_depth(still.depth, colour, k, rng, self.depth_sensor)
         size = k.width, k.height
         return Frame(stamp_of(t), CAMERA, colour, k, depth, self.estimated_pose(t), WORLD, colour, size, np.asarray)
 
     def photo(self, object_id: int, number: int = 0) -> Array:
-        """Returns a query: a loose RGB crop of the object alone, from a new side, on another background."""
+        """Returns a query for an object. Each `number` gives another."""
         p = Palette(self.assets, np.random.default_rng([self.seed, object_id, number]))
-        (still,) = rendered([close_up(self.story.items[object_id - 1].model, p, 480, 480, p.rng.uniform(0, 0.6))])
-        x, y, width, height = cv2.boundingRect(still.instances.astype(np.uint8))
-        margin = int(max(width, height) * p.rng.uniform(0.03, 0.3))
-        gain = auto_gain(still.colour) * p.rng.uniform(0.9, 1.15) * p.rng.uniform(0.96, 1.04, 3)
-        photo = expose(still.colour, Exposure(np.zeros(2), gain), p.rng)
-        return photo[max(y - margin, 0) : y + height + margin, max(x - margin, 0) : x + width + margin].copy()
+        return photo_of(self.story.items[object_id - 1].model, p)

@@ -1,0 +1,1 @@
+"""A week at home: a floor robot patrols three rooms, whose things people move."""
