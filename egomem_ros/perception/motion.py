@@ -1,95 +1,89 @@
-"""Gives every frame a pose that moves smoothly, and says how sharp it is."""
+"""Moves local tracks to where they were found, and tells things that are held from things that rest.
 
-from dataclasses import dataclass
+A track's drift is the sum of its recent steps that the camera's motion does not explain. Its slack is the sum of what
+errors of pose, timing and range could explain. Both fade with time.
+"""
 
-import cv2
+from collections.abc import Sequence
+
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics, best_rotation, invert
-from egomem_ros.records import SECOND_NS, Frame
+from egomem_ros.geometry import Array, lengths
+from egomem_ros.perception.lifting import Rays
+from egomem_ros.perception.local_tracks import INNER, SETTLING, TRACKLET_GAP
+from egomem_ros.perception.odometry import PosedFrame
+from egomem_ros.perception.projection import Projection
 
-BLURRING_TURN = 1.3  # radians a second at which sharpness falls to a half, at a common indoor exposure
-
-
-@dataclass(frozen=True)
-class Shot:
-    """A frame in the steady frame: the world as it was at the start, untouched by later loop closures."""
-
-    frame: Frame
-    pose: Array
-    to_world: Array | None  # from the steady frame; None while the pose is only a guess from the images
-    soft: Array  # the colour image at half size, smoothed
-    sharpness: float
-
-    @property
-    def seconds(self) -> float:
-        return self.frame.stamp_ns / SECOND_NS
-
-    def colours_at(self, pixels: Array) -> Array:
-        """Returns the smoothed colours at full-size pixel positions of shape (..., N, 2)."""
-        return _sample(self.soft, pixels * 0.5, cv2.INTER_LINEAR)
-
-    def depths_at(self, pixels: Array) -> Array:
-        if self.frame.depth is None:
-            return np.zeros(pixels.shape[:-1], np.float32)
-        return _sample(self.frame.depth, pixels, cv2.INTER_NEAREST)
+STIR, CARRY = 0.025, 0.05  # radians of drift beyond the slack, at which a thing is moving, and being carried
+FADING = 0.6  # seconds
+TURN_ERROR, RANGE_ERROR = 0.15, 0.1  # shares of the camera's turn, and of the parallax of a thing with depth
+RANGE_WEIGHT = 0.2  # a change of range is far less certain than one of bearing
 
 
-def _sample(image: Array, pixels: Array, method: int) -> Array:
-    places = np.asarray(pixels, np.float32).reshape(-1, pixels.shape[-2], 2)
-    values = cv2.remap(image, places, None, method, borderMode=cv2.BORDER_REPLICATE)
-    shaped: Array = values.reshape(pixels.shape[:-1] + image.shape[2:])
-    return shaped
+def advance(projections: Sequence[Projection], posed: PosedFrame) -> None:
+    found = [projection for projection in projections if projection.found]
+    for projection, step in zip(found, _steps(found, posed)):
+        _judge_motion(projection, step, posed)
+        _move(projection, posed)
+    for projection in projections:
+        if not projection.found:
+            _lose(projection, posed)
 
 
-class Odometer:
-    def __init__(self) -> None:
-        self.last: Shot | None = None
-        self.to_world = np.eye(4)
-        self.usual_detail = 0.0
-
-    def shoot(self, frame: Frame) -> Shot:
-        soft = cv2.pyrDown(frame.colour)
-        if frame.correction is not None:
-            self.to_world = frame.correction.at(frame.stamp_ns) @ self.to_world
-        last = self.last
-        if frame.pose is not None:
-            pose = invert(self.to_world) @ frame.pose
-        else:
-            pose = np.eye(4) if last is None else last.pose @ _turn(last.soft, soft, frame.intrinsics)
-        sharpness = self._focus(soft)
-        if last is not None and frame.stamp_ns > last.frame.stamp_ns:
-            angle = np.arccos(np.clip((np.sum(last.pose[:3, :3] * pose[:3, :3]) - 1) / 2, -1, 1))
-            rate = angle * SECOND_NS / (frame.stamp_ns - last.frame.stamp_ns)
-            sharpness = min(sharpness, float(1 / (1 + (rate / BLURRING_TURN) ** 2)))
-        self.last = Shot(frame, pose, None if frame.pose is None else self.to_world, soft, sharpness)
-        return self.last
-
-    def _focus(self, soft: Array) -> float:
-        """Compares fine detail with coarse, which blur spares, and the result with what this camera usually gives."""
-        grey = cv2.cvtColor(soft, cv2.COLOR_RGB2GRAY)
-        fine, coarse = (cv2.meanStdDev(cv2.Laplacian(g, cv2.CV_16S))[1].item() for g in (grey, cv2.pyrDown(grey)))
-        detail = (fine + 0.1) / (coarse + 0.1)
-        self.usual_detail += (detail - self.usual_detail) * (0.05 if self.usual_detail else 1)
-        return float(min(detail / self.usual_detail, 1) ** 2)
+def _steps(found: Sequence[Projection], posed: PosedFrame) -> Array:
+    """Returns how far things have gone since they were last seen, in radians across, down and away."""
+    centres = np.reshape(
+        [np.add(each.track.shape.centre, (each.track.offset, each.offset)) for each in found], (-1, 2, 3)
+    )
+    pixels, z = posed.pixels_of(centres)
+    away = RANGE_WEIGHT * np.diff(np.log(np.maximum(z, 0.1)))
+    steps = np.hstack([(pixels[:, 1] - pixels[:, 0]) / posed.frame.intrinsics.fx, away])
+    # An error of the pose shifts all that rests alike.
+    resting = [
+        not each.track.held and each.track.shape.measured and each.track.seen_at == each.track.flowed_at
+        for each in found
+    ]
+    return steps - np.median(steps[resting], axis=0) if sum(resting) > 2 else steps
 
 
-def _turn(before: Array, after: Array, intrinsics: Intrinsics) -> Array:
-    """Returns the later camera's pose in the earlier one's frame, as the rotation that best explains the flow."""
-    turn = np.eye(4)
-    old, new = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (before, after))
-    corners = cv2.goodFeaturesToTrack(cv2.pyrDown(old), 60, 0.01, 6)
-    if corners is None:
-        return turn
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(old, new, corners * 2, corners * 2, winSize=(13, 13), maxLevel=4)
-    kept = found.ravel() > 0
-    if kept.sum() < 6:
-        return turn
-    ones = np.ones(kept.sum())
-    rays = [intrinsics.unproject(p[kept, 0, 0], p[kept, 0, 1], ones) for p in (corners * 4, moved * 2)]
-    earlier, later = (ray / np.linalg.norm(ray, axis=1, keepdims=True) for ray in rays)
-    weights = np.ones(len(earlier))
-    for _ in range(6):  # reweighted, so that hands and carried things count for little
-        turn[:3, :3] = best_rotation(later, earlier * weights[:, None])
-        weights = 1 / (np.linalg.norm(later @ turn[:3, :3].T - earlier, axis=1) + 0.003) ** 2
-    return turn
+def _judge_motion(projection: Projection, step: Array, posed: PosedFrame) -> None:
+    track, before = projection.track, projection.track.seen_in
+    if before is None or (posed.seconds - before.seconds > TRACKLET_GAP and track.shape.seconds < posed.seconds):
+        track.drift, track.slack, track.held = np.zeros(3), 0, False
+        return
+    measured = track.shape.measured and posed.to_world is not None
+    error = TURN_ERROR * (posed.turned - before.turned) + (posed.parallax - before.parallax) * (
+        RANGE_ERROR if measured else 1
+    )
+    kept = np.exp((before.seconds - posed.seconds) / FADING)
+    track.drift, track.slack = track.drift * kept + step, track.slack * kept + error
+    excess = float(lengths(track.drift) - track.slack)
+    if excess > STIR:
+        track.moved_at = posed.seconds
+    track.held = excess > CARRY or (track.held and posed.seconds - track.moved_at < SETTLING)
+
+
+def _move(projection: Projection, posed: PosedFrame) -> None:
+    track = projection.track
+    if posed.seconds - track.seen_at > TRACKLET_GAP and track.tracklet is not None:
+        track.resumed, track.view_sent = True, False
+        track.interrupted = track.shape.seconds < posed.seconds
+    if 0 < (elapsed := posed.seconds - track.flowed_at) < 0.35 and track.seen_at == track.flowed_at:
+        velocity = (projection.pixels[:INNER] - track.pixels[:INNER]).mean(axis=0) / elapsed
+        track.velocity = track.velocity + (velocity - track.velocity) * min(elapsed / 0.06, 1)
+    track.pixels, track.agreeing, track.offset = projection.pixels, projection.agreeing, projection.offset
+    track.seen_at = track.flowed_at = posed.seconds
+    track.seen_in, track.lost_frames = posed, 0
+    if track.held:
+        track.rays = Rays()
+    elif not projection.truncated and not track.shape.measured and posed.to_world is not None:
+        track.rays.add(posed.pose[:3, 3], track.shape.centre + track.offset)
+
+
+def _lose(projection: Projection, posed: PosedFrame) -> None:
+    track = projection.track
+    track.lost_frames += bool(projection.visible.mean() > 0.6 and posed.sharpness > 0.4)
+    if not track.held and posed.contains(projection.pixels).mean() < 0.5:
+        track.seen_in = None  # out of the picture, anything may happen to it unseen
+    if projection.flowed is not None:
+        track.pixels, track.flowed_at, track.velocity = projection.flowed, posed.seconds, track.velocity / 2

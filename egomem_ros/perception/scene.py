@@ -1,4 +1,4 @@
-"""The patches that one camera knows of, and their lives: from candidate to run, asleep out of view, and gone."""
+"""The local tracks of one camera, and their lives: from candidate to tracklet, asleep out of view, and gone."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -6,137 +6,207 @@ from dataclasses import replace
 
 import numpy as np
 
-from egomem_ros.geometry import Array, invert, normalised, transform
-from egomem_ros.perception.following import RUN_GAP, Fix
+from egomem_ros.geometry import Array, box_ious, normalised, transform
+from egomem_ros.perception import existence
+from egomem_ros.perception.flow import carried_along
 from egomem_ros.perception.lifting import Rays
-from egomem_ros.perception.motion import Shot
-from egomem_ros.perception.patches import INNER, Patch
-from egomem_ros.perception.survey import REAL, Finding
+from egomem_ros.perception.local_tracks import INNER, SEARCH_SECONDS, TRACKLET_GAP, LocalTrack, Shape, shape_of
+from egomem_ros.perception.measurements import Measurement
+from egomem_ros.perception.odometry import PosedFrame
+from egomem_ros.perception.projection import Projection, projection_of
+from egomem_ros.perception.recognition import Recognition, remember
 from egomem_ros.records import Observation
 
-SLEEP = 300.0  # seconds for which a patch out of view is kept, to be followed at once when it returns
+SLEEP = 300.0  # seconds for which a track out of view is kept, to be followed at once when it returns
 CANDIDATE_SLEEP = 10.0
-MOST_PATCHES = 400
+MOST_TRACKS = 400
 LOST_FRAMES = 12
+DUPLICATE_IOU, YOUNG = 0.6, 2.0
+CROP_MASK_LIFE = 0.45  # seconds for which a held thing's mask from a crop is preferred to a key frame's
 
 
 class Scene:
     def __init__(self) -> None:
-        self.patches: list[Patch] = []
-        self._runs = itertools.count()
+        self.tracks: list[LocalTrack] = []
+        self._tracklets = itertools.count()
 
-    def expire(self, now: Shot) -> None:
-        """Drops the patches that have been out of view for too long to be trusted, as after a gap in the frames."""
-        self.patches = [patch for patch in self.patches if now.seconds - patch.seen_at < SLEEP]
+    def expire(self, posed: PosedFrame) -> None:
+        self.tracks = [track for track in self.tracks if _lives(track, posed)]
+        for track in self.tracks:
+            if posed.seconds - track.seen_at > SEARCH_SECONDS:
+                track.seen_in = None
 
-    def absorb(self, findings: Sequence[Finding], key: Shot, now: Shot) -> set[Patch]:
-        """Applies what a key frame showed, and returns the patches that it discovered."""
+    def absorb(self, measurements: Sequence[Measurement], key: PosedFrame) -> set[LocalTrack]:
+        """Applies what a key frame showed, and returns the tracks that it had masks for."""
         discovered, displaced = set(), set()
-        alive = set(self.patches)
-        for finding in findings:
-            patch = finding.patch
-            if finding.shape is not None and (patch not in alive or finding.changed):
-                displaced.add(patch)
-                patch = Patch(finding.shape, key.seconds, key.pose)
-                self.patches.append(patch)
-            elif patch is None:
+        alive = set(self.tracks)
+        for measurement in measurements:
+            track, shape, then = measurement.track, measurement.shape, measurement.projection
+            if shape is not None and (track not in alive or measurement.changed):
+                displaced.add(track)
+                track = LocalTrack.of(shape, existence.PRIOR)
+                track.seen_in = key
+                self.tracks.append(track)
+            elif track is None or then is None:
                 continue
-            elif finding.shape is not None and not finding.poorer:
-                _reshape(patch, finding, key)
-            patch.belief = finding.belief
-            if finding.look is not None:
-                patch.look, patch.look_sent, patch.resumed = finding.look, False, False
-            if patch.run is None and patch.look is not None:
-                patch.run = self._inherited_run(finding.displaces, displaced)
-            if patch.run is not None:
-                displaced.update(finding.displaces)
-            if finding.shape is not None:
-                discovered.add(patch)
-        kept = [patch for patch in self.patches if patch not in displaced and _lives(patch, now)]
-        self.patches = sorted(kept, key=lambda patch: -patch.seen_at)[:MOST_PATCHES]
+            elif shape is not None:
+                _reshape(track, shape, then, key)
+                if measurement.recognised:  # it has left its place
+                    track.held, track.moved_at = True, key.seconds
+            elif track.seen_at < key.seconds and existence.plainness(then, key) > 0.5:
+                track.gone = True
+            track.log_odds += measurement.log_odds - (
+                then.track.log_odds if then and track in alive else existence.PRIOR
+            )
+            if measurement.appearance is not None:
+                remember(track, measurement.appearance)
+            if measurement.description is not None:
+                track.description, track.view_sent, track.resumed = measurement.description, False, False
+            if track.tracklet is None and track.description is not None:
+                track.tracklet = self._inherited_tracklet(measurement.displaces, displaced)
+            if track.tracklet is not None:
+                displaced.update(measurement.displaces)
+            if shape is not None:
+                discovered.add(track)
+        kept = [track for track in self.tracks if track not in displaced and track.log_odds > existence.PRIOR]
+        self.tracks = sorted(kept, key=lambda track: -track.seen_at)[:MOST_TRACKS]
         return discovered
 
-    def _inherited_run(self, rivals: Sequence[Patch], displaced: set[Patch | None]) -> int:
-        """An object that was known by a part, or together with a neighbour, carries that run on."""
-        free = [rival for rival in rivals if rival not in displaced]
-        run = max(free, key=lambda rival: rival.shape.area).run if free else None
-        return next(self._runs) if run is None else run
+    def correct(
+        self, projections: Sequence[Projection], recognitions: Sequence[Recognition], posed: PosedFrame
+    ) -> list[Projection]:
+        """Gives tracks their masks from this frame, and returns the projections with theirs replaced."""
+        replaced = {}
+        for each in recognitions:
+            track, shape = each.projection.track, shape_of(each.instance, posed, each.projection.distance)
+            if each.projection.found:  # the step of this frame is flow's, and not the one between two masks
+                step = (each.projection.pixels - track.pixels)[:INNER].mean(axis=0)
+                track.pixels, track.offset = shape.pixels - step, track.offset - each.projection.offset
+            else:
+                track.flowed_at, track.offset = -np.inf, track.shape.centre + track.offset - shape.centre
+                # The centre of another mask of the same thing is off by a part of its size.
+                track.slack += 0.3 * np.sqrt(shape.pixel_count) / posed.frame.intrinsics.fx
+            track.shape, track.gone = shape, False
+            track.log_odds = max(track.log_odds, existence.RECOGNISED)
+            remember(track, each.appearance)
+            replaced[track] = projection_of(track, shape, each.instance.box, posed)
+        return [replaced.get(projection.track, projection) for projection in projections]
 
-    def observe(self, fixes: Sequence[Fix], discovered: set[Patch], shot: Shot) -> Iterator[Observation]:
-        shown = [fix for fix in fixes if fix.found and fix.patch.look is not None]
-        boxes = shot.frame.to_original(np.array([fix.box for fix in shown])).tolist() if shown else []
-        for fix, box in zip(shown, boxes):
-            patch = fix.patch
-            assert patch.look is not None
-            if patch.run is None or (patch.resumed and not patch.look_sent):
-                patch.run = next(self._runs)
-            position, extent = _placement(fix, shot)
-            view = None if patch.look_sent else replace(patch.look.view, repeated=patch.resumed)
+    def drop_duplicates(self, projections: Sequence[Projection], posed: PosedFrame) -> list[Projection]:
+        """Of two tracks on one thing, a young one is dropped. If both are old, one hides the other's thing."""
+        dropped, hidden = set(), set()
+        for older, younger in _coinciding([projection for projection in projections if projection.found]):
+            if younger.track.tracklet is None or posed.seconds - younger.track.born_at < YOUNG:
+                dropped.add(younger.track)
+            else:
+                hidden.add(min(older, younger, key=lambda each: each.agreement).track)
+        self.tracks = [track for track in self.tracks if track not in dropped]
+        kept = [each for each in projections if each.track not in dropped]
+        return [replace(each, found=False) if each.track in hidden else each for each in kept]
+
+    def _inherited_tracklet(self, rivals: Sequence[LocalTrack], displaced: set[LocalTrack | None]) -> int:
+        """An object that was known by a part, or together with a neighbour, carries that tracklet on."""
+        free = [rival for rival in rivals if rival not in displaced]
+        tracklet = max(free, key=lambda rival: rival.shape.area).tracklet if free else None
+        return next(self._tracklets) if tracklet is None else tracklet
+
+    def observe(
+        self, projections: Sequence[Projection], discovered: set[LocalTrack], posed: PosedFrame
+    ) -> Iterator[Observation]:
+        shown = [each for each in projections if each.found and each.track.description is not None]
+        boxes = posed.frame.to_original(np.array([each.box for each in shown], float)).tolist() if shown else []
+        for projection, box in zip(shown, boxes):
+            track = projection.track
+            assert track.description is not None
+            if track.tracklet is None or track.interrupted:
+                track.tracklet, track.interrupted = next(self._tracklets), False
+            position, extent = _placement(projection, posed)
+            view = None if track.view_sent else replace(track.description.view, repeated=track.resumed)
             yield Observation(
-                tracklet=patch.run,
+                tracklet=track.tracklet,
                 box=tuple(box),
-                score=patch.shape.score,
-                pixels=round(fix.area),
+                score=track.shape.score,
+                pixels=round(projection.area),
                 position=position,
                 extent=extent,
-                truncated=not fix.whole,
-                discovered=patch in discovered,
+                truncated=projection.truncated,
+                discovered=track in discovered or track.shape.seconds == posed.seconds,
                 view=view,
-                label=patch.shape.label,
-                surface=_surface(patch, shot) if view else None,
-                bearing=_bearing(patch, shot) if position is None else None,
+                label=track.shape.label,
+                surface=_surface(track, posed) if view else None,
+                bearing=_bearing(track, posed) if position is None else None,
+                held=track.held,
             )
-            patch.look_sent = True
+            track.view_sent = True
 
 
-def in_doubt(fixes: Sequence[Fix]) -> bool:
+def in_doubt(projections: Sequence[Projection]) -> bool:
     """Tells whether another key frame would settle something in view."""
     return any(
-        fix.patch.lost_frames > 1 or (fix.found and fix.patch.moving and fix.patch.shape.measured)
-        if fix.patch.run is not None
-        else fix.found and fix.patch.belief > REAL / 2 and fix.visible.all()
-        for fix in fixes
+        each.track.lost_frames > 1 or each.track.held
+        if each.track.tracklet is not None
+        else each.found and each.track.log_odds > (existence.PRIOR + existence.REAL) / 2 and each.visible.all()
+        for each in projections
     )
 
 
-def _reshape(patch: Patch, finding: Finding, key: Shot) -> None:
-    assert finding.shape is not None and finding.offset is not None
-    if patch.seen_at > key.seconds:
-        patch.offset = patch.offset - finding.offset  # it has come this far since the key frame
+def _reshape(track: LocalTrack, shape: Shape, then: Projection, key: PosedFrame) -> None:
+    """Gives a track the shape from a key frame, unless its own is newer or better."""
+    old = track.shape
+    poorer = (shape.truncated and not old.truncated) or (old.measured and not shape.measured)
+    fresh = then.found and then.track.held and shape.seconds - old.seconds < CROP_MASK_LIFE
+    if old.seconds > shape.seconds or fresh or (poorer and then.found and not track.moving):
+        return
+    if track.seen_at > shape.seconds and then.found and then.track.shape is old:
+        track.offset = track.offset - then.offset  # it has come this far since the key frame
+        track.pixels = carried_along(shape.pixels, then.pixels, track.pixels)
     else:
-        patch.offset, patch.seen_at, patch.seen_from = np.zeros(3), key.seconds, key.pose
-    if not patch.shape.whole:
-        patch.rays = Rays()
-    patch.shape, patch.lost_frames = finding.shape, 0
+        track.offset, track.pixels, track.flowed_at = np.zeros(3), shape.pixels, shape.seconds
+        track.seen_at, track.seen_in = shape.seconds, key
+    if old.truncated:
+        track.rays = Rays()
+    track.shape, track.agreeing, track.lost_frames, track.gone = shape, np.ones(INNER, bool), 0, False
 
 
-def _lives(patch: Patch, now: Shot) -> bool:
-    unseen = now.seconds - patch.seen_at
-    anchored = now.to_world is not None and (patch.shape.measured or patch.rays.meeting_point() is not None)
-    sleep = RUN_GAP if patch.moving or not anchored else CANDIDATE_SLEEP if patch.run is None else SLEEP
-    return patch.belief > 0 and patch.lost_frames < LOST_FRAMES and unseen < sleep
+def _coinciding(found: Sequence[Projection]) -> list[tuple[Projection, Projection]]:
+    if not any(each.track.moving for each in found):
+        return []
+    ranked = sorted(found, key=lambda each: (each.track.tracklet is None, each.track.born_at))
+    boxes, moving = np.array([each.box for each in ranked]), np.array([each.track.moving for each in ranked])
+    same = np.triu(box_ious(boxes, boxes) > DUPLICATE_IOU, 1) & (moving | moving[:, None])
+    return [(ranked[older], ranked[younger]) for older, younger in np.argwhere(same)]
 
 
-def _placement(fix: Fix, shot: Shot) -> tuple[Array | None, Array | None]:
-    patch = fix.patch
-    if shot.to_world is None:
+def _lives(track: LocalTrack, now: PosedFrame) -> bool:
+    unseen = now.seconds - track.seen_at
+    if unseen < (TRACKLET_GAP if track.tracklet is None else SEARCH_SECONDS):
+        return True
+    if track.held or track.gone or track.lost_frames >= LOST_FRAMES:
+        return False
+    anchored = track.shape.measured or track.rays.meeting_point() is not None
+    return anchored and now.to_world is not None and unseen < (CANDIDATE_SLEEP if track.tracklet is None else SLEEP)
+
+
+def _placement(projection: Projection, posed: PosedFrame) -> tuple[Array | None, Array | None]:
+    track = projection.track
+    if posed.to_world is None:
         return None, None
-    if patch.shape.measured:
-        return transform(shot.to_world, patch.shape.centre + patch.offset * patch.moving), patch.shape.extent
-    point = patch.rays.meeting_point()
-    distance = 0.0 if point is None else transform(invert(shot.pose), point)[2]
+    if track.shape.measured:
+        return transform(posed.to_world, track.shape.centre + track.offset * track.moving), track.shape.extent
+    point = track.rays.meeting_point()
+    distance = 0.0 if point is None else posed.pixels_of(point)[1]
     if point is None or not 0.2 < distance < 10:
         return None, None
-    return transform(shot.to_world, point), patch.shape.extent * distance / fix.distance
+    return transform(posed.to_world, point), track.shape.extent * distance / projection.distance
 
 
-def _bearing(patch: Patch, shot: Shot) -> Array | None:
-    if shot.to_world is None:
+def _bearing(track: LocalTrack, posed: PosedFrame) -> Array | None:
+    if posed.to_world is None:
         return None
-    return normalised(shot.to_world[:3, :3] @ (patch.shape.centre + patch.offset - shot.pose[:3, 3]))
+    return normalised(posed.to_world[:3, :3] @ (track.shape.centre + track.offset - posed.pose[:3, 3]))
 
 
-def _surface(patch: Patch, shot: Shot) -> Array | None:
-    if shot.to_world is None or not patch.shape.measured:
+def _surface(track: LocalTrack, posed: PosedFrame) -> Array | None:
+    if posed.to_world is None or not track.shape.measured:
         return None
-    return transform(shot.to_world, patch.shape.points[:INNER:2] + patch.offset * patch.moving)
+    return transform(posed.to_world, track.shape.points[:INNER:2] + track.offset * track.moving)

@@ -1,7 +1,13 @@
 """Where instances come from: the shipped network, a hub detector or the user's own detections, with SAM or without."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
+import numpy as np
+
+from egomem_ros.geometry import Array
+from egomem_ros.networks.discovery import OpenWorldDiscoverer
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 
@@ -15,11 +21,11 @@ class Source:
         self.least_score, sure_share = settings.detector_threshold, SURE_DETECTION
         self._find: Callable[[Frame], list[Instance]] = lambda frame: list(frame.detections or ())
         self._refine: Callable[[Frame, list[Instance]], list[Instance]] = lambda _, instances: instances
+        self._find_in: Callable[[Frame, Array, int], list[Instance]] = lambda frame, *_: list(frame.detections or ())
         if settings.discoverer == "open_world":
-            from egomem_ros.networks.discovery import OpenWorldDiscoverer
-
             discoverer = OpenWorldDiscoverer(settings)
             self._find = lambda frame: discoverer.discover(frame.colour, frame.depth)
+            self._find_in = partial(_discover_in, discoverer)
             self.least_score, sure_share = settings.discovery_threshold, SURE_DISCOVERY
         elif settings.discoverer == "detector":
             from egomem_ros.perception.detector import HubDetector
@@ -33,12 +39,37 @@ class Source:
             self._refine = Segmenter(settings).refine
 
     def discover(self, frame: Frame) -> list[Instance]:
-        instances = [
+        instances = self._objects(self._find(frame))
+        return self._refine(frame, instances) if instances else []
+
+    def discover_in(self, frame: Frame, window: Array, area: int) -> list[Instance]:
+        """Returns instances in and perhaps around a box, if the source is quick enough to ask between key frames."""
+        return self._objects(self._find_in(frame, window, area))
+
+    def sureness(self, instances: Sequence[Instance]) -> Array:
+        """Returns scores on a scale where the least score is 0, and the sure one 1."""
+        span = self.sure_score - self.least_score
+        return np.array([(each.score - self.least_score) / span for each in instances])
+
+    def _objects(self, instances: Sequence[Instance]) -> list[Instance]:
+        return [
             instance
-            for instance in self._find(frame)
+            for instance in instances
             if instance.score >= self.least_score and instance.label.lower() != "person" and _has_area(instance)
         ]
-        return self._refine(frame, instances) if instances else []
+
+
+def _discover_in(discoverer: OpenWorldDiscoverer, frame: Frame, window: Array, area: int) -> list[Instance]:
+    """Leaves depth out, as it lags behind colour on things that move."""
+    x0, y0, x1, y1 = window
+    found = discoverer.discover(frame.colour[y0:y1, x0:x1], None, area)
+    inner_edges = window != (0, 0, frame.intrinsics.width, frame.intrinsics.height)
+    boxes = [np.add(instance.box, (x0, y0, x0, y0)) for instance in found]
+    return [
+        replace(instance, box=tuple(box.tolist()))
+        for instance, box in zip(found, boxes)
+        if not (inner_edges & (np.abs(box - window) < 2)).any()
+    ]
 
 
 def _has_area(instance: Instance) -> bool:

@@ -17,7 +17,7 @@ from egomem_ros.lab.retrieval.filling import FEATURE_SIZE
 from egomem_ros.lab.sim.chance import pick, ripple
 from egomem_ros.lab.sim.models import camera_pose
 from egomem_ros.networks.descriptors import colour_histogram
-from egomem_ros.perception.perceiver import PICTURE_GAP, THUMBNAIL_GAP
+from egomem_ros.perception.pictures import PICTURE_GAP, THUMBNAIL_GAP
 from egomem_ros.records import REID_SIZE, SECOND_NS, Descriptor, Observation, Percept, Thumbnail, View
 from egomem_ros.sensors.images import encode_jpeg
 from egomem_ros.tracking.weights import SHIPPED, weights_file

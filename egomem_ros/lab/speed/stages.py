@@ -61,9 +61,9 @@ def time_replay(path: Path, settings: Settings, most_frames: int | None = None) 
 def _timed_stages(
     perceiver: Perceiver, tracker: Tracker, memory: Memory, times: Times
 ) -> Callable[[Frame], tuple[int, int]]:
-    surveyor: Any = perceiver.surveyor
-    surveyor.source.discover = _timed(surveyor.source.discover, times["discover"])
-    surveyor.describer.views = _timed(surveyor.describer.views, times["describe"])
+    measurer: Any = perceiver.measurer
+    measurer.source.discover = _timed(measurer.source.discover, times["discover"])
+    measurer.describer.views = _timed(measurer.describer.views, times["describe"])
     # Following is timed by its thread's own clock, which stops while it waits for discovery.
     perceive = _timed(perceiver.update, times["follow"], time.thread_time)
     track = _timed(tracker.update, times["track"], time.thread_time)

@@ -12,7 +12,7 @@ from egomem_ros.lab.tracking.tapes import SURFACE_POINTS, Tape, tape_of
 from egomem_ros.networks.crops import crop_of
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import lifting
-from egomem_ros.perception.patches import is_whole
+from egomem_ros.perception.local_tracks import is_truncated
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance, Observation, Percept, Thumbnail, View
 
@@ -60,7 +60,7 @@ def _lifted(instance: Instance, frame: Frame, tracklet: int) -> Observation | No
     if position is None or seen is None:
         return None
     surface = transform(frame.pose, frame.intrinsics.unproject(*seen[lifting.spread(len(seen), SURFACE_POINTS)].T))
-    truncated = not is_whole(instance.box, frame.intrinsics.width, frame.intrinsics.height)
+    truncated = is_truncated(instance.box, frame.intrinsics.width, frame.intrinsics.height)
     return Observation(
         tracklet, instance.box, 1.0, int(instance.mask.sum()), position, extent, truncated, True, surface=surface
     )
