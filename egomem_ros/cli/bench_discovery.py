@@ -5,7 +5,10 @@ import json
 from functools import partial
 from pathlib import Path
 
+from tqdm import tqdm
+
 from egomem_ros import batch
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
 from egomem_ros.lab.discovery.benchmark import run_trial, summary
 from egomem_ros.lab.discovery.errors import DiscoveryError
@@ -29,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.frames < 1 or args.seed < 0:
         raise DiscoveryError("--frames must be at least 1, and --seed at least 0")
+    require("mujoco")
     assets = Assets.load(args.scans, args.textures, split=args.split)
     settings, trials = settings_from(args).perception, []
     jobs = {
@@ -37,7 +41,7 @@ def run(args: argparse.Namespace) -> None:
         )
         for start in range(0, args.frames, JOB)
     }
-    for outcome in batch.spread(jobs, args.workers, args.ray):
+    for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "batches", len(jobs), leave=False, disable=None):
         if outcome.error:
             raise DiscoveryError(f"{outcome.name}: {outcome.error}")
         trials.append(outcome.result)

@@ -1,11 +1,13 @@
 """`egomem bench live`: times the nodes and /find_object over DDS."""
 
 import argparse
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, given_settings
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.errors import EgomemError
@@ -26,12 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    require("psutil")
     with needs_ros():
         from egomem_ros.lab.live_speed import measure_live
     if not args.hz > 0:
         raise EgomemError("--hz must be more than 0")
     settings = {name: value for path in args.config for name, value in read_config(path).items()} | given_settings(args)
     feed, photo = camera_feed(args.bag, args.hz, args.frames), args.photo and args.photo.read_bytes()
+    print(f"starting the nodes, and sending up to {args.frames} frames at {args.hz:g} Hz", file=sys.stderr)
     figures = measure_live(feed, args.objects, photo, args.text, args.one_process, **settings)
 
     quick = sum(latency <= 0.1 for latency in figures.latencies) / max(len(figures.latencies), 1)

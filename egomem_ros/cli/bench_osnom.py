@@ -2,9 +2,11 @@
 
 import argparse
 import json
+import logging
 from functools import partial
 from pathlib import Path
 
+from egomem_ros.cli.extras import lacking, require
 from egomem_ros.cli.results import results_of
 from egomem_ros.cli.tracker_videos import add_videos, videos_from
 from egomem_ros.lab.tracking.benchmark import ROWS, measure, plot
@@ -14,9 +16,7 @@ from egomem_ros.views.words import table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--rows", nargs="+", choices=[*ROWS, *ABLATIONS], default=ROWS, metavar="ROW", help="only these"
-    )
+    parser.add_argument("--rows", nargs="+", choices=[*ROWS, *ABLATIONS], metavar="ROW", help="only these")
     parser.add_argument("--ablations", action="store_true", help="also train and measure Whareformer's ablations")
     for name in ("whareformer", "egomem"):
         default = weights_file(SHIPPED, name)
@@ -27,9 +27,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    names = [*(args.rows or ROWS), *(ABLATIONS if args.ablations else ())]
+    if not args.rows and (advice := lacking("trackers")):
+        logging.warning("the ByteTrack row is left out, as it %s", advice)
+        names.remove("ByteTrack")
+    if "ByteTrack" in names:
+        require("trackers")
+    if args.plot:
+        require("matplotlib")
     videos = videos_from(args, ["test", "train"])
     videos.tapes("test")  # a fault here would otherwise be reported once for every row
-    names = [*args.rows, *(ABLATIONS if args.ablations else ())]
     jobs = {name: partial(measure, name, videos, args.whareformer, args.egomem) for name in names}
     found = results_of(jobs, args, "rows")
     rows = {name: found[name] for name in jobs if name in found}

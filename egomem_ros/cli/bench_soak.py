@@ -5,11 +5,15 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, as_flags, given_settings, settings_from
 from egomem_ros.cli.ros_arguments import needs_ros
-from egomem_ros.lab.soak.quarters import Quarter, SoakError, faults, growth
 from egomem_ros.settings import Settings
+
+if TYPE_CHECKING:
+    from egomem_ros.lab.soak.quarters import Quarter
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    require("psutil")
+    from egomem_ros.lab.soak.quarters import SoakError, faults, growth
+
     if not (0.01 <= args.hours <= 1000 and 3 <= args.rate <= 240 and 1 <= args.objects <= 100_000 and args.seed >= 0):
         raise SoakError("--hours must be from 0.01 to 1000, --rate 3 to 240, --objects 1 to 100000, and --seed from 0")
     if not 0.25 <= args.minutes <= 100_000:
@@ -45,14 +52,14 @@ def run(args: argparse.Namespace) -> None:
         raise SoakError("; ".join(found))
 
 
-def _simulated(args: argparse.Namespace, settings: Settings) -> Iterator[Quarter]:
+def _simulated(args: argparse.Namespace, settings: Settings) -> Iterator["Quarter"]:
     from egomem_ros.lab.soak.day import Day
     from egomem_ros.lab.soak.simulated import soak
 
     return soak(Day(args.objects, args.hours, args.rate, args.seed), settings)
 
 
-def _live(args: argparse.Namespace, settings: Settings) -> Iterator[Quarter]:
+def _live(args: argparse.Namespace, settings: Settings) -> Iterator["Quarter"]:
     with needs_ros():
         from egomem_ros.lab.soak.live import soak
 

@@ -5,7 +5,10 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+from tqdm import tqdm
+
 from egomem_ros.batch import Call, spread
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, given_settings, settings_from
 from egomem_ros.errors import EgomemError
 from egomem_ros.lab.speed.questions import time_questions
@@ -30,6 +33,8 @@ def run(args: argparse.Namespace) -> None:
         raise EgomemError("--scans and --textures go together")
     if args.baseline_frames < 0 or min(args.objects) < 1 or args.seconds < 1:
         raise EgomemError("--baseline-frames must be at least 0, and --objects and --seconds at least 1")
+    if args.scans:
+        require("mujoco")
     settings = settings_from(args)
     baseline = load_settings(args.config, **given_settings(args) | {"preset": "baseline"})
     for path in args.recordings:
@@ -54,7 +59,7 @@ def run(args: argparse.Namespace) -> None:
 def _measure(title: str, calls: dict[str, Call]) -> dict[str, dict[str, float]]:
     """Each call has a fresh process and the machine to itself, and fills one column."""
     columns = {}
-    for outcome in spread(calls, workers=1):
+    for outcome in tqdm(spread(calls, workers=1), title, len(calls), leave=False, disable=None):
         if outcome.error:
             raise EgomemError(outcome.error)
         columns[outcome.name] = outcome.result

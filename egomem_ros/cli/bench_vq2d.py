@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
 from egomem_ros.cli.results import results_of
 from egomem_ros.lab.retrieval.benchmark import ABLATIONS, ROWS, measure, summary
@@ -53,6 +54,7 @@ def _simulated_clips(args: argparse.Namespace) -> dict[str, Callable[[], Clip]]:
         raise DataError("--scans needs --textures")
     if min(args.seeds) < 0 or not 1 <= args.seconds <= 3600:
         raise DataError("--seeds must be at least 0, and --seconds from 1 to 3600")
+    require("mujoco")
     walk = partial(SimulatedClip, args.scans, args.textures, args.split)
     return {f"walk {seed}": partial(walk, seed, args.seconds) for seed in args.seeds}
 

@@ -7,7 +7,9 @@ from pathlib import Path
 from tqdm import tqdm
 
 from egomem_ros import batch
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
+from egomem_ros.cli.training import add_count
 from egomem_ros.lab.tracking.episodes import Episode, episode_of
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.published_features import PublishedFeatures, video_names
@@ -24,6 +26,8 @@ def add_videos(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--textures", type=Path, metavar="DIR", help="pictures of surfaces, likewise")
     parser.add_argument("--photos", type=Path, metavar="DIR", help="photos to print on things, likewise (optional)")
+    add_count(parser, "--most-walks", Library.most_walks, "to render, for testing and for training each")
+    add_count(parser, "--seconds", int(Library.longest), "the longest walk to render", least=10)
     parser.add_argument("--video-info", type=Path, metavar="CSV", help="with --features: video_id, frames and fps")
     parser.add_argument(
         "--identity", choices=("name", "id"), default="id", help="with --features: name for EPIC-KITCHENS"
@@ -56,10 +60,13 @@ def episodes_from(args: argparse.Namespace) -> list[Episode]:
 
 
 def _library(args: argparse.Namespace) -> Library:
-    return Library(args.walks, args.scans, args.textures, args.photos, settings_from(args).perception)
+    settings = settings_from(args).perception
+    return Library(args.walks, args.scans, args.textures, args.photos, settings, args.most_walks, args.seconds)
 
 
 def _render(jobs: Mapping[str, Callable[[], None]], args: argparse.Namespace) -> None:
+    if jobs:
+        require("mujoco")
     for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "rendering", len(jobs), leave=False, disable=None):
         if outcome.error:
             raise DataError(f"{outcome.name}: {outcome.error}")

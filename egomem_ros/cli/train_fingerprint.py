@@ -2,13 +2,12 @@
 
 import argparse
 import hashlib
-import logging
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
-from egomem_ros.cli.training import add_things, assets_from
+from egomem_ros.cli.training import add_count, add_things, checked_assets
 from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.errors import DataError
 from egomem_ros.lab.retrieval.rendered_views import real_views, training_views
@@ -19,30 +18,26 @@ SIDES = 6  # views of each simulated thing
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_things(parser, 10_000)
-    parser.add_argument("--steps", type=int, default=9000, help="default: %(default)s")
+    add_count(parser, "--steps", 9000, "of the fitting")
     parser.add_argument("--work", type=Path, metavar="DIR", help="keeps the views, so that a second run reuses them")
 
 
 def run(args: argparse.Namespace) -> None:
-    assets = assets_from(args)
-    if args.steps < 1:
-        raise DataError("--steps must be at least 1")
+    assets = checked_assets(args, "all")
     if args.work and not args.work.is_dir():
         raise DataError(f"--work must be a folder that exists, not {args.work}")
     things = [views for group in _views(assets, args.seed, args.things, args.work) for views in group]
 
     import torch
-    from safetensors.torch import save
 
-    from egomem_ros.lab.optimiser import in_half
+    from egomem_ros.lab.optimiser import save_weights
     from egomem_ros.lab.retrieval import reid_training
     from egomem_ros.networks.reid_network import ReidNetwork
 
-    reid_training.logger.setLevel(logging.INFO)
     torch.manual_seed(args.seed)
     network = ReidNetwork()
     reid_training.train(network, things, args.steps, args.seed)
-    args.out.write_bytes(save(in_half(network)))
+    save_weights(network, args.out)
 
 
 def _views(assets: Assets, seed: int, count: int, work: Path | None) -> list[Array]:

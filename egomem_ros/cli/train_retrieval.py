@@ -4,8 +4,9 @@ import argparse
 
 from safetensors.numpy import save
 
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, settings_from
-from egomem_ros.cli.training import add_things, assets_from
+from egomem_ros.cli.training import add_things, checked_assets
 from egomem_ros.lab.retrieval.examples import collect
 from egomem_ros.views.words import table
 
@@ -16,7 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    examples = collect(assets_from(args), settings_from(args).perception, args.seed, args.things)
+    require("sklearn")
+    examples = collect(checked_assets(args, "all"), settings_from(args).perception, args.seed, args.things)
 
     from egomem_ros.lab.retrieval.fitting import fit
 

@@ -1,9 +1,13 @@
 """How the image networks are fitted: Muon on their wide weights, and AdamW on the rest."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import torch
+from safetensors.torch import save_file
 from torch import Tensor, nn
+
+from egomem_ros.errors import EgomemError
 
 LEARNING_RATE, WEIGHT_DECAY = 2e-3, 0.06
 
@@ -35,6 +39,13 @@ def in_half(network: nn.Module) -> dict[str, Tensor]:
     """Returns the weights as they are shipped."""
     state = network.state_dict()
     return {name: (value.half() if value.is_floating_point() else value).contiguous() for name, value in state.items()}
+
+
+def save_weights(network: nn.Module, out: Path) -> None:
+    weights = in_half(network)
+    if not all(value.isfinite().all() for value in weights.values()):
+        raise EgomemError("the training diverged; try another --seed")
+    save_file(weights, out)
 
 
 class Muon(torch.optim.Optimizer):

@@ -1,51 +1,74 @@
 """Finds whatever a person could pick up, without a list of classes."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
+from egomem_ros.networks.discovery_outlines import Outliner, claimed
 from egomem_ros.networks.errors import ModelError
 from egomem_ros.networks.runtime import Network, Recipe
 from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.records import Instance
 
 WEIGHTS = Path(__file__).parents[1] / "weights" / "discovery.safetensors"
+PEOPLE_WEIGHTS = WEIGHTS.with_name("people.safetensors")
 WIDTH, HEIGHT = 512, 384  # as trained; other shapes get the same area
 MOST_COVERED = 0.4  # a mask of which better ones cover more is a repeat, or a merged pair
 LEAST_PIECE = 0.15  # of a mask's largest piece
 LEAST_CELLS = 4
 
 
+@dataclass(frozen=True)
+class Discovery:
+    instances: list[Instance]  # they share no pixel, and come best first
+    people: Array  # the probability of a person, a hand or an arm, on a grid of about 128x96 over the whole image
+
+
 class OpenWorldDiscoverer:
-    def __init__(self, settings: NetworkSettings) -> None:
+    def __init__(self, settings: NetworkSettings, sharpen: bool = False) -> None:
         weights = Path(settings.discovery_weights).expanduser() if settings.discovery_weights else WEIGHTS
         if not weights.is_file():
             raise ModelError(f"discovery_weights: there is no file {weights}")
+        builder, files = "egomem_ros.networks.discovery_network:DiscoveryNetwork", (str(weights), str(PEOPLE_WEIGHTS))
         shapes = (1, 3, HEIGHT, WIDTH), (1, 1, HEIGHT // 2, WIDTH // 2)
-        recipe = Recipe("egomem_ros.networks.discovery_network:DiscoveryNetwork", (str(weights),), shapes, (2, 3))
-        self._network = Network(recipe, settings)
+        self._network = Network(Recipe(builder, files, shapes, (2, 3)), settings)
+        self._outliner = Outliner(settings) if sharpen else None
         self._threshold = settings.discovery_threshold
 
+    def look(self, colour: Array, depth: Array | None = None, area: int = WIDTH * HEIGHT) -> Discovery:
+        """The network was trained on any lens, so it needs none."""
+        scores, logits, people = (output[0] for output in self._network(*_inputs(colour, depth, area)))
+        instances = separate(scores, logits, colour.shape[:2], self._threshold)
+        if self._outliner:
+            instances = self._outliner.sharpen(colour, instances, colour.shape[1] / logits.shape[2])
+        return Discovery(instances, people)
+
     def discover(self, colour: Array, depth: Array | None = None, area: int = WIDTH * HEIGHT) -> list[Instance]:
-        """Returns instances that share no pixel, best first. The network was trained on any lens, so it needs none."""
-        scores, logits = self._network(*_inputs(colour, depth, area))
-        return separate(scores[0], logits[0], colour.shape[:2], self._threshold)
+        return self.look(colour, depth, area).instances
 
 
-def _inputs(colour: Array, depth: Array | None, area: int) -> tuple[Array, Array]:
+def colour_input(colour: Array, area: int) -> Array:
+    """Returns a batch of one image of about that area, whose sides divide by 32."""
     aspect = np.clip(colour.shape[1] / colour.shape[0], 1 / 4, 4)
     width, height = (32 * round(np.sqrt(area * ratio) / 32) for ratio in (aspect, 1 / aspect))
     # Area averaging is slow, and needed only where plain sampling would skip pixels.
     method = cv2.INTER_AREA if colour.shape[1] > 1.5 * width else cv2.INTER_LINEAR
     planes = cv2.resize(colour, (width, height), interpolation=method).transpose(2, 0, 1)
+    return np.ascontiguousarray(planes[None], np.float32)
+
+
+def _inputs(colour: Array, depth: Array | None, area: int) -> tuple[Array, Array]:
+    planes = colour_input(colour, area)
+    height, width = planes.shape[2:]
     metres = np.zeros((height // 2, width // 2), np.float32)
     if depth is not None:
         metres[:] = cv2.resize(depth, metres.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         # Depth registered from a coarser sensor has a lattice of one-pixel holes.
         np.copyto(metres, cv2.morphologyEx(metres, cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8)), where=metres == 0)
-    return np.ascontiguousarray(planes[None], np.float32), metres[None, None]
+    return planes, metres[None, None]
 
 
 def separate(scores: Array, logits: Array, shape: tuple[int, ...], threshold: float) -> list[Instance]:
@@ -81,8 +104,5 @@ def _enlarged(logits: Array, cells: Array, taken: Array, score: float) -> Instan
     window = taken[low[1] : high[1], low[0] : high[0]]
     warp = np.c_[np.diag(scale), (scale - 1) / 2 - low]
     field = np.where(near, logits, -10).astype(np.float32)
-    mask = (cv2.warpAffine(field, warp, window.shape[::-1], borderMode=cv2.BORDER_REPLICATE) > 0) & ~window
-    window |= mask
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    x0, y0 = int(low[0]) + x, int(low[1]) + y
-    return Instance((x0, y0, x0 + width, y0 + height), mask[y : y + height, x : x + width], score) if width else None
+    mask = cv2.warpAffine(field, warp, window.shape[::-1], borderMode=cv2.BORDER_REPLICATE) > 0
+    return claimed(mask, low, taken, score)

@@ -10,51 +10,14 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import AutoModel
 
-from egomem_ros.networks import hub
-from egomem_ros.networks.descriptor_network import Normalise
+from egomem_ros.networks.discovery_backbone import CHANNELS, Backbone, resized
 from egomem_ros.networks.layers import Residual, convolution
+from egomem_ros.networks.people_network import PeopleHead
 
-BACKBONE = "facebook/dinov2-small"
-TAPS = (3, 6, 9)  # the layers whose outputs the head reads
 SEEDS, STRONG_SEEDS = 100, 48
 BASIS = 48
 STRIDE = 4  # of the masks; the centre map has twice this
-
-
-def _resized(maps: Tensor, like: Tensor) -> Tensor:
-    return functional.interpolate(maps, like.shape[-2:], mode="bilinear")
-
-
-class Backbone(nn.Module):
-    """Sees the image at 0.6 of its size, which pays for the layers that tell objects from furniture."""
-
-    positions: Tensor
-
-    def __init__(self) -> None:
-        super().__init__()
-        model = hub.load(AutoModel, BACKBONE, num_hidden_layers=TAPS[-1]).requires_grad_(False)
-        self.normalise, self.layers = Normalise(), model.encoder.layer
-        self.patches = model.embeddings.patch_embeddings.projection
-        positions = model.embeddings.position_embeddings
-        self.first = nn.Parameter(model.embeddings.cls_token + positions[:, :1], requires_grad=False)
-        # DINOv2 resamples its positions bicubically at every call, which takes ONNX Runtime as long as two layers.
-        grid = positions[:, 1:].reshape(1, 37, 37, -1).permute(0, 3, 1, 2)
-        self.register_buffer("positions", functional.interpolate(grid, (16, 21), mode="bicubic"))
-
-    def forward(self, colour: Tensor) -> Tensor:
-        rows, columns = ((side + 9) * 21 // 512 for side in colour.shape[-2:])
-        patches = self.patches(
-            self.normalise(functional.interpolate(colour, (rows * 14, columns * 14), mode="bilinear"))
-        )
-        patches = (patches + _resized(self.positions, patches)).flatten(2).transpose(1, 2)
-        tokens, tapped = torch.cat([self.first.expand(patches.shape[0], -1, -1), patches], dim=1), []
-        for number, layer in enumerate(self.layers, 1):
-            tokens = layer(tokens)
-            if number in TAPS:
-                tapped.append(functional.layer_norm(tokens[:, 1:], (384,)))
-        return torch.cat(tapped, dim=-1).reshape(-1, rows, columns, 384 * len(TAPS)).permute(0, 3, 1, 2)
 
 
 def relief(depth: Tensor) -> Tensor:
@@ -64,7 +27,7 @@ def relief(depth: Tensor) -> Tensor:
     both = torch.cat([inverse, known], dim=1)
 
     def surroundings(step: int, window: int) -> Tensor:
-        mean = _resized(functional.avg_pool2d(functional.avg_pool2d(both, step), window, 1, window // 2), depth)
+        mean = resized(functional.avg_pool2d(functional.avg_pool2d(both, step), window, 1, window // 2), depth)
         return (mean[:, :1] + 1e-6) / (mean[:, 1:] + 1e-6)
 
     fine, middle, wide = surroundings(2, 3), surroundings(4, 5), surroundings(8, 7)
@@ -87,7 +50,7 @@ class Maps:
 class Pyramid(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.tokens = convolution(384 * len(TAPS), 256, size=1)
+        self.tokens = convolution(CHANNELS, 256, size=1)
         self.tokens8 = nn.Sequential(nn.Conv2d(256, 256, 1), nn.PixelShuffle(2))
         self.tokens16 = convolution(256, 128, size=1)
         self.down2 = convolution(3, 16, 2)
@@ -109,12 +72,12 @@ class Pyramid(nn.Module):
         at4 = self.down4(torch.cat([at2, relief(depth).to(at2.dtype)], dim=1))
         at8 = self.down8(at4)
         at16 = self.down16(at8)
-        meaning = _resized(self.tokens16(tokens), at16)
+        meaning = resized(self.tokens16(tokens), at16)
         at16 = self.mix16(at16 + meaning)
-        at16 = self.up16(at16 + _resized(self.down32(at16), at16))
-        at8 = self.up8(at8 + _resized(self.narrow16(at16), at8) + _resized(self.tokens8(tokens), at8))
-        at4 = self.up4(at4 + _resized(self.narrow8(at8), at4))
-        basis = self.basis4(at4) + _resized(self.basis8(at8), at4)
+        at16 = self.up16(at16 + resized(self.down32(at16), at16))
+        at8 = self.up8(at8 + resized(self.narrow16(at16), at8) + resized(self.tokens8(tokens), at8))
+        at4 = self.up4(at4 + resized(self.narrow8(at8), at4))
+        basis = self.basis4(at4) + resized(self.basis8(at8), at4)
         return Maps(self.centres(at8), basis, at8, torch.cat([at16, meaning], dim=1))
 
 
@@ -225,21 +188,23 @@ def _pick(maps: Tensor, cells: Tensor) -> Tensor:
 
 
 class DiscoveryNetwork(nn.Module):
-    def __init__(self, weights: str) -> None:
+    def __init__(self, weights: str, people_weights: str) -> None:
         super().__init__()
-        self.backbone, self.head = Backbone(), Head()
+        self.backbone, self.head, self.people = Backbone(), Head(), PeopleHead()
         self.head.load_state_dict(load_file(weights))
+        self.people.load_state_dict(load_file(people_weights))
 
-    def forward(self, colour: Tensor, depth: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, colour: Tensor, depth: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Takes RGB from 0 to 255, with sides that divide by 32, and metres at half that size.
 
-        Returns the seeds' scores, and the logits of their masks.
+        Returns the seeds' scores, the logits of their masks, and the map of people.
         """
         colour = colour / 255
-        maps = self.head.pyramid(colour, depth, self.backbone(colour))
+        tokens = self.backbone(colour)
+        maps = self.head.pyramid(colour, depth, tokens)
         drawings, scores = self.head(maps, peaks(maps.centres, SEEDS))
         masks = drawings[-1].masks
         # Scores are learned on seeds, which seldom fall on furniture; the map of objects is learned everywhere.
         inside = (masks > 0).float()
         support = (inside * maps.basis[:, :1].float().sigmoid()).sum((2, 3)) / (inside.sum((2, 3)) + 1e-3)
-        return torch.minimum(scores.sigmoid(), support), masks
+        return torch.minimum(scores.sigmoid(), support), masks, self.people.probabilities(colour, tokens)

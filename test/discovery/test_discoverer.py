@@ -9,24 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from egomem_ros.lab.discovery.benchmark import adjoining, tally
-from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
 from egomem_ros.lab.sim.stills import close_ups, stills
 from egomem_ros.networks.discovery import WEIGHTS, OpenWorldDiscoverer, separate
 from egomem_ros.networks.errors import ModelError
 from egomem_ros.perception.settings import PerceptionSettings
-
-
-@pytest.fixture(scope="module")
-def discoverer():
-    return OpenWorldDiscoverer(PerceptionSettings(device="cpu"))
-
-
-@pytest.fixture(scope="module")
-def assets(tmp_path_factory):
-    texture = tmp_path_factory.mktemp("textures") / "grain.png"
-    cv2.imwrite(str(texture), np.random.default_rng(0).integers(90, 200, (32, 32, 3), np.uint8))
-    return Assets((), (texture,))
 
 
 @pytest.fixture(scope="module")

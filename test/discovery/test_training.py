@@ -14,19 +14,6 @@ from egomem_ros.lab.discovery.examples import from_photo
 from egomem_ros.lab.discovery.segments import PERSON, SIDE, Segments
 from egomem_ros.networks.discovery import WEIGHTS
 
-PYRAMID = "v 0 0 0\nv .1 0 0\nv 0 .1 0\nv 0 0 .1\nvt 0 0\nvt 1 0\nvt 0 1\n" + "".join(
-    f"f {a}/1 {b}/2 {c}/3\n" for a, b, c in ((1, 3, 2), (1, 2, 4), (2, 3, 4), (3, 1, 4))
-)
-
-
-@pytest.fixture(scope="module")
-def folders(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("scans")
-    for number in range(8):
-        (folder / f"wedge{number}.obj").write_text(PYRAMID)
-        cv2.imwrite(str(folder / f"wedge{number}.png"), np.random.default_rng(number).integers(0, 255, (8, 8, 3), "u1"))
-    return ["--scans", str(folder), "--textures", str(folder)]
-
 
 def test_training_is_repeatable_and_reuses_its_examples(folders, tmp_path):
     sizes = ["--stills", "3", "--steps", "2", "--batch", "1", "--device", "cpu", "--work", str(tmp_path / "work")]

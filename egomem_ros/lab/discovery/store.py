@@ -1,15 +1,10 @@
 """Makes the examples in several processes, and keeps them in a folder, so that a second training need not."""
 
-import hashlib
-import multiprocessing
-import os
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
@@ -17,6 +12,7 @@ from egomem_ros.lab.discovery import examples
 from egomem_ros.lab.discovery.segments import Segments
 from egomem_ros.lab.discovery.vocabulary import PHRASES
 from egomem_ros.lab.sim.assets import Assets
+from egomem_ros.lab.work import file_for, file_for_photo, in_parallel, kept
 from egomem_ros.sensors.images import read_photo
 
 if TYPE_CHECKING:
@@ -28,55 +24,44 @@ SCAN_SHARE = 0.35  # scans are few, and generated shapes never repeat
 TEACHERS_ON_GPU = 4
 
 
+def shard_sizes(count: int) -> list[tuple[int, int]]:
+    """Returns each shard's number, and how many stills it has."""
+    return list(enumerate(min(SHARD, count - start) for start in range(0, count, SHARD)))
+
+
 def rendered_shards(assets: Assets, count: int, seed: int, folder: Path, workers: int) -> list[Path]:
-    sizes = [min(SHARD, count - start) for start in range(0, count, SHARD)]
-    return _in_parallel(partial(_render, assets, seed, folder), list(enumerate(sizes)), workers)
+    return in_parallel("rendering", partial(_render, assets, seed, folder), shard_sizes(count), workers)
 
 
 def segment_photos(photos: Sequence[Path], folder: Path, device: str) -> None:
     missing = [photo for photo in photos if not _segments_file(photo, folder).exists()]
     if missing:
         _phrases(folder)
-        _in_parallel(partial(_segment, folder, device), missing, TEACHERS_ON_GPU if device == "cuda" else 1)
+        in_parallel(
+            "segmenting photos", partial(_segment, folder, device), missing, TEACHERS_ON_GPU if device == "cuda" else 1
+        )
 
 
 def photo_shards(photos: Sequence[Path], seed: int, folder: Path, workers: int) -> list[Path]:
     groups = [photos[start : start + PHOTO_SHARD] for start in range(0, len(photos), PHOTO_SHARD)]
-    return _in_parallel(partial(_label, seed, folder), list(enumerate(groups)), workers)
-
-
-def _in_parallel(job: Callable[[Any], Path], items: Iterable[Any], workers: int) -> list[Path]:
-    context = multiprocessing.get_context("spawn")  # neither OpenGL nor CUDA survives a fork
-    with ProcessPoolExecutor(workers, context, cv2.setNumThreads, (1,)) as pool:
-        return list(pool.map(job, items))
-
-
-def _file(folder: Path, name: str, *made_from: object) -> Path:
-    stem, suffix = name.split(".")
-    return folder / f"{stem}-{hashlib.sha256(repr(made_from).encode()).hexdigest()[:16]}.{suffix}"
-
-
-def _kept(file: Path, write: Callable[[Path], None]) -> Path:
-    """Writes the file, whole or not at all, unless it is there."""
-    if not file.exists():
-        draft = file.with_name(f".{os.getpid()}{file.suffix}")
-        write(draft)
-        draft.replace(file)
-    return file
+    return in_parallel("labelling photos", partial(_label, seed, folder), list(enumerate(groups)), workers)
 
 
 def _render(assets: Assets, seed: int, folder: Path, shard: tuple[int, int]) -> Path:
-    file = _file(folder, "stills.npy", assets, seed, shard)
-    return _kept(file, lambda draft: np.save(draft, _rendered_examples(assets, seed, *shard)))
+    file = file_for(folder, "stills.npy", assets, seed, shard)
+    return kept(file, lambda draft: np.save(draft, _rendered_examples(assets, seed, *shard)))
 
 
 def _rendered_examples(assets: Assets, seed: int, number: int, count: int) -> Array:
     from egomem_ros.lab.sim.stills import close_ups, stills
+    from egomem_ros.lab.sim.tabletops import tabletops
 
     rng = np.random.default_rng([seed, number])
     own_seed = int(rng.integers(2**31, 2**62))  # apart from any seed of the benchmark
-    if number % 12 == 5:  # one shard in twelve is of close-ups, and two in five of the others are of heaps
+    if number % 12 == 11:  # of twelve shards, one is of close-ups, three of table tops, and about three of heaps
         made = close_ups(assets, own_seed, count, 640, 480, SCAN_SHARE)
+    elif number % 4 == 2:
+        made = tabletops(assets, own_seed, count)
     else:
         made = stills(assets, own_seed, count, heaped=number % 5 in (1, 3), scan_share=SCAN_SHARE, odd=True)
     return np.stack([examples.from_still(still, rng) for still in made])
@@ -85,8 +70,8 @@ def _rendered_examples(assets: Assets, seed: int, number: int, count: int) -> Ar
 def _phrases(folder: Path) -> Array:
     from egomem_ros.lab.discovery.teacher import phrase_features
 
-    file = _file(folder, "phrases.npy", *PHRASES.values())
-    features: Array = np.load(_kept(file, lambda draft: np.save(draft, phrase_features())))
+    file = file_for(folder, "phrases.npy", *PHRASES.values())
+    features: Array = np.load(kept(file, lambda draft: np.save(draft, phrase_features())))
     return features
 
 
@@ -98,16 +83,16 @@ def _teacher(folder: Path, device: str) -> "Teacher":
 
 
 def _segments_file(photo: Path, folder: Path) -> Path:
-    return _file(folder, "segments.npz", hashlib.sha256(photo.read_bytes()).hexdigest())
+    return file_for_photo(folder, "segments.npz", photo)
 
 
 def _segment(folder: Path, device: str, photo: Path) -> Path:
-    return _kept(_segments_file(photo, folder), _teacher(folder, device).segment(read_photo(photo.read_bytes())).save)
+    return kept(_segments_file(photo, folder), _teacher(folder, device).segment(read_photo(photo.read_bytes())).save)
 
 
 def _label(seed: int, folder: Path, shard: tuple[int, Sequence[Path]]) -> Path:
     number, photos = shard
     rng, files = np.random.default_rng([seed, number]), [_segments_file(photo, folder) for photo in photos]
     made = (examples.from_photo(read_photo(p.read_bytes()), Segments.load(f), rng) for p, f in zip(photos, files))
-    file = _file(folder, "photos.npy", [file.name for file in files], seed, number)
-    return _kept(file, lambda draft: np.save(draft, np.stack(list(made))))
+    file = file_for(folder, "photos.npy", [file.name for file in files], seed, number)
+    return kept(file, lambda draft: np.save(draft, np.stack(list(made))))

@@ -1,6 +1,5 @@
 """Trains the re-identification network to tell whether poor views show the same thing."""
 
-import logging
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -9,6 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
+from tqdm import trange
 
 from egomem_ros.geometry import Array
 from egomem_ros.lab.optimiser import Optimiser, cpu_autocast
@@ -25,9 +25,6 @@ LUMA = np.array([0.299, 0.587, 0.114])
 SHARP = 0.35  # the share of crops that are as sharp as a photo
 RENEWED = 0.25  # the chance that a crop is degraded anew when it is drawn
 LEARNING_RATE, TEMPERATURE = 4e-3, 0.07
-REPORT_EVERY = 200
-
-logger = logging.getLogger(__name__)
 
 
 def train(network: ReidNetwork, things: Sequence[Array], steps: int, seed: int) -> None:
@@ -37,7 +34,7 @@ def train(network: ReidNetwork, things: Sequence[Array], steps: int, seed: int) 
     pool = CropPool(things, rng)
     latest = np.zeros((len(things), REID_SIZE), np.float32)  # as each thing was when last in a batch
     colours = np.array([np.mean([cv2.mean(view, view[..., 3])[:3] for view in each], axis=0) + 8 for each in things])
-    for step in range(steps):
+    for step in (progress := trange(steps, desc="fitting", disable=None)):
         numbers, dyes, natural = map(np.array, zip(*_batch(latest, colours, rng)))
         with cpu_autocast():
             embeddings = network(pool.draw(numbers, dyes))
@@ -45,8 +42,7 @@ def train(network: ReidNetwork, things: Sequence[Array], steps: int, seed: int) 
         loss = _loss(coloured) + GREY_WEIGHT * _grey_loss(grey, coloured, torch.from_numpy(numbers))
         optimiser.step(loss, step / steps)
         latest[numbers[natural]] = coloured.detach().view(-1, VIEWS, REID_SIZE).mean(1).numpy()[natural]
-        if step % REPORT_EVERY == 0:
-            logger.info("step %d: loss %.3f", step, loss.item())
+        progress.set_postfix(loss=loss.item(), refresh=False)
 
 
 def _batch(latest: Array, colours: Array, rng: Rng) -> Iterator[tuple[int, Array, bool]]:

@@ -64,13 +64,17 @@ def read_scan(path: Path) -> tuple[Mesh, Array]:
     pictures = [path.with_suffix(suffix) for suffix in PICTURE_SUFFIXES if path.with_suffix(suffix).exists()]
     if not pictures:
         raise SimulatorError(f"{path} has no texture of the same name beside it")
+    return read_mesh(path), read_picture(pictures[0])
+
+
+def read_mesh(path: Path) -> Mesh:
     try:
         mesh = _parse_obj(path.read_text())
     except (ValueError, IndexError) as error:
         raise SimulatorError(f"{path} is not an OBJ mesh with texture coordinates") from error
     if (size := np.ptp(mesh.vertices, axis=0).max()) > LARGEST_SCAN:
         raise SimulatorError(f"{path} is {size:.0f} units long, but scans must be in metres")
-    return mesh, read_picture(pictures[0])
+    return mesh
 
 
 def _parse_obj(text: str) -> Mesh:

@@ -13,6 +13,7 @@ from egomem_ros.lab.tracking.tapes import Tape, load_tape, save_tape
 from egomem_ros.perception.settings import PerceptionSettings
 
 COUNTS = {"test": 4, "train": 8}
+SECONDS = {"test": 720.0, "train": 240.0}
 _FIRST_SEEDS = {"test": 9000, "train": 1000}
 # In twelve minutes an object changes place about three times, and a fifth of them are twins or look-alikes.
 _BUSY: dict[str, Any] = {
@@ -33,6 +34,8 @@ class Library:
     textures: Path | None = None
     photos: Path | None = None
     settings: PerceptionSettings = PerceptionSettings()
+    most_walks: int = max(COUNTS.values())  # to render, of each kind
+    longest: float = max(SECONDS.values())  # seconds of a walk that is rendered
 
     def tapes(self, kind: str) -> Sequence[Tape]:
         if paths := sorted(self.folder.glob(f"{kind}_*.npz")):
@@ -43,7 +46,7 @@ class Library:
         """Returns a job for each tape that is yet to be made, and can be."""
         if not (self.scans or self.textures):
             return {}
-        wanted = [(kind, number) for kind in kinds for number in range(COUNTS[kind])]
+        wanted = [(kind, number) for kind in kinds for number in range(min(COUNTS[kind], self.most_walks))]
         return {self._path(*each).stem: partial(self.make, *each) for each in wanted if not self._path(*each).exists()}
 
     def _path(self, kind: str, number: int) -> Path:
@@ -54,7 +57,7 @@ class Library:
         from egomem_ros.lab.tracking.taping import tape_true_masks
 
         assets = self._assets("held-out" if kind == "test" else "train")
-        walk = Walk(assets, _FIRST_SEEDS[kind] + number, seconds=720.0 if kind == "test" else 240.0, **_BUSY)
+        walk = Walk(assets, _FIRST_SEEDS[kind] + number, seconds=min(SECONDS[kind], self.longest), **_BUSY)
         save_tape(tape_true_masks(walk, self.settings), self._path(kind, number))
 
     def episodes(self, count: int) -> list[Episode]:

@@ -1,0 +1,45 @@
+"""Photos with the teacher's labels, and their split into training and held-out."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+from tqdm import tqdm
+
+from egomem_ros.geometry import Array
+from egomem_ros.lab.work import file_for_photo, kept
+from egomem_ros.sensors.images import read_photo
+
+if TYPE_CHECKING:
+    from egomem_ros.lab.people.teacher import Teacher
+
+Labelled = tuple[Array, Array]  # RGB, and labels of the same size
+
+
+def is_held_out(photo: Path) -> bool:
+    """Holds out an eighth, by name. An Open Images id has 16 characters, and what follows it names a copy."""
+    return zlib.crc32(photo.name[:16].encode()) % 8 == 0
+
+
+def labelled(photos: Sequence[Path], folder: Path) -> list[Labelled]:
+    return [_labelled(photo, folder) for photo in tqdm(photos, "labelling photos", disable=None)]
+
+
+@cache
+def _teacher() -> "Teacher":
+    from egomem_ros.lab.people.teacher import Teacher
+
+    return Teacher()
+
+
+def _labelled(photo: Path, folder: Path) -> Labelled:
+    rgb = read_photo(photo.read_bytes())
+    if (scale := 640 / max(rgb.shape)) < 1:
+        rgb = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    file = kept(file_for_photo(folder, "people.png", photo), lambda to: cv2.imwrite(str(to), _teacher().label(rgb)))
+    labels = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
+    assert labels is not None
+    return rgb, cv2.resize(labels, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
