@@ -76,3 +76,14 @@ class Answer:
     matches: tuple[Match, ...] = ()
     alternatives: tuple[Match, ...] = ()  # where else the first match may be, if one of its links is doubtful
     near_misses: tuple[Match, ...] = ()  # with NOT_SEEN: the best of those that scored too little
+
+
+@dataclass(frozen=True)
+class Erasure:
+    """What was erased with an object."""
+
+    object_id: int  # after any merge
+    crops: int
+    frames: int  # that no other object needed
+    blanked_frames: int  # that are kept for other objects, with this one painted out
+    trimmed_crops: int  # of its neighbours, which lost their background

@@ -140,6 +140,7 @@ class Percept:
     pose_epoch: int = 0
     disowned: bool = False
     jump: Array | None = None
+    projection: Array | None = None  # with `picture`: 3x3, from the optical frame to the camera's own pixels
 
 
 class Status(str, Enum):

@@ -18,3 +18,4 @@ Thumbnail[<=1] thumbnail
 uint8[] picture  # JPEG; empty in most frames
 Correction correction
 string described_by  # the networks behind the descriptors
+float64[] projection  # with a picture: a 3x3 matrix by rows, from the optical frame to the camera's own pixels

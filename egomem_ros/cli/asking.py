@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egomem_ros import outputs
-from egomem_ros.cli.options import add_config, settings_from
+from egomem_ros.cli.options import add_memory_file, settings_from
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
@@ -22,8 +22,7 @@ if TYPE_CHECKING:
 
 
 def add_source(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--memory", metavar="FILE", default=argparse.SUPPRESS, help="use this file, not the services")
-    add_config(parser)
+    add_memory_file(parser, "use this file, not the services")
 
 
 @contextmanager

@@ -1,8 +1,9 @@
-"""`egomem forget`: erases objects and the pictures that show them."""
+"""`egomem forget`: erases objects, and blanks them out of the pictures of others."""
 
 import argparse
 
 from egomem_ros.cli.asking import add_source, writer
+from egomem_ros.views.words import erased
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,4 +14,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     with writer(args) as memory:
         for object_id in args.ids:
-            print(f"object {memory.forget(object_id)} is erased")
+            print(erased(memory.erase(object_id)), flush=True)

@@ -24,6 +24,8 @@ COMMANDS = {
     "name": ("cli.name", "give an object a name"),
     "forget": ("cli.forget", "erase an object and its pictures"),
     "report": ("cli.report", "write the memory as one HTML page"),
+    "backup": ("cli.backup", "copy the memory, also while it is being written"),
+    "restore": ("cli.restore", "put a backup in the memory's place"),
     "probe": ("cli.probe", "check the inputs in a bag or on the live topics"),
     "play": ("cli.play", "publish a bag on ROS topics"),
     "run": ("cli.run", "run the three nodes in one process"),
@@ -39,6 +41,7 @@ COMMANDS = {
     "bench vq2d": ("cli.bench_vq2d", "measure visual queries: tAP, stAP and Success"),
     "bench speed": ("cli.bench_speed", "measure speed, RAM and storage beside the baseline"),
     "bench live": ("cli.bench_live", "measure the nodes and their services over DDS"),
+    "bench week": ("cli.bench_week", "run a simulated week at home, and score each day"),
     "bench soak": ("cli.bench_soak", "run a working day through the tracker and the memory"),
 }
 

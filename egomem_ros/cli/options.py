@@ -29,6 +29,11 @@ def add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", type=Path, action="append", default=[], metavar="YAML", help="a file of settings")
 
 
+def add_memory_file(parser: argparse.ArgumentParser, help: str = "the memory, if it is not the default one") -> None:
+    parser.add_argument("--memory", metavar="FILE", default=argparse.SUPPRESS, help=help)
+    add_config(parser)
+
+
 def close_switches(words: Sequence[str]) -> list[str]:
     """A switch takes a value, as in `--drop-frames false`, but the next word in `--fixed-camera BAG` is none."""
     switches = {_flag(item.name) for item in declared() if isinstance(item.default, bool)}

@@ -38,6 +38,7 @@ class Finder:
         self._loading = threading.Lock()
         self._photos: tuple[object, PhotoSearch] | None = None  # with the database and the settings that it is for
         self._texts: TextSearch | None = None
+        self._texts_of: Database | None = None
 
     def __enter__(self) -> "Finder":
         return self
@@ -130,10 +131,11 @@ class Finder:
 
         copy = None if database is self._reader.file else database
         with self._loading:
-            if self._texts and self._texts.copy is not copy:
+            if self._texts and self._texts_of is not database:
                 self._texts.close()
                 self._texts = None
             texts = self._texts = self._texts or TextSearch(self.settings, copy)
+            self._texts_of = database
             if texts.failure:
                 self._texts = None
                 texts.close()

@@ -4,15 +4,18 @@ import dataclasses
 import logging
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack
 
-from egomem_ros.networks.provenance import described_by
-from egomem_ros.records import SECOND_NS, Notice, Recollection, TrackUpdate
+from egomem_ros.networks.provenance import described_by, describers_differ
+from egomem_ros.queries import Erasure
+from egomem_ros.records import Notice, Recollection, TrackUpdate
 from egomem_ros.settings import Settings
-from egomem_ros.store import budget, catalogue, embeddings, key_frames, migrations
-from egomem_ros.store.database import Database, sole_writer
-from egomem_ros.store.errors import QueryError, StoreError
+from egomem_ros.store import budget, catalogue, embeddings, forgetting, hiding, key_frames, migrations
+from egomem_ros.store.database import Database
+from egomem_ros.store.errors import DiskError, QueryError, StoreError
+from egomem_ros.store.files import sole_writer
 from egomem_ros.store.ledger import Arrival, Ledger
 from egomem_ros.store.recall import recall
 from egomem_ros.views.words import is_plain
@@ -20,7 +23,7 @@ from egomem_ros.views.words import is_plain
 FLUSH_SECONDS = 0.5
 FLUSH_UPDATES = 16
 MAX_NAME_LENGTH = 200
-UNTRACKED_NS = 2 * SECOND_NS  # an object can be in the picture for about this long before and after it is tracked
+RECENT_UPDATES = 256  # in which `forget` looks for the tracklets that follow its object
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +38,13 @@ class Memory:
     def __init__(
         self, settings: Settings, *, create: bool = True, on_notice: Callable[[Notice], None] = lambda _: None
     ) -> None:
-        self.settings, self._notify, self._described_by = settings, on_notice, described_by(settings.perception)
+        self.settings, self._notify, self.described_by = settings, on_notice, described_by(settings.perception)
         self._turn = threading.RLock()
         self._pending: list[Arrival] = []
-        self._unflushed = 0
+        self._recent: deque[TrackUpdate] = deque(maxlen=RECENT_UPDATES)
+        self.stalled = False  # updates are waiting for the disk
         self._clocks: dict[str, tuple[int, int, int]] = {}  # camera -> stream id, epoch and stamp of its last frame
-        self._failure: StoreError | None = None
+        self._failure: Exception | None = None
         self._over_budget = False
         self._closing = threading.Event()
         if not create:
@@ -53,7 +57,9 @@ class Memory:
                 self._adopt_settings()
             with self._database.transaction(write=True) as db:
                 migrations.migrate(db)
-                self.bookmark: str = db.execute("SELECT bookmark FROM about").fetchone()[0]
+                about = db.execute("SELECT * FROM about").fetchone()
+                self.bookmark: str = about["bookmark"]  # that of the last update that has been written
+                self._tick: int = about["tick"]
             self._resources = stack.pop_all()
         self._flusher = threading.Thread(target=self._flush_regularly, name="memory-flush", daemon=True)
         self._flusher.start()
@@ -65,49 +71,44 @@ class Memory:
         self.close()
 
     def update(self, update: TrackUpdate, bookmark: str = "") -> None:
-        """Raises StoreError when the disk is full; the file stays whole, and later updates are tried again.
+        """Raises StoreError when the disk is full. The update then waits in RAM, and is written once there is room.
 
         A `bookmark` is saved in the same transaction, so that a caller can tell after a crash what has been written.
         """
-        percept, ours = update.percept, self._described_by
-        if percept.described_by not in ("", ours):
-            raise StoreError(
-                f"perception uses {percept.described_by}, and the memory {ours}; give both one setting and one release"
-            )
+        percept = update.percept
+        if mismatch := describers_differ(percept, self.described_by):
+            raise StoreError(mismatch)
         with self._turn:
-            self.bookmark = bookmark
             stream_id, epoch, previous_ns = self._clocks.get(percept.camera, (None, None, 0))
             runs_on = (stream_id, epoch) == (percept.stream_id, percept.epoch) and percept.stamp_ns >= previous_ns
             if runs_on and percept.stamp_ns == previous_ns:
                 return  # a repeat
             self._clocks[percept.camera] = percept.stream_id, percept.epoch, percept.stamp_ns
-            self._pending.append(Arrival(update, previous_ns if runs_on else None))
-            self._unflushed += 1
-            if self._unflushed >= FLUSH_UPDATES:
+            self._pending.append(Arrival(update, previous_ns if runs_on else None, bookmark))
+            self._recent.append(update)
+            if len(self._pending) >= FLUSH_UPDATES and not self.stalled:
                 self.flush()
+        self.check()
+
+    def check(self) -> None:
+        """Raises, once, what has gone wrong in the background."""
+        with self._turn:
             failure, self._failure = self._failure, None
         if failure:
             raise failure
 
     def flush(self) -> None:
-        """Writes what is waiting, so that readers see it."""
+        """Writes what is waiting, so that readers see it. An update that can never be written fails alone."""
         with self._turn:
-            arrivals, self._pending, self._unflushed = self._pending, [], 0
-            if not arrivals:
-                return
             try:
-                with self._database.transaction(write=True) as db:
-                    Ledger(db, self.settings.memory).record(arrivals)
-                    db.execute("UPDATE about SET bookmark = ?", (self.bookmark,))
-                    evicted = self._keep_budget(db)
-            except StoreError:
-                # Later sightings make up for lost ones, but nothing would for a lost link or correction.
-                self._pending = [_bare(arrival) for arrival in arrivals if arrival.update.has_news]
+                self._database.check_place()
+                self._write_pending()
+            except DiskError:
+                self.stalled = True
                 raise
-            if evicted:
-                self._notify(Notice(evicted=tuple(evicted)))
-            if not self._over_budget and self._database.size() > self.settings.memory.budget_mb * 1e6:
-                self._database.compact()  # a burst of new objects has outgrown the headroom
+            self.stalled = False
+            if isinstance(self._failure, DiskError):
+                self._failure = None
 
     def recall(self) -> Recollection:
         self.flush()
@@ -119,6 +120,11 @@ class Memory:
         self.flush()
         with self._database.transaction() as db:
             return catalogue.count(db)
+
+    def names(self) -> dict[int, str]:
+        """Returns the names, by stay."""
+        with self._database.transaction() as db:
+            return dict(db.execute("SELECT id, name FROM stays WHERE name != ''").fetchall())
 
     def name(self, object_id: int, text: str) -> int:
         """Names an object, or clears its name with empty text. Returns its id after any merge."""
@@ -136,37 +142,70 @@ class Memory:
         return object_id
 
     def forget(self, object_id: int) -> int:
-        """Erases an object and every frame that may show it, from the disk too. Returns its id after any merge."""
-        self.flush()
-        with self._database.transaction(write=True) as db:
-            object_id = catalogue.known(db, object_id)
-            stays, values = "SELECT id FROM stays WHERE object_id = :id", {"id": object_id, "margin": UNTRACKED_NS}
-            db.execute(f"DELETE FROM frames WHERE tick IN (SELECT tick FROM shown WHERE stay_id IN ({stays}))", values)
-            db.execute(
-                f"""DELETE FROM frames WHERE EXISTS (SELECT 1 FROM appearances WHERE stay_id IN ({stays})
-                AND camera = frames.camera AND frames.stamp_ns BETWEEN start_ns - :margin AND end_ns + :margin)""",
-                values,
-            )
-            budget.erase(db, object_id, evicted=False)
+        """Erases an object. Returns its id after any merge."""
+        return self.erase(object_id).object_id
+
+    def erase(self, object_id: int) -> Erasure:
+        """Erases an object from the disk too, blanks it out of the frames of others, and says how much that was."""
+        with self._turn:
+            self.flush()
+            with self._database.transaction(write=True) as db:
+                object_id = catalogue.known(db, object_id)
+                ids, stay_ids = catalogue.ids_of(db, object_id), catalogue.stays_of(db, [object_id])
+                erasure = forgetting.forget(db, object_id)
+                for update in self._recent:  # a stay may since have been folded, or an id merged
+                    own = [each for each in update.sightings if each.object_id in ids or each.stay_id in stay_ids]
+                    hiding.hide(db, update, own)
         self._notify(Notice(forgotten=(object_id,)))
         if not self._database.compact():
             log.warning("a reader is busy, so the log keeps pictures of object %d until it is done", object_id)
-        return object_id
+        return erasure
 
     def close(self) -> None:
         self._closing.set()
         self._flusher.join()
         with self._resources:
             self.flush()
-            if self._failure:
-                raise self._failure
+            self.check()
 
     def _flush_regularly(self) -> None:
         while not self._closing.wait(FLUSH_SECONDS):
+            with self._turn:
+                try:
+                    self.flush()
+                except Exception as error:
+                    self._failure = error
+
+    def _write_pending(self) -> None:
+        """After a fault that is not the disk's, updates go one by one. A faulty one is tried without its sightings."""
+        fault: Exception | None = None
+        while self._pending:
             try:
-                self.flush()
-            except StoreError as error:
-                self._failure = error
+                self._write(1 if fault else len(self._pending))
+            except (DiskError, MemoryError):
+                raise
+            except Exception as error:
+                if fault:
+                    first = self._pending[0]
+                    self._pending[:1] = [_bare(first)] if first.update.sightings else []
+                fault = error
+        if fault:
+            raise fault
+
+    def _write(self, count: int) -> None:
+        arrivals = self._pending[:count]
+        with self._database.transaction(write=True) as db:
+            # Ctrl-C can come between a commit and the line after it.
+            done = db.execute("SELECT tick FROM about").fetchone()[0] - self._tick
+            (ledger := Ledger(db, self.settings.memory)).record(arrivals[done:])
+            db.execute("UPDATE about SET bookmark = ?", (arrivals[-1].bookmark,))
+            erased = [*ledger.unheeded, *self._keep_budget(db)]  # a notice is told again until it has been heeded
+            notice = budget.notice_of(db, erased) if erased else Notice()
+        self._pending, self._tick, self.bookmark = self._pending[count:], self._tick + count, arrivals[-1].bookmark
+        if notice != Notice():
+            self._notify(notice)
+        if not self._over_budget and self._database.size() > self.settings.memory.budget_mb * 1e6:
+            self._database.compact()  # a burst of new objects has outgrown the headroom
 
     def _keep_budget(self, db: sqlite3.Connection) -> list[int]:
         """Returns the ids that it has evicted."""
@@ -200,4 +239,4 @@ class Memory:
 
 def _bare(arrival: Arrival) -> Arrival:
     percept = dataclasses.replace(arrival.update.percept, observations=(), thumbnail=None, picture=None)
-    return Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None)
+    return Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None, arrival.bookmark)

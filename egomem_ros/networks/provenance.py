@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from egomem_ros.networks.settings import NetworkSettings
+from egomem_ros.records import Percept
 
 REID_WEIGHTS = Path(__file__).parents[1] / "weights" / "reid.safetensors"
 
@@ -25,3 +26,10 @@ def makers(settings: NetworkSettings) -> dict[str, str]:
 
 def described_by(settings: NetworkSettings) -> str:
     return ", ".join(makers(settings).values())
+
+
+def describers_differ(percept: Percept, ours: str) -> str:
+    """Returns why a percept's descriptors cannot be compared with the memory's; nothing if they can."""
+    if percept.described_by in ("", ours):
+        return ""
+    return f"perception uses {percept.described_by}, and the memory {ours}; give both one setting and one release"

@@ -1,5 +1,6 @@
 """Asks the running memory, as `Finder` and `Memory` do a file."""
 
+import dataclasses
 import math
 import queue
 import time
@@ -12,7 +13,7 @@ from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.query_messages import CODES, find_request, read_match, read_past_event, unsigned
 from egomem_ros.nodes.ros import own_node, spinning
-from egomem_ros.queries import Answer, Code, Match, PastEvent, Query
+from egomem_ros.queries import Answer, Code, Erasure, Match, PastEvent, Query
 from egomem_ros.store.errors import QueryError
 
 _HARMLESS: dict[Message, dict[str, int]] = {
@@ -70,12 +71,16 @@ class Client:
         return int(self._ask(srv.NameObject, names.NAME, object_id=_id(object_id), name=text).object_id)
 
     def forget(self, object_id: int) -> int:
-        return int(self._ask(srv.ForgetObject, names.FORGET, object_id=_id(object_id)).object_id)
+        return self.erase(object_id).object_id
+
+    def erase(self, object_id: int) -> Erasure:
+        response = self._ask(srv.ForgetObject, names.FORGET, object_id=_id(object_id))
+        return Erasure(*(getattr(response, item.name) for item in dataclasses.fields(Erasure)))
 
     def call(self, kind: Message, service: str, request: Message) -> Message:
         """Returns any service's response as it is."""
         if service not in self._clients:
-            self._clients[service] = self.node.create_client(kind, service)
+            self._clients[service] = self.node.create_client(kind, service, qos_profile=names.SERVICE)
         client, deadline = self._clients[service], time.monotonic() + self._patience
         while not client.service_is_ready():
             if time.monotonic() > deadline:

@@ -60,7 +60,7 @@ class Outbox:
     def restart(self, run_id: int) -> None:
         with self._lock:
             self.run_id = run_id
-            self.unlisted = 0  # receipts in a row that did not name this run
+            self.unlisted = 0  # receipts in a row that did not name this run, or lacked what it can no longer repeat
             self._waiting: list[tuple[Worth, Message]] = []
             self._numbered: deque[Message] = deque()
             self._oldest = self._next = 1  # the sequence numbers of `_numbered[0]`, and of the next to send
@@ -108,7 +108,7 @@ class Outbox:
     def _on_receipt(self, message: Message) -> None:
         with self._lock:
             cursors, now = read_cursors(message), time.monotonic()
-            self.unlisted = 0 if self.run_id in cursors else self.unlisted + 1
+            self.unlisted = 0 if cursors.get(self.run_id, -1) >= self._oldest - 1 else self.unlisted + 1
             taken, stranger = max(cursors.get(self.run_id, 0), self._oldest - 1), message.receiver != self._receiver
             if stranger:
                 self.breaks += self._receiver != 0
@@ -142,19 +142,23 @@ class Outbox:
 
 
 class Inbox:
-    """The receiving end, on the stage's worker. `take` returns False to have the message sent again later."""
+    """The receiving end, on the stage's worker. `take` returns False to have the message sent again later.
+
+    While `secured` is set, receipts tell of no more than that, so that the senders keep the rest.
+    """
 
     def __init__(self, stage: Stage, kind: Message, topic: str, take: Callable[[Message], bool]) -> None:
         self._stage, self._take = stage, take
         self._receiver = 0
         self.cursors: dict[int, int] = {}  # run id -> the last message taken
+        self.secured: Mapping[int, int] | None = None
         self.repeats = self.lost = 0
         self._receipts = stage.create_publisher(Receipt, f"{topic}/receipts", 1)
         self._subscription = stage.create_subscription(kind, topic, self._on_message, 4 * WINDOW)
         stage.every(RECEIPT_GAP, self._acknowledge)
 
     def open(self, cursors: Mapping[int, int]) -> None:
-        self._receiver, self.cursors = new_run_id(), dict(cursors)
+        self._receiver, self.cursors, self.secured = new_run_id(), dict(cursors), None
         self._acknowledge()
 
     def close(self) -> None:
@@ -190,4 +194,5 @@ class Inbox:
 
     def _acknowledge(self) -> None:
         if self._receiver:
-            self._receipts.publish(receipt(self._receiver, self.cursors))
+            cursors = self.cursors if self.secured is None else {run: self.secured.get(run, 0) for run in self.cursors}
+            self._receipts.publish(receipt(self._receiver, cursors))

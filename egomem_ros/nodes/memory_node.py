@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 from rclpy.context import Context
@@ -19,12 +19,13 @@ from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.frames import Frames
 from egomem_ros.nodes.link import Inbox, advanced, receipt
 from egomem_ros.nodes.object_outputs import ObjectOutputs
+from egomem_ros.nodes.pacing import Pacer
 from egomem_ros.nodes.parameters import Flags
 from egomem_ros.nodes.services import Services, refusal
 from egomem_ros.nodes.stage import Health, Meter, Stage
 from egomem_ros.nodes.update_messages import notice_message, read_update, recall_page
 from egomem_ros.records import Notice, Recollection
-from egomem_ros.store.errors import QueryError
+from egomem_ros.store.errors import DisplacedError, QueryError
 
 QUERY_THREADS = 3
 MAX_REQUESTS = 64  # being answered or waiting; more are refused
@@ -51,6 +52,7 @@ class MemoryNode(Stage):
         self._offer(srv.ForgetObject, names.FORGET, Services.forget)
         self._offer(srv.Recall, names.RECALL, self._recall, self.worker)
         self.timer(0.5, self._show)
+        self.every(0.5, self._watch)
 
     def open(self) -> None:
         with ExitStack() as stack:
@@ -60,8 +62,10 @@ class MemoryNode(Stage):
                 if match.name:
                     self._outputs.named(match.object_id)
             self._resources = stack.pop_all()
-        trackers, self._cameras = map(dict, json.loads(memory.bookmark or "[[], []]"))
+        trackers, self._cameras = _cursors(memory)
         self._inbox.open(trackers)
+        if given := memory.names():  # a tracker that has run on has not heard of names given meanwhile
+            self._announce(Notice(names=given))
         self._served = Services(memory, finder, self._frames, self._outputs)
         self._askers.submit(self.guarded, finder.warm_up)
 
@@ -83,12 +87,31 @@ class MemoryNode(Stage):
     def _remember(self, message: Message) -> bool:
         if self._served is None or not self.active or message.envelope.run_id not in self._inbox.cursors:
             return False
+        if self._served.memory.stalled:
+            return False
+        if message.envelope.sequence > self._inbox.cursors[message.envelope.run_id] + 1:
+            return False  # the file lacks what the tracker no longer has, so the tracker will load it anew
         started_at = time.monotonic()
         self._cameras = advanced(self._cameras, message.percept.envelope)
         cursors = advanced(self._inbox.cursors, message.envelope), self._cameras
         self._served.memory.update(read_update(message), json.dumps([list(part.items()) for part in cursors]))
         self._updates.add(started_at)
         return True
+
+    def _watch(self) -> None:
+        """Tells of trouble with the disk, and follows the path when the file there is another one, or gone."""
+        if self._served is None:
+            if self.opened:
+                self.open()
+            return
+        memory = self._served.memory
+        self._inbox.secured = _cursors(memory)[0] if memory.stalled else None
+        try:
+            memory.check()
+        except DisplacedError as error:
+            self.complain(NodeError(f"{error}; going on with what is at that path now"))
+            with suppress(DisplacedError):
+                self.close()
 
     def _recall(self, services: Services, request: Message) -> Message:
         """Any earlier tracker is shut out from here on: its ids would collide with those of the new one."""
@@ -99,7 +122,7 @@ class MemoryNode(Stage):
                 self._inbox.open({request.run_id: 0})
             self._recalled = request.run_id, services.memory.recall()
         response = recall_page(self._recalled[1], request.page)
-        response.percepts = receipt(0, self._cameras)
+        response.percepts, response.described_by = receipt(0, self._cameras), services.memory.described_by
         if request.page + 1 >= response.pages:
             self._recalled = None
         return response
@@ -111,7 +134,13 @@ class MemoryNode(Stage):
         answer: Callable[[Services, Message], Message],
         pool: ThreadPoolExecutor | None = None,
     ) -> None:
+        pacer = Pacer(self)
+
         async def serve(request: Message, response: Message) -> Message:
+            async with pacer.turn():
+                return await respond(request, response)
+
+        async def respond(request: Message, response: Message) -> Message:
             started_at, services = time.monotonic(), self._served
             self._requests += 1
             try:
@@ -128,7 +157,7 @@ class MemoryNode(Stage):
                 self._requests -= 1
                 self._queries.add(started_at)
 
-        self.create_service(kind, name, serve, callback_group=self.concurrent)
+        self.create_service(kind, name, serve, qos_profile=names.SERVICE, callback_group=self.concurrent)
 
     def _announce(self, notice: Notice) -> None:
         self._notices.publish(notice_message(notice))
@@ -137,3 +166,9 @@ class MemoryNode(Stage):
         if self._served and self.active and self._showing.acquire(blocking=False):
             job = self._askers.submit(self.guarded, self._outputs.publish, self._served.finder)
             job.add_done_callback(lambda _: self._showing.release())
+
+
+def _cursors(memory: Memory) -> tuple[dict[int, int], dict[int, int]]:
+    """Returns how far the file has come with each run of the tracker, and of perception."""
+    trackers, cameras = map(dict, json.loads(memory.bookmark or "[[], []]"))
+    return trackers, cameras

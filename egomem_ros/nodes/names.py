@@ -22,6 +22,8 @@ NAME = "name_object"
 FORGET = "forget_object"
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # late subscribers get it too
+# With ROS's depth of 10, DDS drops the requests and the answers of a crowd, and their callers wait for ever.
+SERVICE = QoSProfile(depth=4096)
 ANY_PUBLISHER = QoSProfile(depth=100, reliability=ReliabilityPolicy.BEST_EFFORT)
 
 

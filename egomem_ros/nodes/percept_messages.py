@@ -38,6 +38,7 @@ def percept_message(percept: Percept) -> Message:
         picture=flat("B", percept.picture or b""),
         correction=correction_message(percept.correction),
         described_by=percept.described_by,
+        projection=flat("d", () if percept.projection is None else percept.projection),
     )
 
 
@@ -59,6 +60,7 @@ def read_percept(message: Message) -> Percept:
         epoch=message.epoch,
         correction=read_correction(message.correction),
         described_by=message.described_by,
+        projection=np.array(message.projection).reshape(3, 3) if message.projection else None,
     )
 
 

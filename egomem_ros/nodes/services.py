@@ -16,7 +16,7 @@ from egomem_ros.queries import Answer, Code
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.srv import FindObject, ForgetObject, ListObjects, NameObject, ObjectHistory
 from egomem_ros.store.errors import QueryError, StoreError
-from egomem_ros.views.words import tell
+from egomem_ros.views.words import erased, tell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,8 +65,8 @@ class Services:
         return NameObject.Response(success=True, message=f"object {object_id} {said}", object_id=object_id)
 
     def forget(self, request: Message) -> Message:
-        object_id = self.memory.forget(request.object_id)
-        return ForgetObject.Response(success=True, message=f"object {object_id} is erased", object_id=object_id)
+        erasure = self.memory.erase(request.object_id)
+        return ForgetObject.Response(success=True, message=erased(erasure), **vars(erasure))
 
     def _flush(self) -> None:
         """An id that a caller has just seen on a topic must be known. A full disk does not stop the answers."""

@@ -16,7 +16,7 @@ from rclpy.context import Context
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from rclpy.task import Future
 
-from egomem_ros.errors import EgomemError
+from egomem_ros.errors import explain, is_expected
 from egomem_ros.nodes.parameters import Flags, declare_settings, read_settings
 
 SHOWN_FOR = 10.0  # seconds that an error stays on /diagnostics
@@ -68,6 +68,7 @@ class Stage(LifecycleNode):
         declare_settings(self, self.settings, ("nodes", *self.GROUPS))
         self.worker = ThreadPoolExecutor(1, self.NAME)
         self.opening = self.opened = self.active = False
+        self.faults = 0
         self.failure = ""  # why it could not be configured
         self._errors: dict[str, float] = {}  # message -> when it last happened
         self._warned: dict[str, float] = {}  # message -> since when it holds; infinite once it is logged
@@ -108,8 +109,8 @@ class Stage(LifecycleNode):
 
     def complain(self, error: BaseException) -> str:
         """Logs an error unless it has just been logged, and returns its line. Only a fault of ours has a traceback."""
-        expected = isinstance(error, EgomemError | OSError)
-        line, now = str(error) if expected else f"internal error: {error!r}", time.monotonic()
+        expected, line, now = is_expected(error), explain(error), time.monotonic()
+        self.faults += 1
         recent = {text: at for text, at in self._errors.items() if now - at < SHOWN_FOR}
         if line not in recent and line != self.failure:
             self.get_logger().error(line if expected else "".join(traceback.format_exception(error)))
@@ -173,7 +174,9 @@ class Stage(LifecycleNode):
             name=f"egomem: {self.get_namespace().rstrip('/')}/{self.get_name()}",
             message="; ".join(errors or warnings) or "running",
             hardware_id="egomem",
-            values=[KeyValue(key=key, value=str(value)) for key, value in health.values.items()],
+            values=[
+                KeyValue(key=key, value=str(value)) for key, value in (health.values | {"faults": self.faults}).items()
+            ],
         )
         report = DiagnosticArray(status=[status])
         report.header.stamp = self.get_clock().now().to_msg()

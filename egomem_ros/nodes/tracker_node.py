@@ -6,7 +6,9 @@ from typing import Any
 from rclpy.context import Context
 
 from egomem_ros import msg
+from egomem_ros.networks.provenance import describers_differ, makers
 from egomem_ros.nodes import names
+from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.link import Inbox, Outbox, Worth, new_run_id, read_cursors
 from egomem_ros.nodes.parameters import Flags
@@ -19,7 +21,7 @@ from egomem_ros.srv import Recall
 from egomem_ros.tracking.tracker import Tracker
 
 RECALL_TIMEOUT = 5.0  # seconds before a request is made again
-DISOWNED = 5  # receipts in a row without this run: the memory is not the one that the tracks came from
+DISOWNED = 5  # receipts in a row that do not fit this run: the memory is another one, or a backup
 
 
 class TrackerNode(Stage):
@@ -28,7 +30,7 @@ class TrackerNode(Stage):
     def __init__(self, context: Context, flags: Flags) -> None:
         super().__init__(context, flags)
         self._tracker: Tracker | None = None
-        self._meter = Meter()
+        self._meter, self._described_by = Meter(), ""
         self._outputs = TrackOutputs(self)
         self._outbox = Outbox(self, msg.TrackUpdate, names.UPDATES)
         self._inbox = Inbox(self, msg.Percept, names.PERCEPTS, self._track)
@@ -64,9 +66,11 @@ class TrackerNode(Stage):
             return False
         started_at = time.monotonic()
         percept = read_percept(message)
+        if mismatch := describers_differ(percept, self._described_by):
+            raise NodeError(f"the frames of {percept.camera} are refused: {mismatch}")
         update = self._tracker.update(percept)
         news = update.has_news or any(sighting.observation.view for sighting in update.sightings)
-        self._outputs.publish(update)
+        self.guarded(self._outputs.publish, update)  # a fault there must not keep the update from the memory
         self._outbox.put(update_message(update, message.envelope), Worth.VITAL if news else Worth.PASSING)
         self._meter.add(started_at)
         return True
@@ -95,6 +99,11 @@ class TrackerNode(Stage):
             self._keep_in_step()
             return
         pages, self._pages = self._pages, []
+        if (weights := makers(self.settings.perception)["reid"]) not in page.described_by:
+            raise NodeError(
+                f"the tracker is made for {weights}, and the memory uses {page.described_by}; use one release"
+            )
+        self._described_by = page.described_by
         tracker = Tracker(self.settings.tracker, read_recollection(pages))
         for notice in self._notices:
             tracker.heed(notice)

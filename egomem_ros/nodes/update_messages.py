@@ -40,8 +40,14 @@ PAGE = 500  # stays in one answer of the recall service, which is then a few meg
 
 
 def update_message(update: TrackUpdate, source: Message) -> Message:
-    """`source` is the envelope that the percept came in."""
-    percept = percept_message(dataclasses.replace(update.percept, observations=(), thumbnail=None, correction=None))
+    """`source` is the envelope that the percept came in. Observations without an id go along: one may be forgotten."""
+    sighted = {each.observation.tracklet for each in update.sightings}
+    others = tuple(
+        dataclasses.replace(each, view=None, surface=None)
+        for each in update.percept.observations
+        if each.tracklet not in sighted
+    )
+    percept = percept_message(dataclasses.replace(update.percept, observations=others, thumbnail=None, correction=None))
     percept.envelope = source
     return msg.TrackUpdate(
         percept=percept,

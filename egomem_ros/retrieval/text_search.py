@@ -31,7 +31,7 @@ class TextSearch:
     def __init__(self, settings: Settings, copy: Database | None = None) -> None:
         """The index is kept in the memory file, or else in a `copy` of it."""
         self.copy = copy
-        self.failure: EgomemError | None = None
+        self.failure: Exception | None = None
         self.caught_up = False  # every object from before the first query is indexed
         self._settings = settings
         self._index = Index("text_embeddings", "object_id", lambda vectors: vectors)
@@ -80,7 +80,7 @@ class TextSearch:
                 self._any_object = self._texts("object")
                 self._adopt_model(database)
                 self._index_all(database)
-        except EgomemError as error:
+        except Exception as error:  # or queries would be "still indexing" for ever
             self.failure = error
 
     def _adopt_model(self, database: Database) -> None:

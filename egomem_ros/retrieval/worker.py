@@ -10,7 +10,7 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from egomem_ros.errors import EgomemError
+from egomem_ros.errors import explain
 from egomem_ros.geometry import Array
 from egomem_ros.networks.errors import ModelError
 from egomem_ros.settings import Settings
@@ -64,8 +64,8 @@ def _serve(connection: Connection, name: str) -> None:
         connection.send(("", None))
         while True:
             connection.send(("", encoder(connection.recv())))
-    except EgomemError as error:
-        connection.send((str(error), None))
+    except Exception as error:
+        connection.send((explain(error), None))
 
 
 if __name__ == "__main__":

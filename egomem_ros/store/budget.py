@@ -1,7 +1,9 @@
 """Keeps the memory within its budget: old frames go first, then weak objects, and named objects never."""
 
 import sqlite3
+from collections.abc import Collection
 
+from egomem_ros.records import Notice
 from egomem_ros.store.database import JOURNAL_BYTES
 
 HEADROOM_BYTES = 2 * JOURNAL_BYTES  # for the log, which can overshoot by one write
@@ -27,6 +29,13 @@ def erase(db: sqlite3.Connection, object_id: int, *, evicted: bool) -> None:
     stays = "SELECT id FROM stays WHERE object_id = ?"
     db.execute(f"UPDATE ids SET stay_id = NULL, evicted = ? WHERE stay_id IN ({stays})", (evicted, object_id))
     db.execute("DELETE FROM objects WHERE id = ?", (object_id,))
+
+
+def notice_of(db: sqlite3.Connection, object_ids: Collection[int]) -> Notice:
+    """Tells which of some objects were forgotten, and which evicted."""
+    query = "SELECT id, evicted FROM ids WHERE stay_id IS NULL AND id IN (SELECT value FROM json_each(?))"
+    rows = db.execute(query, (str(list(object_ids)),)).fetchall()
+    return Notice(tuple(n for n, evicted in rows if not evicted), tuple(n for n, evicted in rows if evicted))
 
 
 def _evict_weak_objects(db: sqlite3.Connection, limit: float) -> tuple[bool, list[int]]:

@@ -45,6 +45,12 @@ def stays_of(db: sqlite3.Connection, object_ids: Collection[int]) -> list[int]:
     return [row[0] for row in db.execute(query, (str(list(object_ids)),))]
 
 
+def ids_of(db: sqlite3.Connection, object_id: int) -> list[int]:
+    """Returns every id that resolves to an object."""
+    query = "SELECT ids.id FROM stays JOIN ids ON stay_id = stays.id WHERE object_id = ?"
+    return [row[0] for row in db.execute(query, (object_id,))]
+
+
 def latest_stay(db: sqlite3.Connection, object_id: int) -> int:
     """An object that has not been sighted yet has only its first."""
     query = f"""SELECT coalesce((SELECT stay_id FROM {_LATEST} WHERE objects.id = ?1),
@@ -106,7 +112,7 @@ def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int 
         key_frames.stacked([row[2] for row in rows], 4, 4),
     )
     gaps = lengths((poses[:, :3, :3] @ local)[..., 0] + poses[:, :3, 3] - point)
-    order = np.lexsort((gaps, [not row["in_current_map"] for row in rows]))
+    order = np.lexsort((gaps, np.array([not row["in_current_map"] for row in rows])))
     return list(dict.fromkeys(owners(db, [rows[n][0] for n in order[gaps[order] <= radius]])))
 
 

@@ -1,19 +1,20 @@
 """Opens the memory file, and turns SQLite's errors into ours."""
 
 import copy
-import fcntl
-import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
+from egomem_ros.errors import is_expected
 from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.store import schema
-from egomem_ros.store.errors import StoreError
+from egomem_ros.store.errors import DiskError, DisplacedError, StoreError
+from egomem_ros.store.files import OpenFile
 
 JOURNAL_BYTES = 1 << 20  # the write-ahead log is folded into the file at this size
+DAMAGED = "the memory {} is damaged ({}); `egomem restore` puts a backup in its place"
 
 
 class Database:
@@ -28,14 +29,16 @@ class Database:
             path.touch(0o600)
         if not path.is_file():
             raise StoreError(f"{path} is not a memory file")
-        with self._explained():
+        with self._explained(), ExitStack() as stack:
+            self._file: OpenFile | None = stack.enter_context(closing(file := OpenFile(path)))
+            file.drop_foreign_log()
             self._connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+            stack.callback(self._connection.close)
             self._connection.row_factory = sqlite3.Row
-            try:
-                self._prepare(creator)
-            except BaseException:
-                self._connection.close()
-                raise
+            self._prepare(creator)
+            if creator:
+                file.watch_log()
+            stack.pop_all()
 
     def _prepare(self, creator: NetworkSettings | None) -> None:
         run = self._connection.execute
@@ -59,14 +62,26 @@ class Database:
             run(f"PRAGMA {pragma}")
         if creator:
             run("PRAGMA journal_mode = WAL")
+            run("SELECT 1 FROM about").fetchall()  # the first read makes the log
             run("PRAGMA synchronous = NORMAL")
             run(f"PRAGMA journal_size_limit = {JOURNAL_BYTES}")
             run(f"PRAGMA wal_autocheckpoint = {JOURNAL_BYTES // run('PRAGMA page_size').fetchone()[0]}")
+
+    def displacement(self) -> str:
+        """Returns what has been done to the file behind our back, if anything."""
+        with self._turn:
+            return self._file.displacement() if self._file else ""
+
+    def check_place(self) -> None:
+        if fate := self.displacement():
+            raise DisplacedError(f"the memory {self.path} {fate} while it was in use")
 
     @contextmanager
     def transaction(self, *, write: bool = False) -> Iterator[sqlite3.Connection]:
         """Everything inside sees one state of the file, and is written whole or not at all."""
         with self._turn, self._explained():
+            if write:
+                self.check_place()
             self._connection.execute("BEGIN IMMEDIATE" if write else "BEGIN")
             with self._connection:
                 yield self._connection
@@ -74,12 +89,21 @@ class Database:
     def copy_in_ram(self) -> "Database":
         """Returns a copy that can be changed freely."""
         other = copy.copy(self)
+        other._file = None
         other._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         other._connection.row_factory = sqlite3.Row
         other._connection.execute("PRAGMA foreign_keys = ON")
         with self._turn, self._explained():
             self._connection.backup(other._connection)
         return other
+
+    def copy_to(self, path: Path) -> None:
+        """Fills an empty file with the present state, as one sealed file, and checks it."""
+        with self._turn, self._explained(), closing(sqlite3.connect(path, isolation_level=None)) as target:
+            self._connection.backup(target)
+            target.execute("PRAGMA journal_mode = DELETE")
+            if (verdict := target.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+                raise DiskError(DAMAGED.format(self.path, verdict.splitlines()[-1]))
 
     def size(self) -> int:
         """Returns the bytes on disk, with the log's."""
@@ -95,43 +119,30 @@ class Database:
     def close(self, *, seal: bool = False) -> None:
         """A sealed memory is one file, which can be copied, or read from a read-only disk."""
         with self._turn:
-            if seal:
+            displaced, file, self._file = bool(self.displacement()), self._file, None
+            if seal and file:
+                file.spare_newcomer()
                 with suppress(sqlite3.Error):  # a reader still has it open
                     self._connection.execute("PRAGMA busy_timeout = 0")
-                    self._connection.execute("PRAGMA journal_mode = DELETE")
+                    # A file that was moved away gets all that its log holds.
+                    self._connection.execute("PRAGMA wal_checkpoint" if displaced else "PRAGMA journal_mode = DELETE")
             self._connection.close()
+            if file:
+                file.close(with_log=displaced)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except sqlite3.DatabaseError as error:
-            if "not a database" in str(error):
-                raise StoreError(f"{self.path} is not a memory file") from None
-            raise StoreError(f"cannot use the memory {self.path}: {error}") from error
-
-
-@contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    """Holds the right to write to a memory. The system releases it if the process dies."""
-    # Not on the memory file itself: closing any descriptor of that would drop the locks that SQLite holds on it.
-    lock = Path(f"{path.resolve()}.lock")
-    try:
-        lock.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-        descriptor = os.open(lock, os.O_CREAT | os.O_RDWR, 0o600)
-    except OSError as error:
-        raise StoreError(f"cannot write the memory {path}: {error.strerror}") from None
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            taken = not os.fstat(descriptor).st_nlink  # a writer that was just closing has removed this lock
-        except BlockingIOError:
-            taken = True
-        if taken:
-            raise StoreError(f"{path} is being written by another egomem; stop that one, or use its services")
-        try:
-            yield
-        finally:
-            lock.unlink(missing_ok=True)
-    finally:
-        os.close(descriptor)
+        except Exception as error:
+            if is_expected(error):
+                raise
+            text = " ".join(str(error).split())[:200]
+            if "not a database" in text:
+                raise DiskError(f"{self.path} is not a memory file") from None
+            if "malformed" in text:
+                raise DiskError(DAMAGED.format(self.path, text)) from error
+            if isinstance(error, sqlite3.OperationalError):
+                raise DiskError(f"cannot use the memory {self.path}: {text}") from error
+            # SQLite has no checksums, so a damaged value is noticed only by the code that reads it.
+            raise StoreError(f"cannot use the memory {self.path}, which may be damaged: {error!r:.200}") from error

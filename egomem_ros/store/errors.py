@@ -7,6 +7,14 @@ class StoreError(EgomemError):
     """The memory file cannot be opened, read or written."""
 
 
+class DiskError(StoreError):
+    """The fault lies with the disk or the file, and not with what was to be written, so that can be tried again."""
+
+
+class DisplacedError(DiskError):
+    """The open file is no longer the one at the memory's path."""
+
+
 class QueryError(EgomemError):
     """A question that cannot be answered as it was asked."""
 

@@ -43,6 +43,12 @@ class Anchor:
     def pack_pose(self, pose: Array | None) -> bytes | None:
         return None if self.pose is None or pose is None else pack_array(invert(self.pose) @ pose)
 
+    def pack_projection(self, projection: Array | None, pose: Array | None) -> bytes | None:
+        """Takes a camera's 3x3 projection and its pose in the map."""
+        if self.pose is None or pose is None or projection is None:
+            return None
+        return pack_array(projection @ (invert(pose) @ self.pose)[:3])
+
     def camera_pose(self, blob: bytes | None) -> Array | None:
         pose = unpack_array(blob, 4)
         return None if self.pose is None or pose is None else self.pose @ pose

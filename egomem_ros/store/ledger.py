@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from egomem_ros.records import SECOND_NS, Event, EventKind, StayState, TrackUpdate
-from egomem_ros.store import appearances, embeddings, gallery, history, key_frames
+from egomem_ros.store import appearances, embeddings, gallery, hiding, history, key_frames
 from egomem_ros.store.appearances import Entry
 from egomem_ros.store.key_frames import KeyFrames
 from egomem_ros.store.schema import pack_array
@@ -19,6 +19,7 @@ PRUNING_TICKS = 8192
 class Arrival:
     update: TrackUpdate
     previous_ns: int | None  # the stamp of the camera's previous frame, if the clock has run on from it
+    bookmark: str = ""
 
 
 class Ledger:
@@ -28,6 +29,7 @@ class Ledger:
         self._db, self._settings, self._key_frames = db, settings, KeyFrames(db)
         self._gathered: dict[tuple[int, str], list[Entry]] = defaultdict(list)  # by stay and camera
         self._changed: set[int] = set()  # objects whose stays or last sightings are others now
+        self.unheeded: set[int] = set()  # objects that the tracker still reports, though they are erased
 
     def record(self, arrivals: Sequence[Arrival]) -> None:
         db = self._db
@@ -55,6 +57,8 @@ class Ledger:
             self._write_event(event)
         for state in gone:
             self._fold(state.stay_id, state.folded_into)
+        update = hiding.veiled(self._db, update, erased := hiding.erased_sightings(self._db, update))
+        self.unheeded.update(int(each.object_id) for each in erased)
         pictured = not self._settings.crops_only and self._store_frame(tick, update)
         for sighting in update.sightings:
             entry = Entry(sighting, percept, tick, arrival.previous_ns, pictured)
@@ -88,6 +92,7 @@ class Ledger:
             "UPDATE about SET next_id = max(next_id, :object + 1), next_stay_id = max(next_stay_id, :stay + 1)", ids
         )
         if db.execute("SELECT 1 FROM ids WHERE id = :object AND stay_id IS NULL", ids).fetchone():
+            self.unheeded.add(int(state.object_id))
             return False
         db.execute("INSERT OR IGNORE INTO objects (id) VALUES (:object)", ids)
         db.execute("INSERT OR IGNORE INTO stays (id, object_id, first_seen_ns) VALUES (:stay, :object, :now)", ids)
@@ -132,13 +137,15 @@ class Ledger:
         self._changed.add(stay["object_id"])
 
     def _store_frame(self, tick: int, update: TrackUpdate) -> bool:
-        """Stores the picture once for all its objects, unless it shows one that was forgotten a moment ago."""
+        """Stores the picture once for all its objects."""
         db, percept, sightings = self._db, update.percept, update.sightings
-        if not percept.picture or not sightings or not all(self._owner(each.stay_id) for each in sightings):
+        if not percept.picture or not sightings:
             return False
+        anchor = self._key_frames.at(self._key_frames.session_id, percept.stamp_ns, percept.pose)
+        place = anchor.key_frame_id, anchor.pack_projection(percept.projection, percept.pose)
         db.execute(
-            "INSERT INTO frames VALUES (?, ?, ?, ?, NULL, NULL)",
-            (tick, percept.camera, percept.stamp_ns, percept.picture),
+            "INSERT INTO frames VALUES (?, ?, ?, ?, ?, ?)",
+            (tick, percept.camera, percept.stamp_ns, percept.picture, *place),
         )
         db.executemany(
             "INSERT INTO shown VALUES (?, ?, NULL, 1, ?, ?, ?, ?, ?)",

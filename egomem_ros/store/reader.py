@@ -16,7 +16,11 @@ class Reader:
         self._turn = threading.Lock()
 
     def tables(self) -> Database:
-        """Returns a database with today's tables."""
+        """Returns a database with today's tables, from the file that is at the path now."""
+        with self._turn:
+            if self.file.displacement():
+                self.file, old, self._copy = Database(self.file.path), self.file, None
+                old.close()
         with self.file.transaction() as db:
             outdated = migrations.is_needed(db)
         return self._copied() if outdated else self.file

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Match, PastEvent
+from egomem_ros.queries import Erasure, Match, PastEvent
 from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
@@ -66,6 +66,15 @@ def tell(match: Match, alternatives: Sequence[Match]) -> str:
         for each in alternatives
     ]
     return describe(match) + "".join(doubts[:1])
+
+
+def erased(erasure: Erasure) -> str:
+    def some(count: int, noun: str) -> str:
+        return f"{count} {noun}{'s' * (count != 1)}"
+
+    own = f"{some(erasure.crops, 'crop')} and {some(erasure.frames, 'frame')}"
+    shared = f"{some(erasure.blanked_frames, 'frame')} and {some(erasure.trimmed_crops, 'crop')}"
+    return f"object {erasure.object_id} is erased, with {own}; it is blanked out of {shared} of others"
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -16,6 +16,7 @@ from egomem_ros.settings import load_settings
 START_NS, STEP_NS = 1_700_000_000 * 10**9, 10**8
 BOX = (100.0, 120.0, 200.0, 240.0)
 POSE = np.array([[0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 1.5], [0, 0, 0, 1.0]])  # looks along x
+PROJECTION = np.array([[400, 0, 320], [0, 400, 240], [0, 0, 1.0]])
 
 
 def stamp(frame):
@@ -71,7 +72,7 @@ class Diary:
         """
         now, changes = stamp(self.frame), dict(changes)
         given = {"camera": "eye", "stream_id": 1, "pose": POSE, "world_frame": "map", **fields}
-        percept = Percept(now, image_size=(640, 480), observations=(), picture=picture, **given)
+        percept = Percept(now, image_size=(640, 480), picture=picture, **{"observations": (), **given})
         for kind, stay_id, *rest in events:
             if kind == "missing":
                 changes[stay_id] = {"presence": -1.0}

@@ -6,6 +6,7 @@ import sqlite3
 import time
 import traceback
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,21 +104,35 @@ def test_updates_reach_a_reader_without_a_flush(diary):
             time.sleep(0.05)
 
 
-def test_a_full_disk_is_reported_and_survived(diary, path):
+def test_a_full_disk_is_reported_and_loses_nothing(diary, path):
     diary.show({1: HERE, 2: HERE}, 10, pictured=True)
     diary.memory.flush()
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    limits, errors = resource.getrlimit(resource.RLIMIT_FSIZE), []
     resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
     try:
-        with pytest.raises(StoreError, match="cannot use the memory"):
-            diary.show({3: HERE}, 40, pictured=True, events=[("merged", 1, None, 2)])
+        for frame in range(10, 50):
+            diary.frame = frame
+            try:
+                diary.show({3: HERE}, pictured=True, events=[("merged", 1, None, 2)] * (frame == 10))
+            except StoreError as error:
+                errors.append(str(error))
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "cannot use the memory" in errors[0]
     assert_whole(path)
-    diary.memory._failure = None  # the timed flush may have met the limit too
-    diary.frame += 1
-    diary.show({4: HERE}, 10)
-    assert diary.match(2).object_id == 1 and len(diary.match(4).track) == 10
+    match = diary.match(3, include_images=True)
+    assert diary.match(2).object_id == 1 and len(match.track) == 40 and match.picture == diary.pictures[-1]
+
+
+def test_an_update_that_cannot_be_written_costs_only_its_own_sightings(diary):
+    diary.show({1: HERE}, 3)
+    odd = replace(diary.views[0], descriptor=replace(diary.views[0].descriptor, reid=np.ones(3, "f")))
+    with pytest.raises(StoreError, match="different descriptor"), diary.memory._turn:
+        diary.show({1: HERE}, views={1: odd}, events=[("moved", 1, HERE)])
+        diary.show({1: HERE, 2: HERE}, 3)
+        diary.memory.flush()
+    assert [len(diary.match(each).track) for each in (1, 2)] == [6, 3]
+    assert diary.column("SELECT kind FROM events") == ["moved"]
 
 
 def test_a_second_writer_is_refused_by_any_path(diary, path):
@@ -205,7 +220,7 @@ def test_forget_erases_every_picture_of_the_object_from_the_disk(diary, path):
     secrets.append(diary.pictures[-1][1000:1040])
     assert diary.find(object_id=1).code is Code.NOT_SEEN
     assert not any(secret in on_disk(path) for secret in secrets)
-    assert diary.match(2, include_images=True).picture in [view.crop for view in diary.views]
+    assert diary.match(2, include_images=True).picture not in diary.pictures
     assert diary.match(3, include_images=True).picture in diary.pictures
 
 

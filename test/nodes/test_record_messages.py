@@ -108,6 +108,7 @@ class Maker:
             picture=self.maybe(b"\xff\xd8"),
             epoch=2,
             described_by="a model",
+            projection=self.maybe(self.rng.random((3, 3))),
             correction=self.correction(),
         )
 
@@ -165,7 +166,8 @@ def test_a_percept_arrives_unchanged(seed):
 @given(seeds)
 def test_an_update_arrives_with_all_that_the_memory_reads(seed):
     make = Maker(seed)
-    percept = dataclasses.replace(make.percept(), observations=(), thumbnail=None, correction=None)
+    unreported = (dataclasses.replace(make.observation(), view=None, surface=None),)
+    percept = dataclasses.replace(make.percept(), observations=unreported, thumbnail=None, correction=None)
     update = whole(
         records.TrackUpdate,
         percept=percept,
