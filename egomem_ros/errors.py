@@ -28,5 +28,5 @@ def explain(error: BaseException) -> str:
     if isinstance(error, EgomemError):
         return str(error)
     if lacks_ram(error):
-        return f"there is too little RAM ({text[-120:] or type(error).__name__})"
+        return f"there is too little RAM ({sign[0] if (sign := _NO_RAM.search(text)) else type(error).__name__})"
     return text if is_expected(error) else f"internal error: {error!r:.300}"

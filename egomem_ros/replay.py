@@ -25,11 +25,13 @@ class Summary:
     recorded_seconds: float
     wall_seconds: float
     objects: int
+    faults: int = 0  # frames on which discovery failed
 
     def __str__(self) -> str:
+        failed = f"; discovery failed on {self.faults} frames" if self.faults else ""
         return (
             f"{self.frames} frames ({self.recorded_seconds:.1f} s) in {self.wall_seconds:.1f} s; "
-            f"the memory holds {self.objects} objects"
+            f"the memory holds {self.objects} objects{failed}"
         )
 
 
@@ -59,7 +61,7 @@ def replay(
             count, recorded_ns, last = count + 1, recorded_ns + max(frame.stamp_ns - last.stamp_ns, 0), frame
             bar.update()
         objects = pipeline.memory.count()
-    return Summary(count, recorded_ns / SECOND_NS, time.perf_counter() - start, objects)
+    return Summary(count, recorded_ns / SECOND_NS, time.perf_counter() - start, objects, pipeline.perceiver.faults)
 
 
 def _spare_inputs(outputs: list[Path | None], kept: Path, memory: Path) -> None:

@@ -2,12 +2,16 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
+from importlib.metadata import Distribution
 from pathlib import Path
 
 import pytest
+from packaging.requirements import Requirement
 
 from egomem_ros import __version__
 
@@ -69,3 +73,23 @@ def test_the_installed_command_replays_and_finds_with_no_network(from_wheel, tmp
     photo = ROOT / "demo" / "query.jpg"
     flags = "--config", "realsense", "--match-threshold", 0, "--json"
     assert json.loads(run(*egomem, "find", "--memory", "m.db", "--image", photo, *flags, **options))["code"] == "found"
+
+
+def test_no_floor_admits_a_library_that_was_built_for_numpy_1_alone(from_wheel):
+    """Beside ROS, pip keeps the system's libraries. These releases are from before NumPy 2 was supported."""
+    broken = {"scipy": "1.12.0", "opencv-python-headless": "4.9.0.80", "onnxruntime": "1.18.1", "matplotlib": "3.8.3"}
+    broken |= {"scikit-learn": "1.4.1", "torch": "2.2.2"}
+    metadata = Distribution.at(from_wheel / f"egomem_ros-{__version__}.dist-info")
+    needs = [Requirement(line) for line in metadata.requires if 'extra == "test"' not in line]
+    assert [need.name for need in needs if not any(part.operator == ">=" for part in need.specifier)] == []
+    assert [need.name for need in needs if need.name in broken and broken[need.name] in need.specifier] == []
+
+
+def test_the_workflow_finds_the_documented_commands():
+    calls = re.findall(r"tools/doc-commands .*? \d", (ROOT / ".github/workflows/ci.yml").read_text())
+    blocks = [run(*shlex.split(call), cwd=ROOT) for call in calls]
+    assert [block.splitlines()[-1].split()[:2] for block in blocks] == [
+        ["egomem", "find"],
+        ["pip", "install"],
+        ["ros2", "launch"],
+    ]

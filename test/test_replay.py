@@ -111,3 +111,10 @@ def test_sigterm_leaves_whole_files(tmp_path):
     with Finder(load_settings(memory=str(memory))) as finder:
         assert finder.objects()[0].last_seen_ns >= last["stamp_ns"]
     assert cv2.VideoCapture(str(video)).read()[0]
+
+
+def test_too_little_ram_gives_one_line(short_bag):
+    command = "prlimit", "--as=200000000", sys.executable, "-m", "egomem_ros", "replay", short_bag
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert done.stderr.splitlines()[-1].startswith("egomem: there is too little RAM")

@@ -19,6 +19,32 @@ jobs:
         env:
           PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
 
+  library:
+    name: pip alone
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install and ask, as docs/install.md says
+        run: |
+          tools/doc-commands docs/install.md "The library alone" 1 > /tmp/install.sh
+          bash -ex /tmp/install.sh
+
+  floors:
+    name: the oldest libraries
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: |
+          pip install uv 'pytest<9' hypothesis
+          uv pip install --system --resolution lowest-direct --editable .
+          pytest test/test_replay.py test/sensors test/memory/test_{commands,files,forgetting,photo_search}.py
+
   stock:
     name: colcon on ${{ matrix.distro }}
     runs-on: ubuntu-24.04
@@ -34,24 +60,30 @@ jobs:
         shell: bash
     steps:
       - uses: actions/checkout@v4
-        with:
-          path: src/egomem_ros
       - name: Install and build, as docs/install.md says
         run: |
           . /opt/ros/${{ matrix.distro }}/setup.bash
-          apt-get update && apt-get install -y iproute2
+          # A desktop install of ROS brings the system's scipy, which is built for NumPy 1.
+          apt-get update && apt-get install -y iproute2 python3-scipy
           rosdep update --rosdistro ${{ matrix.distro }}
-          rosdep install --from-paths src --ignore-src -y
-          colcon build
-          python3 -m venv --system-site-packages ~/egomem && . ~/egomem/bin/activate
-          pip install --upgrade pip
-          pip install torch --index-url https://download.pytorch.org/whl/cpu
-          # ROS's cv_bridge, which the conformance tests and the example use, is built for NumPy 1 and OpenCV 4.
-          pip install ./src/egomem_ros 'numpy<2' 'opencv-python-headless<5' 'pytest<8' hypothesis
+          mkdir -p ~/ros2_ws/src && cp -a . ~/ros2_ws/src/egomem_ros
+          tools/doc-commands docs/install.md "On ROS 2" 1 > /tmp/install.sh
+          bash -ex /tmp/install.sh
+      - name: Launch, as docs/install.md says, and find the demo's shoe
+        env:
+          ROS_LOCALHOST_ONLY: "1"
+        run: |
+          tools/doc-commands docs/install.md "On ROS 2" 2 > /tmp/launch.sh
+          . ~/egomem/bin/activate && . ~/ros2_ws/install/setup.bash
+          egomem replay demo/bag --memory /tmp/first.db
+          setsid bash -e /tmp/launch.sh &
+          trap "kill -- -$!" EXIT
+          timeout 300 ros2 run egomem_ros egomem play demo/bag
+          ros2 run egomem_ros egomem find --json --image demo/query.jpg | grep '"code": "found"'
       - name: Test the installed package
         run: |
-          . install/setup.bash && . ~/egomem/bin/activate
-          egomem replay src/egomem_ros/demo/bag --memory /tmp/first.db
-          cd src/egomem_ros
+          . ~/egomem/bin/activate && . ~/ros2_ws/install/setup.bash
+          # ROS's cv_bridge, which the conformance tests and the example use, is built for NumPy 1 and OpenCV 4.
+          pip install ~/ros2_ws/src/egomem_ros 'numpy<2' 'opencv-python-headless<5' 'pytest<8' hypothesis
           # Python's -m would put the checkout before the installed package.
           python3 -c 'import sys, pytest; sys.path.remove(""); sys.exit(pytest.main())' test/nodes test/sensors

@@ -5,6 +5,7 @@ A command's module has `add_arguments(parser)` and `run(args)`, which returns th
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import re
@@ -67,6 +68,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         overview.print_help(sys.stderr)
         return 2
     module, summary = COMMANDS[name]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may have letters that the locale lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="egomem: %(message)s")
     if sys.stderr.isatty():  # a person is told why the first start is slow
         logging.getLogger("egomem_ros.networks.runtime").setLevel(logging.INFO)

@@ -9,6 +9,7 @@ from std_srvs.srv import Trigger
 
 from egomem_ros import msg
 from egomem_ros.nodes import names
+from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.inputs import LiveInputs
 from egomem_ros.nodes.link import Outbox, Worth
@@ -40,7 +41,7 @@ class PerceptionNode(Stage):
             self.create_service(Trigger, names.CATCH_UP, self._catch_up, callback_group=self.concurrent)
 
     def open(self) -> None:
-        self._perceiver = Perceiver(self.settings.perception, live=self._hurried)
+        self._perceiver, self._faults_told = Perceiver(self.settings.perception, live=self._hurried), 0
         self.submit(self._keep_perceiving, self._perceiver)
 
     def close(self) -> None:
@@ -109,10 +110,17 @@ class PerceptionNode(Stage):
                 return False
             percept = self._reminders.apply(self._perceiver.update(frame), self._outbox.breaks)
             self._outbox.put(percept_message(percept), _worth(percept))
+            self._count_faults(self._perceiver)
             self._meter.add(self._inputs.arrivals.get(frame.stamp_ns, time.monotonic()))
         except Exception as error:
             self.complain(error)
         return True
+
+    def _count_faults(self, perceiver: Perceiver) -> None:
+        """Perception goes on after a fault in its workers."""
+        if fresh := perceiver.faults - self._faults_told:
+            self._faults_told = perceiver.faults
+            self.complain(NodeError(f"a frame was lost to a fault in perception: {perceiver.last_fault}"), fresh)
 
     def _backlog(self) -> int:
         # Two, as frames often complete in pairs when their poses come together, and a hiccup is soon made up.

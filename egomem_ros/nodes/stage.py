@@ -107,10 +107,10 @@ class Stage(LifecycleNode):
     def every(self, seconds: float, work: Callable[[], None]) -> None:
         self.timer(seconds, lambda: self.submit(work) if self.opened else None)
 
-    def complain(self, error: BaseException) -> str:
+    def complain(self, error: BaseException, times: int = 1) -> str:
         """Logs an error unless it has just been logged, and returns its line. Only a fault of ours has a traceback."""
         expected, line, now = is_expected(error), explain(error), time.monotonic()
-        self.faults += 1
+        self.faults += times
         recent = {text: at for text, at in self._errors.items() if now - at < SHOWN_FOR}
         if line not in recent and line != self.failure:
             self.get_logger().error(line if expected else "".join(traceback.format_exception(error)))

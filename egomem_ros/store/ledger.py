@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from egomem_ros.records import SECOND_NS, Event, EventKind, StayState, TrackUpdate
+from egomem_ros.records import SECOND_NS, Event, EventKind, Percept, StayState, TrackUpdate
 from egomem_ros.store import appearances, embeddings, gallery, hiding, history, key_frames
 from egomem_ros.store.appearances import Entry
 from egomem_ros.store.key_frames import KeyFrames
@@ -32,12 +32,14 @@ class Ledger:
         self.unheeded: set[int] = set()  # objects that the tracker still reports, though they are erased
 
     def record(self, arrivals: Sequence[Arrival]) -> None:
+        if not arrivals:
+            return
         db = self._db
         first = db.execute("SELECT tick FROM about").fetchone()[0] + 1
         for tick, arrival in enumerate(arrivals, first):
             self._apply(arrival, tick)
         self._write_sightings()
-        self._update_objects()
+        self._update_objects(arrivals[-1].update.percept)
         db.execute("UPDATE about SET tick = tick + ?", (len(arrivals),))
         if (first + len(arrivals)) // PRUNING_TICKS > first // PRUNING_TICKS:
             key_frames.prune(db)
@@ -178,11 +180,13 @@ class Ledger:
             )
         self._gathered.clear()
 
-    def _update_objects(self) -> None:
+    def _update_objects(self, percept: Percept) -> None:
         rows = [(object_id,) for object_id in self._changed]
         self._db.executemany(
             "DELETE FROM objects WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM stays WHERE object_id = ?1)", rows
         )
+        for object_id in self._changed:
+            appearances.ensure_one(self._db, object_id, percept)
         self._db.executemany(
             """UPDATE objects SET latest = (SELECT appearances.id FROM stays JOIN appearances ON stay_id = stays.id
             WHERE object_id = ?1 ORDER BY tick DESC, stay_id DESC LIMIT 1) WHERE id = ?1""",

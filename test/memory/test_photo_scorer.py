@@ -42,9 +42,9 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views(monkeyp
     monkeypatch.setattr(searches, "MEMORIES", [(30, 0)])
     monkeypatch.setattr(siamese, "STEPS", 60)
     rng, count = np.random.default_rng(0), 90
-    looks, nuisance = rng.normal(size=(count, 1, 160)), rng.normal(size=(2, 160))
+    (looks, new_looks), nuisance = rng.normal(size=(2, count, 1, 160)), rng.normal(size=(2, 160))
 
-    def described(noise):
+    def described(noise, looks=looks):
         rows = looks + 4 * rng.normal(size=(count, len(noise), 2)) @ nuisance
         rows += noise[:, None] * rng.normal(size=rows.shape)
         return np.dstack(
@@ -56,7 +56,14 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views(monkeyp
     examples = Examples(100, np.arange(count) % 3, views, pixels, whole, list(photos), list(photos), views[0, :0])
     fitted, figures = fit(examples, 0)
     assert np.mean((photos[:, 0] @ np.vstack(views).T).argmax(axis=1) // 6 == np.arange(count)) < 0.7
-    assert figures["30, revisited"]["found"] > 0.8 and figures["30, revisited"]["refused"] > 0.9
+    # Of things that the fit has never seen, a memory holds the first 30.
+    stored = map(fitted.project, described(np.where(pixels[0] < 1000, 4, 0.4), new_looks)[:30])
+    stays = [Stay(number, own, pixels[0]) for number, own in enumerate(stored)]
+    scores = np.array(
+        [fitted.colour(fitted.project(each), stays, 30) for each in described(np.array([0.4]), new_looks)]
+    )
+    assert np.mean((scores[:30].argmax(axis=1) == np.arange(30)) & (scores[:30].max(axis=1) >= 0.5)) > 0.8
+    assert np.mean(scores[30:].max(axis=1) < 0.5) > 0.9
     assert figures["30, ESOM's Siamese"]["first"] > figures["30, ESOM's cosine"]["first"] + 0.2
     save_file(fitted.tensors(), tmp_path / "weights")
     matcher = load_matcher(str(tmp_path / "weights"), 100)

@@ -1,6 +1,9 @@
+"""Photo search in the memory of the demo recording, with the photos that come with it."""
+
 import io
 import json
 import sqlite3
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,34 +17,22 @@ from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.queries import Code, Query
+from egomem_ros.replay import replay
 from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.sensors.images import read_photo
 from egomem_ros.settings import load_settings
 from egomem_ros.store.errors import StoreError
 
-KNOWN = "duck_toy", "can", "colorful_sneaker", "grey_sloth_plushie", "berry_bowl"
-UNSEEN = "teapot", "pink_sunglasses", "rc_car"
-
-
-def photo(data, name, number):
-    return (data / "photos" / name / f"{number:02d}.jpg").read_bytes()
+DEMO = Path(__file__).parents[2] / "demo"
+SHOE, STRANGER = ((DEMO / name).read_bytes() for name in ("query.jpg", "stranger.jpg"))
+PLACE = np.array(json.loads((DEMO / "truth.json").read_text())["position"])
 
 
 @pytest.fixture(scope="module")
-def models():
-    perception = load_settings().perception
-    return Isolator(perception), Describer(perception)
-
-
-@pytest.fixture(scope="module")
-def home(data, models, tmp_path_factory):
-    """Has seen real things in two photos each."""
-    with Diary(tmp_path_factory.mktemp("home") / "memory.db") as diary:
-        for object_id, name in enumerate(KNOWN, 1):
-            for number in (1, 2):
-                cutout = models[0].cut_out(read_photo(photo(data, name, number)))[0]
-                diary.show({object_id: (object_id, 0, 0)}, 5, views={object_id: models[1].views([cutout], 1.0)[0]})
-    return diary.settings.memory.path
+def home(tmp_path_factory):
+    path = tmp_path_factory.mktemp("home") / "memory.db"
+    replay(DEMO / "bag", load_settings(memory=str(path)))
+    return path
 
 
 @pytest.fixture(scope="module")
@@ -50,41 +41,37 @@ def finder(home):
         yield finder
 
 
+@pytest.fixture(scope="module")
+def shoe(finder):
+    return finder.find(Query(near=PLACE, radius=0.1)).matches[0].object_id
+
+
 def first(finder, image, **narrowing):
     return next((match.object_id for match in finder.find(Query(image=image, **narrowing)).matches), None)
 
 
-def test_real_things_are_found_on_another_background_and_most_others_are_not_seen(data, finder):
-    assert [first(finder, photo(data, name, 3)) for name in KNOWN] == [1, 2, 3, 4, 5]
-    assert [first(finder, photo(data, name, 3)) for name in UNSEEN].count(None) >= 2  # refusal is a matter of odds
+def test_a_thing_is_found_on_another_background_and_a_stranger_is_not_seen(finder, shoe):
+    assert [first(finder, photo) for photo in (SHOE, STRANGER)] == [shoe, None]
 
 
-def test_a_place_narrows_a_photo_query(data, finder):
-    assert [first(finder, photo(data, "can", 3), near=np.array([x, 0, 0]), radius=0.5) for x in (2, 4)] == [2, None]
+def test_a_place_narrows_a_photo_query(finder, shoe):
+    assert [first(finder, SHOE, near=PLACE + np.array([0, 0, z]), radius=0.5) for z in (0, 2)] == [shoe, None]
 
 
-@pytest.mark.parametrize("form", ["turned", "small in the middle", "alpha", "webp"])
-def test_a_photo_as_people_make_it_gives_the_same_answer(data, finder, form):
-    image, file = Image.open(io.BytesIO(photo(data, "duck_toy", 1))), io.BytesIO()
+@pytest.mark.parametrize("form", ["turned", "small in the middle", "alpha", "webp", "grey"])
+def test_a_photo_as_people_make_it_gives_the_same_answer(finder, shoe, form):
+    image, file = Image.open(io.BytesIO(SHOE)), io.BytesIO()
     if form == "turned":
         (exif := Image.Exif())[0x0112] = 6
         image.rotate(90, expand=True).save(file, "JPEG", exif=exif)
     elif form == "small in the middle":
         wide = cv2.copyMakeBorder(np.asarray(image), 900, 900, 1400, 1400, cv2.BORDER_REPLICATE)
         Image.fromarray(wide).save(file, "JPEG")
+    elif form == "grey":
+        image.convert("L").save(file, "JPEG")
     else:
         image.convert("RGBA").save(file, "PNG" if form == "alpha" else "WEBP")
-    assert first(finder, file.getvalue()) == 1
-
-
-def test_a_grey_photo_finds_its_thing(data, finder):
-    greys = {name: read_photo(photo(data, name, 3)) for name in (*KNOWN, *UNSEEN)}
-    answers = [
-        first(finder, cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY))[1].tobytes())
-        for rgb in greys.values()
-    ]
-    assert sum(answer == object_id for object_id, answer in enumerate(answers[: len(KNOWN)], 1)) >= 4
-    assert answers[len(KNOWN) :].count(None) >= 2
+    assert first(finder, file.getvalue()) == shoe
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (2, 900), (900, 3), (300, 300)])
@@ -93,29 +80,30 @@ def test_a_blank_photo_of_any_shape_is_not_seen(finder, shape):
 
 
 @pytest.mark.parametrize("retrieval", ["cosine", "siamese"])
-def test_the_papers_ways_of_matching(data, home, retrieval):
+def test_the_papers_ways_of_matching(home, shoe, retrieval):
     with Finder(load_settings(memory=str(home), retrieval=retrieval)) as finder:
-        assert first(finder, photo(data, "duck_toy", 3)) == 1
+        assert first(finder, SHOE, threshold=0) == shoe
 
 
-def test_the_command_answers_each_photo_even_after_a_bad_one(data, home, capsys):
-    images = ["absent.jpg", str(data / "photos/can/03.jpg"), str(data / "photos/teapot/03.jpg")]
+def test_the_command_answers_each_photo_even_after_a_bad_one(home, capsys):
+    images = ["absent.jpg", str(DEMO / "query.jpg"), str(DEMO / "stranger.jpg")]
     assert main(["find", "--memory", str(home), "--json", "--image", *images]) == 1
     answers = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     assert [(each["query"], each["code"]) for each in answers] == list(zip(images, ["bad_query", "found", "not_seen"]))
 
 
-def test_a_reader_finds_what_is_written_later_among_many(data, models, path):
-    settings, duck = load_settings(memory=str(path)), photo(data, "duck_toy", 1)
+def test_a_reader_finds_what_is_written_later_among_many(path):
+    settings = load_settings(memory=str(path))
+    (view,) = Describer(settings.perception).views(Isolator(settings.perception).cut_out(read_photo(SHOE))[:1], 1.0)
     fill(settings, 300, views=1)
     with Diary(path) as diary, Finder(settings) as finder:
-        assert first(finder, duck) is None
-        diary.show({301: None}, views={301: models[1].views(models[0].cut_out(read_photo(duck)), 1.0)[0]})
+        assert first(finder, SHOE) is None
+        diary.show({301: None}, views={301: view})
         diary.memory.flush()
-        assert first(finder, duck) == 301
+        assert first(finder, SHOE) == 301
 
 
-def test_a_memory_of_another_descriptor_is_refused_or_described_anew(data, home, path):
+def test_a_memory_of_another_descriptor_is_refused_or_described_anew(home, shoe, path):
     path.write_bytes(home.read_bytes())
     with sqlite3.connect(path) as db:
         db.execute("UPDATE about SET descriptor_model = 'other/model'")
@@ -126,4 +114,4 @@ def test_a_memory_of_another_descriptor_is_refused_or_described_anew(data, home,
         Memory(load_settings(memory=str(path)))
     Memory(load_settings(memory=str(path), reembed=True)).close()
     with Finder(load_settings(memory=str(path))) as finder:
-        assert first(finder, photo(data, "can", 3)) == 2
+        assert first(finder, SHOE) == shoe

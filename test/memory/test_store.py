@@ -86,6 +86,21 @@ def test_100_kills_at_random_moments_lose_nothing_that_was_flushed(path):
         assert_whole(path)
 
 
+def test_a_kill_loses_fewer_updates_than_a_camera_sends_in_a_second(path):
+    def write_forever(pipe):
+        diary = Diary(path)
+        while True:
+            diary.frame += diary.memory._tick * (diary.frame == 0)
+            diary.show({1: HERE})
+            os.write(pipe, diary.frame.to_bytes(8, "big"))
+
+    for frames in range(17, 33, 2):
+        with child(write_forever) as pipe:
+            sent = [int.from_bytes(pipe.read(8), "big") for _ in range(frames)][-1]
+        with Finder(load_settings(memory=str(path))) as finder:
+            assert finder.objects()[0].last_seen_ns >= stamp(sent - 16)
+
+
 def test_a_kill_while_the_file_is_created_leaves_one_that_opens(tmp_path):
     for n, delay in enumerate(np.linspace(0, 0.02, 15)):
         settings = load_settings(memory=str(tmp_path / f"{n}.db"))

@@ -1,6 +1,7 @@
 """Nodes are killed, stopped, paused and overloaded."""
 
 import signal
+import sys
 
 from nodes.rig import DETECTED, assert_each_object_once, assert_same_objects, remembered
 from nodes.scene import TRUTH
@@ -88,3 +89,29 @@ def test_egomem_run_starts_by_itself_pauses_and_skips_to_the_newest_frame(rig, s
     found = remembered(rig.memory)
     assert all(match.first_seen_ns > TRUTH["moved_ns"] for match in found)
     assert "Traceback" not in rig.processes.output("run")
+
+
+FAULTY_PERCEPTION = """
+import itertools, sys
+from egomem_ros.networks.descriptors import Describer
+from egomem_ros.nodes.perception_node import PerceptionNode
+from egomem_ros.nodes.process import main
+
+calls, views = itertools.count(), Describer.views
+Describer.views = lambda self, crops, *rest: 1 / 0 if crops and not next(calls) else views(self, crops, *rest)
+sys.exit(main(PerceptionNode))
+"""
+
+
+def test_a_fault_in_discovery_costs_one_frame_and_shows_on_the_diagnostics(rig, scene):
+    given = [word for name, value in DETECTED.items() for word in ("-p", f"{name}:={value}")]
+    rig.processes.start(
+        "perception_node",
+        [sys.executable, "-c", FAULTY_PERCEPTION, "--ros-args", "-r", f"__ns:={rig.namespace}", *given],
+    )
+    rig.launch(nodes="tracker,memory")
+    player = rig.player(scene.records)
+    rig.settle()
+    rig.play(player, scene.cut(0, 3))
+    assert rig.says("perception_node", "ZeroDivisionError").number("faults") == 1
+    rig.wait_until(rig.client.objects, "objects from the later frames")

@@ -36,13 +36,14 @@ def test_the_kitchen_over_dds_finds_the_mug_and_equals_its_replay(rig, data, tmp
     assert np.linalg.norm(answer.matches[0].position - place["position"]) < place["radius"]
 
 
-def test_the_benchmark_reports_frames_and_queries(rig):
+def test_the_benchmark_reports_frames_and_queries(rig, tmp_path):
+    (patient := tmp_path / "patient.yaml").write_text("drop_frames: false")  # so that a busy machine tracks them all
     options = "--hz", 10, "--frames", 30, "--objects", 60, "--photo", DEMO / "query.jpg", "--one-process"
-    rig.command("bench", "bench", "live", DEMO / "bag", *options)
+    rig.command("bench", "bench", "live", DEMO / "bag", *options, "--config", patient)
     status, output = rig.finish("bench")
     assert status == 0, output
     rows = {line.split()[0]: line.split()[1:] for line in output.splitlines() if line}
-    assert float(rows["30"][0].rstrip("%")) > 0
+    assert rows["30"][0] == "100.0%" and float(rows["30"][1]) >= 3  # tracked, and things in view
     assert rows["photo,"][:2] == ["idle", "40"]
 
 
