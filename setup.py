@@ -17,6 +17,8 @@ extras["test"] = [
     *sorted({name for names in extras.values() for name in names}),
     *("hypothesis", "motmetrics", "mypy", "pytest<9", "ruff", "types-PyYAML", "types-tqdm"),
 ]
+extras["mcp"] = ["mcp>=2.4"]
+extras["test"].append("mcp>=2.4; python_version >= '3.11'")
 extras["bytetrack"] = ["trackers>=2.6"]  # apart, as it brings a second OpenCV
 
 setup(

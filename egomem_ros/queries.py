@@ -87,3 +87,18 @@ class Erasure:
     frames: int  # that no other object needed
     blanked_frames: int  # that are kept for other objects, with this one painted out
     trimmed_crops: int  # of its neighbours, which lost their background
+
+
+@dataclass(frozen=True)
+class Change:
+    """An object appeared, moved, went missing, was found again in its place, or was picked up and not put down."""
+
+    event: PastEvent
+    name: str
+    label: str
+    before: PastEvent | None  # has the place that it left
+    after: PastEvent | None  # has the place that it came to
+
+
+def share_a_map(a: Match | PastEvent, b: Match | PastEvent) -> bool:
+    return a.map_number == b.map_number or (a.in_current_map and b.in_current_map)

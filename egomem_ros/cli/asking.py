@@ -1,11 +1,8 @@
 """What the query commands share: they ask the live services, or a file with `--memory`."""
 
 import argparse
-import re
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
-from datetime import datetime
-from decimal import Decimal
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +11,8 @@ from egomem_ros.cli.options import add_memory_file, settings_from
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
-from egomem_ros.records import SECOND_NS
-from egomem_ros.store.catalogue import END_OF_TIME
+from egomem_ros.store.errors import QueryError
+from egomem_ros.times import read_time
 
 if TYPE_CHECKING:
     from egomem_ros.nodes.client import Client
@@ -42,16 +39,10 @@ def spare_memory(output: Path, args: argparse.Namespace) -> None:
 
 
 def stamp_ns(text: str) -> int:
-    """Reads a time: seconds on the camera's clock, or a date, which is local unless it has an offset."""
-    if compact := re.fullmatch(r"((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(\d{4}|\d{6})?", text.strip()):
-        date = "-".join(compact.groups()[:3])
-        raise argparse.ArgumentTypeError(f"{text} may be a date or seconds: write it like {date}T14:30, or {text}.0")
-    with suppress(ArithmeticError, ValueError):
-        return round(Decimal(text) * SECOND_NS) if abs(float(text)) < 1e18 else END_OF_TIME
     try:
-        return round(datetime.fromisoformat(text.strip().replace("Z", "+00:00")).timestamp() * 1e6) * 1000
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is neither seconds nor a time like 2026-05-01T14:30") from None
+        return read_time(text)
+    except QueryError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def _client() -> "Client":

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from egomem_ros.errors import EgomemError
 
 EXTRAS = {"matplotlib": "lab", "mujoco": "lab", "psutil": "lab", "sklearn": "lab", "timm": "lab", "torchvision": "lab"}
-EXTRAS["trackers"] = "bytetrack"
+EXTRAS |= {"trackers": "bytetrack", "mcp": "mcp"}
 
 
 def lacking(*modules: str) -> str | None:

@@ -3,6 +3,7 @@
 import argparse
 
 from egomem_ros.cli.asking import add_source, writer
+from egomem_ros.views.words import named
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,4 +16,4 @@ def run(args: argparse.Namespace) -> None:
     name = " ".join(args.name).strip()
     with writer(args) as memory:
         object_id = memory.name(args.id, name)
-    print(f"object {object_id} is now called {name}" if name else f"object {object_id} has no name now")
+    print(named(object_id, name))

@@ -11,9 +11,9 @@ import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array, Box
-from egomem_ros.queries import Answer, Code, Match, PastEvent, Query
+from egomem_ros.queries import Answer, Change, Code, Match, PastEvent, Query
 from egomem_ros.settings import Settings
-from egomem_ros.store import catalogue, history, key_frames, links, matches
+from egomem_ros.store import catalogue, changes, history, key_frames, links, matches
 from egomem_ros.store.database import Database
 from egomem_ros.store.errors import LostHistoryError, QueryError, UnknownObjectError
 from egomem_ros.store.matches import Reading
@@ -84,6 +84,12 @@ class Finder:
         """Returns an object's events, oldest first. Raises UnknownObjectError."""
         with self._reader.tables().transaction() as db:
             return history.read(db, catalogue.known(db, object_id))
+
+    def changes(self, since_ns: int = 0) -> list[Change]:
+        """Returns what has appeared, moved or gone missing from a time on, oldest first. Raises QueryError."""
+        _check_time(since_ns)
+        with self._reader.tables().transaction() as db:
+            return changes.since(db, since_ns)
 
     def boxes_at(self, stamp_ns: int) -> dict[int, Box]:
         """Returns the objects that were in view at a time, by id."""
@@ -223,7 +229,11 @@ def _check(query: Query) -> None:
         raise QueryError("the radius must be more than 0")
     if query.threshold is not None and not 0 <= query.threshold <= 1:
         raise QueryError("the threshold must be from 0 to 1")
-    if query.as_of_ns is not None and not 0 <= query.as_of_ns < catalogue.END_OF_TIME:
+    _check_time(query.as_of_ns or 0)
+
+
+def _check_time(stamp_ns: int) -> None:
+    if not 0 <= stamp_ns < catalogue.END_OF_TIME:
         raise QueryError("the time must lie between the years 1970 and 2262")
 
 

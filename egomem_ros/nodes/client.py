@@ -11,14 +11,24 @@ from egomem_ros import srv
 from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.query_messages import CODES, find_request, read_match, read_past_event, unsigned
+from egomem_ros.nodes.query_messages import (
+    CODES,
+    find_request,
+    read_change,
+    read_match,
+    read_past_event,
+    time_message,
+    unsigned,
+)
 from egomem_ros.nodes.ros import own_node, spinning
-from egomem_ros.queries import Answer, Code, Erasure, Match, PastEvent, Query
+from egomem_ros.queries import Answer, Change, Code, Erasure, Match, PastEvent, Query
+from egomem_ros.records import SECOND_NS
 from egomem_ros.store.errors import QueryError
 
-_HARMLESS: dict[Message, dict[str, int]] = {
+_HARMLESS: dict[Message, dict[str, object]] = {
     srv.FindObject: {},
     srv.ListObjects: {"max_results": 1},
+    srv.ListChanges: {"since": time_message((2**31 - 1) * SECOND_NS)},
     **{kind: {"object_id": 0} for kind in (srv.ObjectHistory, srv.NameObject, srv.ForgetObject)},  # ids start at 1
 }
 
@@ -66,6 +76,10 @@ class Client:
     def history(self, object_id: int, target_frame: str = "") -> list[PastEvent]:
         response = self._ask(srv.ObjectHistory, names.HISTORY, object_id=_id(object_id), target_frame=target_frame)
         return list(map(read_past_event, response.events))
+
+    def changes(self, since_ns: int = 0, target_frame: str = "") -> list[Change]:
+        response = self._ask(srv.ListChanges, names.CHANGES, since=time_message(since_ns), target_frame=target_frame)
+        return list(map(read_change, response.changes))
 
     def name(self, object_id: int, text: str) -> int:
         return int(self._ask(srv.NameObject, names.NAME, object_id=_id(object_id), name=text).object_id)

@@ -48,6 +48,7 @@ class MemoryNode(Stage):
         self._offer(srv.FindObject, names.FIND, Services.find)
         self._offer(srv.ListObjects, names.LIST, Services.list_objects)
         self._offer(srv.ObjectHistory, names.HISTORY, Services.history)
+        self._offer(srv.ListChanges, names.CHANGES, Services.list_changes)
         self._offer(srv.NameObject, names.NAME, Services.name)
         self._offer(srv.ForgetObject, names.FORGET, Services.forget)
         self._offer(srv.Recall, names.RECALL, self._recall, self.worker)

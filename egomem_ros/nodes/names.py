@@ -18,6 +18,7 @@ MARKERS = "egomem/markers"
 FIND = "find_object"
 LIST = "list_objects"
 HISTORY = "object_history"
+CHANGES = "list_changes"
 NAME = "name_object"
 FORGET = "forget_object"
 

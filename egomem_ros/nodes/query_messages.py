@@ -7,7 +7,7 @@ from egomem_ros import msg
 from egomem_ros.nodes import fields
 from egomem_ros.nodes.fields import Message, flat
 from egomem_ros.nodes.update_messages import event_message
-from egomem_ros.queries import Code, Match, PastEvent, Query
+from egomem_ros.queries import Change, Code, Match, PastEvent, Query
 from egomem_ros.records import SECOND_NS, EventKind, Status
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.errors import PhotoError, SensorError
@@ -32,8 +32,7 @@ def find_request(query: Query) -> Message:
             raise QueryError("the threshold must be from 0 to 1")
         request.threshold = float(query.threshold)
     if query.as_of_ns is not None:
-        unsigned(query.as_of_ns // SECOND_NS, 31, "the time")
-        request.as_of = fields.time(query.as_of_ns or 1)  # 0 would mean now
+        request.as_of = time_message(query.as_of_ns or 1)  # 0 would mean now
     if query.near is not None:
         if not query.radius > 0:
             raise QueryError("the radius must be more than 0")
@@ -154,6 +153,22 @@ def read_past_event(message: Message) -> PastEvent:
         map_id=message.map_id,
         in_current_map=message.in_current_map,
     )
+
+
+def change_message(change: Change) -> Message:
+    before, after = ([past_event_message(each)] if each else [] for each in (change.before, change.after))
+    event = past_event_message(change.event)
+    return msg.Change(event=event, name=change.name, label=change.label, before=before, after=after)
+
+
+def read_change(message: Message) -> Change:
+    before, after = (read_past_event(each[0]) if each else None for each in (message.before, message.after))
+    return Change(read_past_event(message.event), message.name, message.label, before, after)
+
+
+def time_message(stamp_ns: int) -> Message:
+    unsigned(stamp_ns // SECOND_NS, 31, "the time")
+    return fields.time(stamp_ns)
 
 
 def unsigned(value: int, bits: int, what: str) -> int:

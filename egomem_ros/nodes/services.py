@@ -1,4 +1,4 @@
-"""The five services of the memory. Each takes a request and returns a response, or raises EgomemError."""
+"""The services of the memory. Each takes a request and returns a response, or raises EgomemError."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,15 +8,15 @@ from egomem_ros.geometry import transform
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.nodes.errors import NoTransformError
-from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.fields import Message, read_time
 from egomem_ros.nodes.frames import Frames, Placed, moved
 from egomem_ros.nodes.object_outputs import ObjectOutputs
-from egomem_ros.nodes.query_messages import CODES, match_message, past_event_message, read_query
-from egomem_ros.queries import Answer, Code
+from egomem_ros.nodes.query_messages import CODES, change_message, match_message, past_event_message, read_query
+from egomem_ros.queries import Answer, Change, Code
 from egomem_ros.sensors.messages import frame_name
-from egomem_ros.srv import FindObject, ForgetObject, ListObjects, NameObject, ObjectHistory
+from egomem_ros.srv import FindObject, ForgetObject, ListChanges, ListObjects, NameObject, ObjectHistory
 from egomem_ros.store.errors import QueryError, StoreError
-from egomem_ros.views.words import erased, tell
+from egomem_ros.views.words import erased, named, tell
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,11 +58,24 @@ class Services:
         summary = ", ".join(event.kind.value for event in events[-10:])
         return ObjectHistory.Response(success=True, message=summary, events=list(map(past_event_message, events)))
 
+    def list_changes(self, request: Message) -> Message:
+        self._flush()
+        changes = self.finder.changes(read_time(request.since))
+        latest = changes[-request.max_results :]
+        events = [each for change in latest for each in (change.event, change.before, change.after) if each]
+        placed = iter(self._in_frame(events, request.target_frame))
+        messages = [
+            change_message(
+                Change(next(placed), each.name, each.label, each.before and next(placed), each.after and next(placed))
+            )
+            for each in latest
+        ]
+        return ListChanges.Response(success=True, message=f"{len(changes)} changes", changes=messages)
+
     def name(self, request: Message) -> Message:
         object_id = self.memory.name(request.object_id, request.name)
         self.outputs.named(object_id)
-        said = f"is now called {request.name.strip()}" if request.name.strip() else "has no name now"
-        return NameObject.Response(success=True, message=f"object {object_id} {said}", object_id=object_id)
+        return NameObject.Response(success=True, message=named(object_id, request.name), object_id=object_id)
 
     def forget(self, request: Message) -> Message:
         erasure = self.memory.erase(request.object_id)

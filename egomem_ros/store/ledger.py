@@ -95,6 +95,12 @@ class Ledger:
         )
         if db.execute("SELECT 1 FROM ids WHERE id = :object AND stay_id IS NULL", ids).fetchone():
             self.unheeded.add(int(state.object_id))
+            # A stay that has just been linked to an erased object goes with it, in the tracker too.
+            if db.execute("SELECT 1 FROM stays WHERE id = :stay AND name = ''", ids).fetchone() and before:
+                fate = "(SELECT evicted FROM ids WHERE id = :object)"
+                db.execute(f"UPDATE ids SET stay_id = NULL, evicted = {fate} WHERE stay_id = :stay", ids)
+                db.execute("DELETE FROM stays WHERE id = :stay", ids)
+                self._changed.add(before["object_id"])
             return False
         db.execute("INSERT OR IGNORE INTO objects (id) VALUES (:object)", ids)
         db.execute("INSERT OR IGNORE INTO stays (id, object_id, first_seen_ns) VALUES (:stay, :object, :now)", ids)

@@ -5,13 +5,14 @@ import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.outputs import open_private
-from egomem_ros.queries import Answer, Match, Query
-from egomem_ros.sensors.images import decode_image, read_photo
-from egomem_ros.views.plan import STATUS_COLOURS, Plan, share_a_map
+from egomem_ros.queries import Answer, Match, Query, share_a_map
+from egomem_ros.sensors.images import decode_image, encode_jpeg, read_photo
+from egomem_ros.views.plan import STATUS_COLOURS, Plan
 
 WIDTHS, HEIGHT, GAP, HEADER = (300, 480, 420), 360, 12, 68
 PAPER, PANEL, INK, FAINT, RULE = "#ffffff", "#f1f3f5", "#1c2430", "#7b8694", "#dde1e6"
@@ -61,14 +62,26 @@ def _query_panel(title: str, query: Query) -> Image.Image:
     return ImageOps.pad(Image.fromarray(pixels), (WIDTHS[0], HEIGHT), color=PANEL)
 
 
+def boxed_jpeg(match: Match) -> bytes | None:
+    """Returns the picture of a match, with the object's box drawn on it."""
+    frame = _boxed(match)
+    return encode_jpeg(np.asarray(frame), 80) if frame else None
+
+
 def _frame_panel(match: Match | None) -> Image.Image:
-    if not (match and match.picture and match.picture_box):
+    if not (frame := match and _boxed(match)):
         return _note("no picture is stored" if match else "not seen", WIDTHS[1])
+    return ImageOps.pad(frame, (WIDTHS[1], HEIGHT), color=PANEL)
+
+
+def _boxed(match: Match) -> Image.Image | None:
+    if not (match.picture and match.picture_box):
+        return None
     stored = Image.fromarray(decode_image(match.picture))
     frame = ImageOps.contain(stored, (WIDTHS[1], HEIGHT))
     box = [edge * frame.width / stored.width for edge in match.picture_box]
     ImageDraw.Draw(frame).rectangle([box[0] - 2, box[1] - 2, box[2] + 2, box[3] + 2], outline="#ffd21f", width=3)
-    return ImageOps.pad(frame, (WIDTHS[1], HEIGHT), color=PANEL)
+    return frame
 
 
 def _map_panel(match: Match | None, objects: Sequence[Match]) -> Image.Image:

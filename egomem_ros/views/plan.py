@@ -6,14 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Match, PastEvent
 from egomem_ros.records import Status
 
 STATUS_COLOURS = {Status.PRESENT: "#17835a", Status.MISSING: "#cf3b2f", Status.UNVERIFIED: "#b7791f"}
-
-
-def share_a_map(a: Match | PastEvent, b: Match | PastEvent) -> bool:
-    return a.map_number == b.map_number or (a.in_current_map and b.in_current_map)
 
 
 @dataclass(frozen=True)

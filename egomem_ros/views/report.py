@@ -9,10 +9,10 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
-from egomem_ros.queries import Match, PastEvent
+from egomem_ros.queries import Match, PastEvent, share_a_map
 from egomem_ros.records import SECOND_NS
 from egomem_ros.views import words
-from egomem_ros.views.plan import STATUS_COLOURS, Plan, share_a_map
+from egomem_ros.views.plan import STATUS_COLOURS, Plan
 
 MAP_SIZE = 640, 420
 

@@ -6,10 +6,17 @@ from datetime import datetime
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Erasure, Match, PastEvent
+from egomem_ros.queries import Change, Erasure, Match, PastEvent, share_a_map
 from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
+_CHANGES = {
+    EventKind.APPEARED: "appeared at",
+    EventKind.MOVED: "moved to",
+    EventKind.MISSING: "went missing from",
+    EventKind.FOUND_AGAIN: "was found again at",
+    EventKind.PICKED_UP: "was picked up, and not seen put down, from",
+}
 
 
 def is_plain(text: str) -> bool:
@@ -27,9 +34,9 @@ def where(position: Array | None) -> str:
     return "unknown" if position is None else "({:.2f}, {:.2f}, {:.2f})".format(*position)
 
 
-def title(match: Match) -> str:
-    called = match.name or match.label
-    return f"{called} (object {match.object_id})" if called else f"object {match.object_id}"
+def title(item: Match | Change) -> str:
+    called, object_id = item.name or item.label, (item.event if isinstance(item, Change) else item).object_id
+    return f"{called} (object {object_id})" if called else f"object {object_id}"
 
 
 def state(match: Match) -> str:
@@ -42,6 +49,8 @@ def which_map(item: Match | PastEvent) -> str:
 
 
 def place(item: Match | PastEvent) -> str:
+    if item.position is None:
+        return "an unknown position"
     called = f"the map {item.map_id}" if item.map_id else f"map {item.map_number}"
     doubt = "the current one" if item.in_current_map else "which may not be the camera's"
     return f"{where(item.position)} in {item.frame_id} ({called}, {doubt})"
@@ -49,7 +58,7 @@ def place(item: Match | PastEvent) -> str:
 
 def describe(match: Match) -> str:
     """Returns one sentence on where an object is."""
-    spot, seen = "an unknown position" if match.position is None else place(match), when(match.last_seen_ns)
+    spot, seen = place(match), when(match.last_seen_ns)
     carry = "" if match.picked_up_ns is None else f"; picked up at {when(match.picked_up_ns)}"
     if match.in_hand:
         return f"{title(match)} was last seen in a hand at {seen}, at {spot}{carry}"
@@ -66,6 +75,10 @@ def tell(match: Match, alternatives: Sequence[Match]) -> str:
         for each in alternatives
     ]
     return describe(match) + "".join(doubts[:1])
+
+
+def named(object_id: int, name: str) -> str:
+    return f"object {object_id} " + (f"is now called {' '.join(name.split())}" if name.strip() else "has no name now")
 
 
 def erased(erasure: Erasure) -> str:
@@ -100,6 +113,34 @@ def happening(event: Event) -> str:
 def event_table(events: Sequence[PastEvent]) -> str:
     rows = [[when(event.stamp_ns), happening(event), where(event.position), which_map(event)] for event in events]
     return table([["time", "event", "position", "map"], *rows])
+
+
+def change_line(change: Change) -> str:
+    event, before, after = change.event, change.before, change.after
+    if event.kind is EventKind.HISTORY_LOST:
+        return f"{when(event.stamp_ns)}: what happened to {title(change)} until then is no longer known"
+    if before and after and event.kind is EventKind.MOVED:
+        comparable = share_a_map(before, after) and before.position is not None and after.position is not None
+        origin = where(before.position) if comparable else place(before)
+        happened = f"moved from {origin} to {place(after)}"
+    else:
+        happened = f"{_CHANGES[event.kind]} {place(after or before or event)}"
+    return f"{when(event.stamp_ns)}: {title(change)} {happened}"
+
+
+def change_json(change: Change) -> dict[str, Any]:
+    event, before, after = change.event, change.before, change.after
+    return {
+        "id": event.object_id,
+        "event": event.kind.value,
+        "stamp_ns": event.stamp_ns,
+        "name": change.name,
+        "label": change.label,
+        "from": before and _listed(before.position),
+        "to": after and _listed(after.position),
+        **_map_json(after or before or event),
+        "from_map": before and _map_json(before),
+    }
 
 
 def match_json(match: Match) -> dict[str, Any]:

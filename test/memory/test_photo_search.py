@@ -1,5 +1,6 @@
 """Photo search in the memory of the demo recording, with the photos that come with it."""
 
+import base64
 import io
 import json
 import sqlite3
@@ -8,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from mcp_client import call_tools
 from memory.diary import Diary
 from PIL import Image
 
@@ -115,3 +117,35 @@ def test_a_memory_of_another_descriptor_is_refused_or_described_anew(home, shoe,
     Memory(load_settings(memory=str(path), reembed=True)).close()
     with Finder(load_settings(memory=str(path))) as finder:
         assert first(finder, SHOE) == shoe
+
+
+def test_an_agent_finds_lists_and_names_and_is_told_of_its_mistakes(home, shoe, path):
+    path.write_bytes(home.read_bytes())
+    good = [
+        ("find_object", {"photo_path": str(DEMO / "query.jpg")}),
+        ("find_object", {"photo_base64": base64.b64encode(STRANGER).decode()}),
+        ("name_object", {"object_id": shoe, "name": "Oma's Schuh"}),
+        ("find_object", {"text": "oma's schuh"}),
+        ("list_objects", {"limit": 3}),
+        ("list_changes", {"limit": 2}),
+    ]
+    bad = {
+        "give one of": ("find_object", {"text": "mug", "object_id": 1}),
+        "no file": ("find_object", {"photo_path": "absent.jpg"}),
+        "not an image": ("find_object", {"photo_path": str(DEMO / "truth.json")}),
+        "not base64": ("find_object", {"photo_base64": "x"}),
+        "neither seconds nor": ("list_changes", {"since": "teatime"}),
+        "no object 999": ("name_object", {"object_id": 999, "name": "x"}),
+        "plain text": ("name_object", {"object_id": shoe, "name": "\x1b[2J"}),
+    }
+    tools, results = call_tools(["--memory", path], [*bad.values(), *good])
+    assert tools == ["find_object", "list_objects", "list_changes", "name_object"]
+    assert [result.is_error for result in results] == [True] * len(bad) + [False] * len(good)
+    texts = [result.content[0].text for result in results]
+    assert all(cause in text and "\n" not in text for cause, text in zip(bad, texts))
+    by_photo, stranger, _, by_name, listed, changes = texts[len(bad) :]
+    assert by_photo.startswith(f"object {shoe} is at (") and by_name.startswith(f"Oma's Schuh (object {shoe}) is at (")
+    assert (stranger, len(listed.splitlines()), max(map(len, texts)) < 600) == ("not seen", 5, True)
+    assert f"Oma's Schuh (object {shoe}) moved from (" in changes
+    picture = read_photo(base64.b64decode(results[len(bad)].content[1].data))
+    assert (np.abs(picture.astype(int) - (255, 210, 31)).max(axis=2) < 60).sum() > 100  # the box

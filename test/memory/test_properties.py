@@ -54,6 +54,7 @@ class Home:
             update = self.tracker.update(replace(percept, observations=tuple(seen), picture=VIEW.crop, **fields))
             self.memory.update(update)
             self.given |= {each.object_id for each in (*update.sightings, *update.events)}
+            self.forgotten |= {each.merged_id for each in update.events if each.object_id in self.forgotten} - {0}
             self.frame, fields = self.frame + 1, {}
             if self.random.random() < 0.5:  # a notice can take some frames to arrive
                 self.heed()

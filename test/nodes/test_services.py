@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from mcp_client import call_tools
 from nodes.rig import DETECTED, Rig, assert_same_objects
 from nodes.scene import DEMO, TRUTH
 from rcl_interfaces.srv import GetParameters
@@ -14,12 +15,15 @@ from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from egomem_ros import msg, srv
+from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.queries import Code, Query
 from egomem_ros.records import EventKind
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.images import decode_image
+from egomem_ros.settings import load_settings
+from egomem_ros.views.words import change_line
 
 FOUND, BAD_QUERY = srv.FindObject.Response.FOUND, srv.FindObject.Response.BAD_QUERY
 OUTPUTS = {
@@ -221,6 +225,29 @@ def test_the_commands_ask_the_services(run):
     status, output = run.rig.finish("find")
     assert status == 0
     assert np.allclose(json.loads(output)["matches"][0]["position"], run.shoe.position, atol=1e-3)
+
+
+def test_changes_are_those_of_the_file_in_any_frame(run):
+    with Finder(load_settings(memory=run.rig.memory)) as finder:
+        expected = finder.changes(TRUTH["moved_ns"])
+    assert list(map(change_line, run.client.changes(TRUTH["moved_ns"]))) == list(map(change_line, expected)) != []
+    last = run.client.changes(target_frame="dock")[-1]
+    (x, y, z), moved = (expected[-1].after or expected[-1].before).position, last.after or last.before
+    assert moved.frame_id == "dock" and np.allclose(moved.position, [y, 1 - x, z], atol=1e-3)
+
+
+def test_answers_and_histories_tell_their_map(run):
+    for told in (run.shoe, run.client.history(run.shoe.object_id)[0]):
+        assert (told.map_number, told.in_current_map, told.frame_id) == (1, True, "map")
+
+
+def test_an_agent_asks_the_services(run):
+    calls = (
+        ("name_object", {"object_id": run.shoe.object_id, "name": "left shoe"}),
+        ("find_object", {"text": "left shoe"}),
+    )
+    _, (_, found) = call_tools([], calls, ROS_NAMESPACE=run.rig.namespace)
+    assert found.content[0].text.startswith("left shoe (object") and found.content[1].type == "image"
 
 
 def test_a_forgotten_object_is_gone_and_its_id_is_never_used_again(run, scene):

@@ -1,0 +1,55 @@
+"""What has changed since a time, from the objects' histories."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from egomem_ros.queries import Change, PastEvent, share_a_map
+from egomem_ros.records import EventKind
+from egomem_ros.store import history
+
+ELSEWHERE = 0.25  # metres: a thing that is found again further than this from its empty place has been moved
+_Step = tuple[PastEvent, PastEvent | None, PastEvent | None]  # an event, the place left and the place come to
+
+
+def since(db: sqlite3.Connection, stamp_ns: int) -> list[Change]:
+    """Returns the changes from a time on, oldest first."""
+    found = []
+    query = "SELECT DISTINCT object_id FROM events JOIN stays ON stays.id = stay_id WHERE stamp_ns >= ?"
+    for (object_id,) in db.execute(query, (stamp_ns,)).fetchall():
+        stays = db.execute("SELECT name, label FROM stays WHERE object_id = ? ORDER BY id DESC", (object_id,))
+        name, label = (next(filter(None, texts), "") for texts in zip(*stays))
+        steps = _steps(history.read(db, object_id))
+        found += [Change(event, name, label, left, at) for event, left, at in steps if event.stamp_ns >= stamp_ns]
+    return sorted(found, key=lambda change: (change.event.stamp_ns, change.event.object_id))
+
+
+def _steps(events: Sequence[PastEvent]) -> Iterator[_Step]:
+    """Leaves out what the tracker has since taken back: the appearing of an id that was merged, and its old place."""
+    place: PastEvent | None = None
+    carry: PastEvent | None = None
+    for event in events:
+        kind = event.kind
+        if kind is EventKind.HISTORY_LOST:
+            yield event, None, None
+        elif kind is EventKind.APPEARED and place is None:
+            yield event, None, event
+        elif kind is EventKind.MISSING and (place is None or event.stay_id >= place.stay_id):
+            yield event, event, None
+        elif kind in (EventKind.MOVED, EventKind.FOUND_AGAIN):
+            moved = kind is EventKind.MOVED or (place is not None and _are_apart(place, event))
+            yield replace(event, kind=EventKind.MOVED) if moved else event, place, event
+        else:
+            carry = {EventKind.PICKED_UP: event, EventKind.PUT_DOWN: None}.get(kind, carry)
+            continue
+        place, carry = event, None
+    if carry:
+        yield carry, carry if carry.position is not None else place, None
+
+
+def _are_apart(a: PastEvent, b: PastEvent) -> bool:
+    if a.position is None or b.position is None or not share_a_map(a, b):
+        return False
+    return bool(np.linalg.norm(a.position - b.position) > ELSEWHERE)
