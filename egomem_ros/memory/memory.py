@@ -46,6 +46,7 @@ class Memory:
         self._clocks: dict[str, tuple[int, int, int]] = {}  # camera -> stream id, epoch and stamp of its last frame
         self._failure: Exception | None = None
         self._over_budget = False
+        self._unpurged = False  # the log still holds something that was forgotten
         self._closing = threading.Event()
         if not create:
             Database(settings.memory.path).close()
@@ -157,7 +158,8 @@ class Memory:
                     own = [each for each in update.sightings if each.object_id in ids or each.stay_id in stay_ids]
                     hiding.hide(db, update, own)
         self._notify(Notice(forgotten=(object_id,)))
-        if not self._database.compact():
+        if not self._database.compact(patience=2):
+            self._unpurged = True
             log.warning("a reader is busy, so the log keeps pictures of object %d until it is done", object_id)
         return erasure
 
@@ -170,11 +172,13 @@ class Memory:
 
     def _flush_regularly(self) -> None:
         while not self._closing.wait(FLUSH_SECONDS):
-            with self._turn:
-                try:
-                    self.flush()
-                except Exception as error:
-                    self._failure = error
+            try:
+                self.flush()
+                self._database.sync()
+                if self._unpurged and self._database.compact(patience=0):
+                    self._unpurged = False
+            except Exception as error:
+                self._failure = error
 
     def _write_pending(self) -> None:
         """After a fault that is not the disk's, updates go one by one. A faulty one is tried without its sightings."""

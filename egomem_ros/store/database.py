@@ -14,6 +14,7 @@ from egomem_ros.store.errors import DiskError, DisplacedError, StoreError
 from egomem_ros.store.files import OpenFile
 
 JOURNAL_BYTES = 1 << 20  # the write-ahead log is folded into the file at this size
+PATIENCE = 10  # seconds that one connection waits for another
 DAMAGED = "the memory {} is damaged ({}); `egomem restore` puts a backup in its place"
 
 
@@ -32,7 +33,7 @@ class Database:
         with self._explained(), ExitStack() as stack:
             self._file: OpenFile | None = stack.enter_context(closing(file := OpenFile(path)))
             file.drop_foreign_log()
-            self._connection = sqlite3.connect(path, timeout=10, isolation_level=None, check_same_thread=False)
+            self._connection = sqlite3.connect(path, timeout=PATIENCE, isolation_level=None, check_same_thread=False)
             stack.callback(self._connection.close)
             self._connection.row_factory = sqlite3.Row
             self._prepare(creator)
@@ -110,11 +111,20 @@ class Database:
         file = self.path.resolve()
         return sum(part.stat().st_size for ending in ("", "-wal", "-shm") if (part := Path(f"{file}{ending}")).exists())
 
-    def compact(self) -> bool:
+    def sync(self) -> None:
+        """Makes what has been written outlast a power cut. Other threads go on meanwhile."""
+        if file := self._file:
+            file.sync()
+
+    def compact(self, patience: float = PATIENCE) -> bool:
         """Gives free pages back and empties the log. Returns False if a reader kept the log from being emptied."""
         with self._turn, self._explained():
-            self._connection.executescript("PRAGMA incremental_vacuum")
-            return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            self.check_place()
+            self._connection.executescript(f"PRAGMA incremental_vacuum; PRAGMA busy_timeout = {round(1000 * patience)}")
+            try:
+                return not self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self._connection.execute(f"PRAGMA busy_timeout = {1000 * PATIENCE}")
 
     def close(self, *, seal: bool = False) -> None:
         """A sealed memory is one file, which can be copied, or read from a read-only disk."""

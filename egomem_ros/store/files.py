@@ -58,6 +58,10 @@ class OpenFile:
             return "was overwritten"
         return "has lost its log" if self._log is not None and not self._owns_log() else ""
 
+    def sync(self) -> None:
+        if self._log is not None:
+            os.fdatasync(self._log)
+
     def spare_newcomer(self) -> None:
         """Empties the log if another memory was copied over ours, as SQLite would write the log into that one."""
         if self._log is not None and not self._has_a_log():

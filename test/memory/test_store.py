@@ -7,6 +7,7 @@ import time
 import traceback
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -237,6 +238,20 @@ def test_forget_erases_every_picture_of_the_object_from_the_disk(diary, path):
     assert not any(secret in on_disk(path) for secret in secrets)
     assert diary.match(2, include_images=True).picture not in diary.pictures
     assert diary.match(3, include_images=True).picture in diary.pictures
+
+
+def test_what_a_busy_reader_keeps_in_the_log_is_erased_once_it_is_done(diary, path):
+    diary.show({1: HERE}, 3, pictured=True)
+    diary.memory.flush()
+    with closing(sqlite3.connect(path, isolation_level=None)) as reader:
+        reader.executescript("BEGIN; SELECT * FROM frames")
+        diary.memory.forget(1)
+        assert Path(f"{path}-wal").stat().st_size
+    deadline = time.monotonic() + 30
+    while Path(f"{path}-wal").stat().st_size:
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    assert diary.pictures[-1][1000:1040] not in on_disk(path)
 
 
 def test_crops_only_keeps_no_frame_and_erases_earlier_ones(path):
