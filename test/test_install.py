@@ -86,7 +86,7 @@ def test_no_floor_admits_a_library_that_was_built_for_numpy_1_alone(from_wheel):
 
 
 def test_the_workflow_finds_the_documented_commands():
-    calls = re.findall(r"tools/doc-commands .*? \d", (ROOT / ".github/workflows/ci.yml").read_text())
+    calls = re.findall(r"tools/doc-commands [^>]*", (ROOT / ".github/workflows/ci.yml").read_text())
     blocks = [run(*shlex.split(call), cwd=ROOT) for call in calls]
     assert [block.splitlines()[-1].split()[:2] for block in blocks] == [
         ["egomem", "find"],

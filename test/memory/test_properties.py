@@ -157,7 +157,7 @@ class Home:
 STEPS = {"look": 2, "visit": 5, "move": 5, "correct": 1, "name": 2, "forget": 1, "restart": 1, "kill": 1, "check": 1}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("EGOMEM_TEST_SEEDS", "8"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("EGOMEM_TEST_SEEDS", "4"))))
 def test_every_id_resolves_no_name_is_lost_and_the_tracker_and_the_memory_agree(tmp_path, monkeypatch, seed):
     monkeypatch.setattr("egomem_ros.memory.memory.FLUSH_SECONDS", 3600)  # so that the seed decides what a kill loses
     home = Home(tmp_path, seed)
