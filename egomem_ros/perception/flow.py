@@ -11,6 +11,7 @@ from egomem_ros.perception.odometry import PosedFrame
 
 POINTS = 24  # of each track
 ROUND_TRIP = 1.5  # pixels by which a point may miss its start, when it is followed there and back
+CHANGED, HAND_RADIUS = 45.0, 0.12  # summed over the channels; radians
 FASTEST_GROWTH, FASTEST_TURN = 2.5, 8.0  # a second, in log scale and in radians
 
 
@@ -24,6 +25,22 @@ def flow(pixels: Array, trusted: Array, guesses: Array, before: PosedFrame, afte
         if kept.sum() >= 5:
             moved[row] = _moved_alike(pixels[row], start[kept], end[kept], seconds)
     return moved.astype(np.float32)
+
+
+def towards_motion(places: Array, before: PosedFrame, after: PosedFrame) -> Array:
+    """Moves each place, in pixels, to the middle of what moves around it. A thing that was lost is likely in that hand."""
+    camera = after.frame.intrinsics
+    old, new = (cv2.pyrDown(each.soft) for each in (before, after))
+    small = camera.resized(*new.shape[1::-1]).matrix
+    turn = small @ after.pose[:3, :3].T @ before.pose[:3, :3] @ np.linalg.inv(small)
+    old = cv2.warpPerspective(old, turn, new.shape[1::-1], dst=new.copy(), borderMode=cv2.BORDER_TRANSPARENT)
+    changes = np.abs(new - old * (after.light / before.light)).sum(axis=2) / after.brightness
+    # Parallax and errors of the pose change thin edges, and the opening leaves them out.
+    moved = np.argwhere(cv2.morphologyEx((changes > CHANGED).view(np.uint8), cv2.MORPH_OPEN, None))[:, ::-1] * 4.0 + 1.5
+    for _ in range(2):
+        weights = np.exp(-np.square(lengths(moved - places[:, None]) / (HAND_RADIUS * camera.fx)))
+        places = (weights @ moved + 3 * places) / (weights.sum(axis=1, keepdims=True) + 3)
+    return places
 
 
 def carried_along(pixels: Array, then: Array, now: Array) -> Array:

@@ -65,10 +65,13 @@ class LocalTrack:
     offset: Array = field(default_factory=lambda: np.zeros(3))  # of the object from its shape
     velocity: Array = field(default_factory=lambda: np.zeros(2))  # pixels a second
     seen_in: PosedFrame | None = None  # the frame at `seen_at`, for as long as the thing may be searched for
+    masked_in: PosedFrame | None = None  # likewise, the frame of its shape
+    trail: Array | None = None  # while it is lost: the pixel that the motion around its last place has gone to
     drift: Array = field(default_factory=lambda: np.zeros(3))  # see motion.py
     slack: float = 0.0
     moved_at: float = -np.inf
     searched_at: float = -np.inf
+    searches: int = 0
     held: bool = False
     lost_frames: int = 0  # in a row, in which its place was in plain view and did not look like it
     gone: bool = False  # a key frame has shown its place without it, so only a mask can bring it back

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from egomem_ros.geometry import Array, lengths
+from egomem_ros.perception.flow import towards_motion
 from egomem_ros.perception.lifting import Rays
 from egomem_ros.perception.local_tracks import INNER, SETTLING, TRACKLET_GAP
 from egomem_ros.perception.odometry import PosedFrame
@@ -28,6 +29,19 @@ def advance(projections: Sequence[Projection], posed: PosedFrame) -> None:
     for projection in projections:
         if not projection.found:
             _lose(projection, posed)
+
+
+def follow_trails(projections: Sequence[Projection], history: Sequence[PosedFrame]) -> None:
+    """Lets the trail of each lost track go with whatever moves near it."""
+    posed = history[-1]
+    lost = [
+        each.track for each in projections if not each.found and each.track.seen_in and each.track.tracklet is not None
+    ]
+    if lost:
+        before = next((each for each in reversed(history) if posed.seconds - each.seconds > 0.06), history[0])
+        places = [track.pixels.mean(axis=0) if track.trail is None else track.trail for track in lost]
+        for track, place in zip(lost, towards_motion(np.array(places), before, posed)):
+            track.trail = place
 
 
 def _steps(found: Sequence[Projection], posed: PosedFrame) -> Array:
@@ -73,7 +87,7 @@ def _move(projection: Projection, posed: PosedFrame) -> None:
         track.velocity = track.velocity + (velocity - track.velocity) * min(elapsed / 0.06, 1)
     track.pixels, track.agreeing, track.offset = projection.pixels, projection.agreeing, projection.offset
     track.seen_at = track.flowed_at = posed.seconds
-    track.seen_in, track.lost_frames = posed, 0
+    track.seen_in, track.lost_frames, track.trail = posed, 0, None
     if track.held:
         track.rays = Rays()
     elif not projection.truncated and not track.shape.measured and posed.to_world is not None:

@@ -11,7 +11,7 @@ from egomem_ros.networks.crops import crop_of
 from egomem_ros.networks.provenance import described_by
 from egomem_ros.perception.lifting import published_location, solid_mask
 from egomem_ros.perception.local_tracks import INNER, is_truncated
-from egomem_ros.perception.motion import advance
+from egomem_ros.perception.motion import advance, follow_trails
 from egomem_ros.perception.odometry import Odometer, PosedFrame
 from egomem_ros.perception.pictures import Pictures
 from egomem_ros.perception.projection import Projection, project
@@ -89,6 +89,7 @@ class Perceiver:
         result = self._worker.collect(posed)
         discovered = scene.absorb(result.measurements, result.key) if result else set()
         projections = project(scene.tracks, self._history)
+        follow_trails(projections, self._history)
         with self._faults.counted():
             projections = scene.correct(projections, self._redetector.redetect(projections, posed), posed)
         self._projections = scene.drop_duplicates(projections, posed)

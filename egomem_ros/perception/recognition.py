@@ -119,6 +119,8 @@ def _place_scores(instances: Sequence[Instance], projection: Projection, posed: 
     places = np.array([expected_box(projection, posed), last_mask_box(track, posed)])
     places[0] = places[0].clip(0, [camera.width, camera.height] * 2)
     distances = lengths((boxes - places[:, None]).reshape(2, -1, 2, 2).mean(axis=2)).min(axis=0)
+    if not projection.found and track.trail is not None:
+        distances = np.minimum(distances, lengths(boxes.reshape(-1, 2, 2).mean(axis=1) - track.trail))
     area = projection.area if projection.found else track.shape.pixel_count
     growth = np.log([np.count_nonzero(solid_mask(instance)) / area for instance in instances])
     scores: Array = (
@@ -143,10 +145,26 @@ def _novelty(instance: Instance, projection: Projection, posed: PosedFrame) -> f
     last_place = _box_around(posed.pixels_of(track.shape.points + track.offset)[0])
     if projection.found or before is None or box_ious(np.array([instance.box]), last_place[None]).item() > 0.2:
         return 0
-    shape = shape_of(instance, posed, None)
-    there = before.pixels_of(shape.points[:INNER])[0]
-    differences = np.abs(before.colours_at(there) / before.light - shape.colours) @ posed.light
-    return float(np.interp(np.where(before.contains(there), differences > 40 * posed.brightness, 0.3).mean(), *NOVELTY))
+    return float(np.interp(_changed_share(shape_of(instance, posed, None).points[:INNER], before, posed), *NOVELTY))
+
+
+def has_slipped(projection: Projection, posed: PosedFrame) -> bool:
+    """Tells whether a track has left its last mask for a place that looked just the same then: for the background."""
+    track = projection.track
+    if track.masked_in is None or box_ious(np.array([projection.box]), last_mask_box(track, posed)[None]).item() > 0.2:
+        return False
+    return (
+        _changed_share(
+            posed.points_at(projection.pixels[:INNER], np.full(INNER, projection.distance)), track.masked_in, posed
+        )
+        < 0.35
+    )
+
+
+def _changed_share(points: Array, before: PosedFrame, posed: PosedFrame) -> float:
+    there, here = before.pixels_of(points)[0], posed.pixels_of(points)[0]
+    differences = np.abs(before.colours_at(there) * (posed.light / before.light) - posed.colours_at(here)).sum(axis=1)
+    return float(np.where(before.contains(there), differences > 40 * posed.brightness, 0.4).mean())
 
 
 def _lies_within(instance: Instance, box: Array) -> bool:

@@ -10,10 +10,15 @@ from egomem_ros.perception.projection import GOOD_AGREEMENT, Projection
 from egomem_ros.perception.recognition import Recogniser, Recognition, expected_box, last_mask_box, reach
 from egomem_ros.perception.sources import Source
 
-CROPS_A_SECOND, CROPS_AT_ONCE = 10.0, 2  # for all things together
+CROPS_A_SECOND, SAVED_CROPS = 10.0, 5  # for all things together
+CROP_SECONDS, CROPS_AT_ONCE = (
+    0.045,
+    3,
+)  # a frame has at most one crop for each such time since the last, and at least one
 URGENT_GAP, HELD_GAP = 0.13, 0.39  # seconds between the masks of a thing that is slipping, and of one that is not
+LOST_GAP = 0.04  # seconds between the first searches for a lost thing; the gap grows as they fail
 SECOND_LOOK_GAP, DOUBTED = 1.5, 1.0  # seconds without a mask, and log-odds, at which a resting thing gets a crop too
-LEAST_SIDE, WIDEST_MARGIN = 0.25, 0.4  # of the image's longer side
+LEAST_SIDE, WIDEST_MARGIN = 0.25, 0.25  # of the image's longer side
 THING_SIDE, INPUT_SIDES = 56, (160, 256)  # pixels that the network gets, of the thing and of the whole crop
 
 
@@ -24,16 +29,16 @@ class Redetector:
 
     def redetect(self, projections: Sequence[Projection], posed: PosedFrame) -> list[Recognition]:
         """Searches for the tracks that need it most, as far as the budget of crops allows."""
-        earned = min(abs(posed.seconds - self._credited_at) * CROPS_A_SECOND + 1e-3, CROPS_AT_ONCE)
-        # No more is saved up than one frame earns, so that a fast camera never waits for two crops.
-        self._credit, self._credited_at = min(self._credit + earned, max(earned, 1)), posed.seconds
+        elapsed, self._credited_at = abs(posed.seconds - self._credited_at), posed.seconds
+        self._credit = min(self._credit + elapsed * CROPS_A_SECOND, SAVED_CROPS)
+        crops = int(min(self._credit, max(elapsed / CROP_SECONDS, 1), CROPS_AT_ONCE))
         urgencies = {projection.track: _urgency(projection, posed) for projection in projections}
         wanted = sorted(
             (each for each in projections if urgencies[each.track]), key=lambda each: -urgencies[each.track]
         )
         recognitions: list[Recognition] = []
-        while wanted and urgencies[wanted[0].track] >= 1 and self._credit >= 1:
-            self._credit -= 1
+        while wanted and urgencies[wanted[0].track] >= 1 and crops:
+            self._credit, crops = self._credit - 1, crops - 1
             window = _window(wanted[0], posed)
             within = [each is wanted[0] or _lies_in(each, window, posed) for each in wanted]
             sought = [each for each, inside in zip(wanted, within) if inside]
@@ -69,10 +74,10 @@ def _urgency(projection: Projection, posed: PosedFrame) -> float:
     if not is_sought(projection, posed) or (not track.held and posed.sharpness < 0.4):
         return 0
     if not projection.found:
-        gap = URGENT_GAP + (0.15 if track.held else 0.3) * max(posed.seconds - track.seen_at - 0.2, 0)
+        gap = LOST_GAP + 0.15 * (posed.seconds - track.seen_at)
     elif not track.moving and not track.held:
         gap = SECOND_LOOK_GAP
-    elif projection.agreement < GOOD_AGREEMENT:
+    elif projection.agreement < GOOD_AGREEMENT or track.searched_at > track.shape.seconds:
         gap = URGENT_GAP if track.held else HELD_GAP
     elif track.held:
         gap = HELD_GAP
@@ -91,8 +96,12 @@ def _window(projection: Projection, posed: PosedFrame) -> Array:
     )
     sides, centre = np.minimum(side, size), (box[:2] + box[2:]) / 2
     if not projection.found:
-        last = last_mask_box(projection.track, posed)
-        centre += np.clip(((last[:2] + last[2:]) / 2 - centre) / 2, -side / 6, side / 6)
+        track = projection.track
+        last = last_mask_box(track, posed).reshape(2, 2).mean(axis=0)
+        first, second = (centre, last) if track.trail is None else (track.trail, centre)
+        first, second = (second, first) if track.searches % 3 == 2 else (first, second)
+        centre = first + np.clip((second - first) / 2, -side / 6, side / 6)
+        track.searches += 1
     low = np.clip(centre - sides / 2, 0, size - sides)
     window: Array = np.concatenate([low, low + sides]).round().astype(int)
     return window

@@ -14,7 +14,7 @@ from egomem_ros.perception.local_tracks import INNER, SEARCH_SECONDS, TRACKLET_G
 from egomem_ros.perception.measurements import Measurement
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection, projection_of
-from egomem_ros.perception.recognition import Recognition, remember
+from egomem_ros.perception.recognition import Recognition, has_slipped, remember
 from egomem_ros.records import Observation
 
 SLEEP = 300.0  # seconds for which a track out of view is kept, to be followed at once when it returns
@@ -34,7 +34,7 @@ class Scene:
         self.tracks = [track for track in self.tracks if _lives(track, posed)]
         for track in self.tracks:
             if posed.seconds - track.seen_at > SEARCH_SECONDS:
-                track.seen_in = None
+                track.seen_in = track.masked_in = None
 
     def absorb(self, measurements: Sequence[Measurement], key: PosedFrame) -> set[LocalTrack]:
         """Applies what a key frame showed, and returns the tracks that it had masks for."""
@@ -45,7 +45,7 @@ class Scene:
             if shape is not None and (track not in alive or measurement.changed):
                 displaced.add(track)
                 track = LocalTrack.of(shape, existence.PRIOR)
-                track.seen_in = key
+                track.seen_in = track.masked_in = key
                 self.tracks.append(track)
             elif track is None or then is None:
                 continue
@@ -86,10 +86,16 @@ class Scene:
                 track.flowed_at, track.offset = -np.inf, track.shape.centre + track.offset - shape.centre
                 # The centre of another mask of the same thing is off by a part of its size.
                 track.slack += 0.3 * np.sqrt(shape.pixel_count) / posed.frame.intrinsics.fx
-            track.shape, track.gone = shape, False
+            track.shape, track.masked_in, track.gone = shape, posed, False
             track.log_odds = max(track.log_odds, existence.RECOGNISED)
             remember(track, each.appearance)
             replaced[track] = projection_of(track, shape, each.instance.box, posed)
+        for each in projections:
+            track = each.track
+            if each.found and track.searched_at == posed.seconds and track not in replaced and has_slipped(each, posed):
+                track.gone, track.offset, track.pixels = True, np.zeros(3), posed.pixels_of(track.shape.points)[0]
+                track.flowed_at, track.velocity = posed.seconds, np.zeros(2)
+                replaced[track] = replace(each, found=False, flowed=None)
         return [replaced.get(projection.track, projection) for projection in projections]
 
     def drop_duplicates(self, projections: Sequence[Projection], posed: PosedFrame) -> list[Projection]:
@@ -165,6 +171,7 @@ def _reshape(track: LocalTrack, shape: Shape, then: Projection, key: PosedFrame)
         track.seen_at, track.seen_in = shape.seconds, key
     if old.truncated:
         track.rays = Rays()
+    track.masked_in = key
     track.shape, track.agreeing, track.lost_frames, track.gone = shape, np.ones(INNER, bool), 0, False
 
 
