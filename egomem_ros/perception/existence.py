@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from egomem_ros.geometry import Array, box_areas, box_intersections
+from egomem_ros.perception.contact import People
 from egomem_ros.perception.local_tracks import Shape
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection
@@ -23,12 +24,14 @@ SURENESS = (0.0, 1.0, 1.5), (-0.3, REAL - PRIOR, 3.0)  # 0 is the source's least
 PIXELS = (150, 500), (-1.8, 0.0)  # too small to describe
 SIDE = (0.5, 0.9), (0.0, -3.0)  # metres: too large to pick up
 RANGE = (3.0, 7.0), (0.0, -3.0)  # metres: too far for its depth to be trusted
-TRUNCATED = -1.1
+ON_PEOPLE = (0.4, 0.9), (0.0, -2.4)  # the share of it that the map of people covers
+TRUNCATED = -1.4
 NESTED = -1.5  # within a much larger mask: often a label, a handle or the top of a heap
 MISSED = -1.2  # a sharp key frame shows all of its place, and has no mask there
+VANISHED = -3.6  # the same, where tracking does not vouch for it either
 
 
-def mask_evidence(instances: Sequence[Instance], shapes: Sequence[Shape], sureness: Array) -> Array:
+def mask_evidence(instances: Sequence[Instance], shapes: Sequence[Shape], sureness: Array, people: People) -> Array:
     """Returns what each of a key frame's masks adds. One sure and untruncated mask is enough; doubtful ones add up."""
     facts = [
         (each.pixel_count, np.sqrt(each.area), np.linalg.norm(each.centre - each.eye), each.truncated, each.measured)
@@ -39,6 +42,7 @@ def mask_evidence(instances: Sequence[Instance], shapes: Sequence[Shape], surene
         np.interp(sureness, *SURENESS)
         + np.interp(pixels, *PIXELS)
         + measured * (np.interp(sides, *SIDE) + np.interp(ranges, *RANGE))
+        + np.interp([people.cover(shape.pixels) for shape in shapes], *ON_PEOPLE)
         + truncated * TRUNCATED
         + _nested(instances, shapes) * NESTED
     )
@@ -47,7 +51,10 @@ def mask_evidence(instances: Sequence[Instance], shapes: Sequence[Shape], surene
 
 def miss_evidence(projection: Projection, posed: PosedFrame) -> float:
     """Returns what a key frame adds that has no mask for a track."""
-    return MISSED * plainness(projection, posed)
+    track = projection.track
+    if track.tracklet is not None and (not projection.found or posed.seconds - track.shape.seconds < INDEPENDENT):
+        return 0  # a thing that has left was real nonetheless, and a crop shows what a whole frame is too coarse for
+    return (MISSED if projection.found and not track.resumed else VANISHED) * plainness(projection, posed)
 
 
 def plainness(projection: Projection, posed: PosedFrame) -> float:

@@ -28,7 +28,7 @@ def flow(pixels: Array, trusted: Array, guesses: Array, before: PosedFrame, afte
 
 
 def towards_motion(places: Array, before: PosedFrame, after: PosedFrame) -> Array:
-    """Moves each place, in pixels, to the middle of what moves around it. A thing that was lost is likely in that hand."""
+    """Moves each place, in pixels, to the middle of what moves around it: likely the hand that has a lost thing."""
     camera = after.frame.intrinsics
     old, new = (cv2.pyrDown(each.soft) for each in (before, after))
     small = camera.resized(*new.shape[1::-1]).matrix

@@ -73,6 +73,8 @@ class LocalTrack:
     searched_at: float = -np.inf
     searches: int = 0
     held: bool = False
+    touched: bool = False  # by a hand, in the last key frame or crop that showed it
+    near_people: bool = False  # there were some in that picture
     lost_frames: int = 0  # in a row, in which its place was in plain view and did not look like it
     gone: bool = False  # a key frame has shown its place without it, so only a mask can bring it back
     tracklet: int | None = None  # once it is reported

@@ -12,16 +12,18 @@ from egomem_ros.geometry import cosines
 from egomem_ros.networks.crops import crop_of
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import existence
+from egomem_ros.perception.contact import People
 from egomem_ros.perception.local_tracks import Appearance, Description, LocalTrack, Shape, shape_of
 from egomem_ros.perception.monocular import MonocularDepth
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.overlaps import pair
+from egomem_ros.perception.privacy import blurred_views
 from egomem_ros.perception.projection import LEAST_PIXELS, Projection
 from egomem_ros.perception.recognition import Recogniser
 from egomem_ros.perception.redetection import is_sought
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
-from egomem_ros.records import Frame, Instance
+from egomem_ros.records import Frame, Instance, View
 
 NEW_ANGLE, NEW_SCALE = np.radians(18), 1.6  # the changes of viewpoint that are worth another descriptor
 HELD_VIEW_GAP = 1.0  # seconds between the views of a thing in a hand, which turns it
@@ -43,44 +45,68 @@ class Measurement:
     displaces: tuple[LocalTrack, ...] = ()  # its parts, or the pair that it was part of
 
 
+@dataclass(frozen=True)
+class KeyFrameResult:
+    key: PosedFrame
+    measurements: list[Measurement]
+    people: People
+
+
 class Measurer:
     def __init__(self, settings: PerceptionSettings, source: Source | None = None) -> None:
         self.source, self.describer = source or Source(settings), Describer(settings)
-        self.recogniser = Recogniser(settings)
+        self.recogniser, self._blurs = Recogniser(settings), settings.blur_people
         self._monocular = MonocularDepth(settings) if settings.depth_model else None
         self._measured_at = -np.inf
 
-    def discover(self, posed: PosedFrame, earlier: Sequence[Frame]) -> tuple[PosedFrame, list[Instance]]:
-        """Returns the frame with its depth completed, if there is a model for that, and its instances."""
-        instances = self.source.discover(posed.frame)
-        if self._monocular and instances:
-            posed = replace(posed, frame=self._monocular.complete(posed.frame, earlier))
-        return posed, instances
-
     def measure(
         self, posed: PosedFrame, known: Sequence[tuple[LocalTrack, Projection]], earlier: Sequence[Frame]
-    ) -> list[Measurement]:
+    ) -> KeyFrameResult:
         """`known` pairs each track in view with its frozen projection."""
+        posed, instances, people = self.discover(posed, earlier)
+        old = [Measurement(track, projection, projection.track.log_odds) for track, projection in known]
+        masked, rivals = self._associate(instances, old, posed)
+        for measurement, instance in zip(masked, instances):
+            measurement.shape = shape_of(instance, posed, _known_range(measurement.projection, posed))
+        missed = [each for each in old if each.shape is None]
+        self._weigh(instances, masked, missed, people, posed)
+        due = [
+            (each, instance)
+            for each, instance, others in zip(masked, instances, rivals)
+            if _confirm(each, others, posed)
+        ]
+        self._describe(due, people, posed)
+        return KeyFrameResult(posed, masked + missed, people)
+
+    def discover(self, posed: PosedFrame, earlier: Sequence[Frame]) -> tuple[PosedFrame, list[Instance], People]:
+        """Returns the frame, with its depth completed if there is a model for that, and what it shows."""
+        found, camera = self.source.discover(posed.frame), posed.frame.intrinsics
+        if self._monocular and found.instances:
+            posed = replace(posed, frame=self._monocular.complete(posed.frame, earlier))
+        return posed, found.instances, People(found.people, np.array([0, 0, camera.width, camera.height]))
+
+    def views(self, instances: Sequence[Instance], people: People, posed: PosedFrame) -> list[View]:
+        """The descriptors are of the things as they were seen. The crops have any people in them blurred."""
+        views = self.describer.views([crop_of(instance, posed.frame) for instance in instances], posed.sharpness)
+        return blurred_views(views, instances, people.grid, posed.frame) if self._blurs else views
+
+    def _weigh(
+        self,
+        instances: Sequence[Instance],
+        masked: Sequence[Measurement],
+        missed: Sequence[Measurement],
+        people: People,
+        posed: PosedFrame,
+    ) -> None:
         weight = min(abs(posed.seconds - self._measured_at) / existence.INDEPENDENT, 1)
         self._measured_at = posed.seconds
-        posed, instances = self.discover(posed, earlier)
-        old = [Measurement(track, projection, projection.track.log_odds) for track, projection in known]
-        measurements, rivals = self._associate(instances, old, posed)
-        shapes = [
-            shape_of(mask, posed, _known_range(each.projection, posed)) for mask, each in zip(instances, measurements)
-        ]
-        evidence = existence.mask_evidence(instances, shapes, self.source.sureness(instances))
-        for measurement, shape, term in zip(measurements, shapes, evidence.tolist()):
-            measurement.shape = shape
-            term = weight * max(term, 0) if measurement.track else term
-            measurement.log_odds = min(measurement.log_odds + term, existence.CEILING)
-        missed = [each for each in old if each.shape is None]
+        shapes = [each.shape for each in masked if each.shape]
+        evidence = existence.mask_evidence(instances, shapes, self.source.sureness(instances), people)
+        for each, term in zip(masked, evidence.tolist()):
+            each.log_odds = min(each.log_odds + (weight * max(term, 0) if each.track else term), existence.CEILING)
         for each in missed:
             assert each.projection
-            each.log_odds += weight * _miss_evidence(each.projection, posed)
-        due = [pair for pair, others in zip(zip(measurements, instances), rivals) if _confirm(pair[0], others, posed)]
-        self._describe(due, posed)
-        return measurements + missed
+            each.log_odds += weight * existence.miss_evidence(each.projection, posed)
 
     def _associate(
         self, instances: Sequence[Instance], old: Sequence[Measurement], posed: PosedFrame
@@ -104,10 +130,10 @@ class Measurer:
         measurements = [paired.get(n) or Measurement(None, None, existence.PRIOR) for n in range(len(instances))]
         return measurements, [[placed[m][0] for m in row] for row in rivals]
 
-    def _describe(self, due: list[tuple[Measurement, Instance]], posed: PosedFrame) -> None:
+    def _describe(self, due: list[tuple[Measurement, Instance]], people: People, posed: PosedFrame) -> None:
         due.sort(key=lambda each: (bool(each[0].projection and each[0].projection.track.description), -each[1].score))
         due = due[: MOST_VIEWS[self.describer.network.device]]
-        views = self.describer.views([crop_of(instance, posed.frame) for _, instance in due], posed.sharpness)
+        views = self.views([instance for _, instance in due], people, posed)
         for (measurement, _), view in zip(due, views):
             assert measurement.shape is not None
             measurement.description = Description(view, measurement.shape)
@@ -122,22 +148,16 @@ def _is_placed(projection: Projection) -> bool:
     return projection.found or (shown and not projection.track.held and not projection.track.gone)
 
 
-def _miss_evidence(projection: Projection, posed: PosedFrame) -> float:
-    track = projection.track
-    if track.tracklet is not None and (not projection.found or posed.seconds - track.shape.seconds < 0.5):
-        return 0  # a thing that has left was real nonetheless, and a crop shows what a whole frame is too coarse for
-    return existence.miss_evidence(projection, posed) * (1 if projection.found else 3)
-
-
 def _confirm(measurement: Measurement, rivals: Sequence[Measurement], posed: PosedFrame) -> bool:
     """Lets a real thing displace its rivals, and tells whether a view of it is due."""
     assert measurement.shape
     projection = measurement.projection
-    # A part or a merged pair stays a candidate until it is likelier than what it contradicts.
-    # What has been carried is a whole thing, whatever masks say.
-    needed = max([existence.REAL, *(np.inf if _is_held(rival) else rival.log_odds for rival in rivals)])
-    if measurement.log_odds < needed and not (projection and projection.track.tracklet is not None):
-        return False
+    if projection is None or projection.track.tracklet is None:
+        if any(map(_is_held, rivals)):  # what is carried is one thing, however fingers cut its mask
+            measurement.log_odds = existence.PRIOR
+        # A part or a merged pair stays a candidate until it is likelier than what it contradicts.
+        if measurement.log_odds < max([existence.REAL, *(rival.log_odds for rival in rivals)]):
+            return False
     measurement.displaces = tuple(
         rival.track for rival in rivals if rival.track and not _is_held(rival) and not _is_held(measurement)
     )

@@ -14,8 +14,11 @@ from egomem_ros.perception.lifting import Rays
 from egomem_ros.perception.local_tracks import INNER, SETTLING, TRACKLET_GAP
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection
+from egomem_ros.perception.redetection import is_sought
 
 STIR, CARRY = 0.025, 0.05  # radians of drift beyond the slack, at which a thing is moving, and being carried
+TOUCHED_SLACK = 0.3
+HOLDING = 3.0  # seconds without a move, after which a thing rests even with a hand on it
 FADING = 0.6  # seconds
 TURN_ERROR, RANGE_ERROR = 0.15, 0.1  # shares of the camera's turn, and of the parallax of a thing with depth
 RANGE_WEIGHT = 0.2  # a change of range is far less certain than one of bearing
@@ -34,9 +37,7 @@ def advance(projections: Sequence[Projection], posed: PosedFrame) -> None:
 def follow_trails(projections: Sequence[Projection], history: Sequence[PosedFrame]) -> None:
     """Lets the trail of each lost track go with whatever moves near it."""
     posed = history[-1]
-    lost = [
-        each.track for each in projections if not each.found and each.track.seen_in and each.track.tracklet is not None
-    ]
+    lost = [each.track for each in projections if not each.found and is_sought(each, posed)]
     if lost:
         before = next((each for each in reversed(history) if posed.seconds - each.seconds > 0.06), history[0])
         places = [track.pixels.mean(axis=0) if track.trail is None else track.trail for track in lost]
@@ -71,10 +72,13 @@ def _judge_motion(projection: Projection, step: Array, posed: PosedFrame) -> Non
     )
     kept = np.exp((before.seconds - posed.seconds) / FADING)
     track.drift, track.slack = track.drift * kept + step, track.slack * kept + error
-    excess = float(lengths(track.drift) - track.slack)
+    drift = float(lengths(track.drift))
+    # A hand on it is a second witness, so less motion will do.
+    excess = drift - float(track.slack) * (TOUCHED_SLACK if track.touched else 1)
     if excess > STIR:
         track.moved_at = posed.seconds
-    track.held = excess > CARRY or (track.held and posed.seconds - track.moved_at < SETTLING)
+    taken = excess > STIR if track.touched else excess > CARRY and (measured or track.near_people)
+    track.held = taken or (track.held and posed.seconds - track.moved_at < (HOLDING if track.touched else SETTLING))
 
 
 def _move(projection: Projection, posed: PosedFrame) -> None:

@@ -7,7 +7,6 @@ from collections import deque
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.networks.crops import crop_of
 from egomem_ros.networks.provenance import described_by
 from egomem_ros.perception.lifting import published_location, solid_mask
 from egomem_ros.perception.local_tracks import INNER, is_truncated
@@ -53,7 +52,7 @@ class Perceiver:
         posed = self._odometer.update(self._white_balance.apply(frame))
         observations, searched = self._describe_all(posed) if self.settings.every_frame else self._track(posed)
         self._worker.remember(posed.frame)
-        picture = self._pictures.picture(posed) if observations else None
+        thumbnail, picture = self._pictures.take(posed, observations, self.outlines().values())
         return Percept(
             stamp_ns=frame.stamp_ns,
             camera=frame.camera,
@@ -63,7 +62,7 @@ class Perceiver:
             world_frame=frame.world_frame,
             observations=observations,
             searched=searched,
-            thumbnail=self._pictures.thumbnail(posed),
+            thumbnail=thumbnail,
             picture=picture,
             epoch=frame.epoch,
             correction=frame.correction,
@@ -87,7 +86,9 @@ class Perceiver:
         self._history.append(posed)
         scene.expire(posed)
         result = self._worker.collect(posed)
-        discovered = scene.absorb(result.measurements, result.key) if result else set()
+        discovered = scene.absorb(result) if result else set()
+        if result:
+            self._pictures.people.add(result.key, result.people.grid)
         projections = project(scene.tracks, self._history)
         follow_trails(projections, self._history)
         with self._faults.counted():
@@ -101,9 +102,10 @@ class Perceiver:
     def _describe_all(self, posed: PosedFrame) -> tuple[tuple[Observation, ...], bool]:
         """The papers' way: every frame stands alone, and every observation is a tracklet of its own."""
         with self._faults.counted():
-            posed, instances = self.measurer.discover(posed, self._worker.earlier)
+            posed, instances, people = self.measurer.discover(posed, self._worker.earlier)
             frame, camera = posed.frame, posed.frame.intrinsics
-            views = self.measurer.describer.views([crop_of(each, frame) for each in instances], posed.sharpness)
+            views = self.measurer.views(instances, people, posed)
+            self._pictures.people.add(posed, people.grid)
             return tuple(
                 Observation(
                     next(self._numbers),

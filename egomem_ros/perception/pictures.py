@@ -1,45 +1,90 @@
 """The whole pictures that leave perception: a thumbnail for the tracker, and a larger picture for the memory."""
 
+from collections.abc import Iterable, Sequence
+
 import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.networks.crops import fit
 from egomem_ros.perception.odometry import PosedFrame
+from egomem_ros.perception.people import POSSIBLE, blur_people, blurred_mask
+from egomem_ros.perception.privacy import SIDE, UNEXAMINED, PeopleMap
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.records import Frame, Thumbnail
+from egomem_ros.records import Frame, Observation, Thumbnail
 from egomem_ros.sensors.images import encode_jpeg
 
 THUMBNAIL_GAP, THUMBNAIL_SIDE = 0.19, 160  # seconds, pixels
 PICTURE_GAP, PICTURE_SIDE = 0.29, 480
+MOST_UNEXAMINED, LONGEST_PICTURE_GAP = 0.15, 0.85  # of a picture; seconds
 BLANK = 128
+_NOBODY = np.zeros((2, 2), np.float32)
 
 
 class Pictures:
     def __init__(self, settings: PerceptionSettings) -> None:
-        self._crops_only = settings.crops_only
-        self._thumbnail_at = self._pictured_at = -np.inf
+        self._crops_only, self._blurs = settings.crops_only, settings.blur_people
+        self._thumbnail_at = self._pictured_at = self._sent_at = -np.inf
+        self.people = PeopleMap()
 
-    def thumbnail(self, posed: PosedFrame) -> Thumbnail | None:
-        """With `crops_only` it has no colours, and the tracker goes by its depth alone."""
-        frame = posed.frame
-        if frame.pose is None or posed.sharpness < 0.4 or posed.seconds - self._thumbnail_at < THUMBNAIL_GAP:
-            return None
-        self._thumbnail_at = posed.seconds
-        colour = fit(posed.soft, THUMBNAIL_SIDE)
+    def take(
+        self, posed: PosedFrame, observations: Sequence[Observation], outlines: Iterable[Array]
+    ) -> tuple[Thumbnail | None, bytes | None]:
+        """Returns the thumbnail and the picture, each if it is due. `outlines` are of things, which stay sharp."""
+        frame, now = posed.frame, posed.seconds
+        thumbnail_due = frame.pose is not None and posed.sharpness >= 0.4 and now - self._thumbnail_at >= THUMBNAIL_GAP
+        picture_due = bool(observations) and not self._crops_only and now - self._pictured_at >= PICTURE_GAP
+        if not thumbnail_due and not picture_due:
+            return None, None
+        people = self.people.at(posed) if self._blurs and not self._crops_only else _NOBODY
+        things = np.zeros(posed.soft.shape[:2], np.uint8)
+        for outline in outlines:
+            cv2.fillPoly(things, [(outline / 2).round().astype(np.int32)], (1,))
+        thumbnail = picture = None
+        if thumbnail_due:
+            thumbnail, self._thumbnail_at = self._thumbnail(posed, people, things), now
+        if picture_due:
+            self._pictured_at = now
+            # A picture that would be much blurred is left out, if the last one shows the same things better.
+            news = now - self._sent_at > LONGEST_PICTURE_GAP or any(each.view for each in observations)
+            if news or (people == UNEXAMINED).mean() < MOST_UNEXAMINED:
+                picture, self._sent_at = _picture(frame, people, things), now
+        return thumbnail, picture
+
+    def _thumbnail(self, posed: PosedFrame, people: Array, things: Array) -> Thumbnail:
+        """What is blurred has no depth, so the tracker concludes nothing from it. With `crops_only`, depth is all."""
+        frame, colour = posed.frame, fit(posed.soft, THUMBNAIL_SIDE)
         size = colour.shape[1], colour.shape[0]
-        depth = None if frame.depth is None else cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return Thumbnail(
-            frame.intrinsics.resized(*size), np.full_like(colour, BLANK) if self._crops_only else colour, depth
-        )
+        keep, depth = cv2.resize(things, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0, None
+        if frame.depth is not None:
+            depth = cv2.resize(frame.depth, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            depth[blurred_mask(people, colour.shape, keep)] = 0
+        colour = np.full_like(colour, BLANK) if self._crops_only else blur_people(colour, people, keep)
+        return Thumbnail(frame.intrinsics.resized(*size), colour, depth)
 
-    def picture(self, posed: PosedFrame) -> bytes | None:
-        if self._crops_only or posed.seconds - self._pictured_at < PICTURE_GAP:
-            return None
-        self._pictured_at = posed.seconds
-        image = posed.frame.original
-        scale = min(PICTURE_SIDE / max(image.shape[:2]), 1)
-        return encode_jpeg(cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR), 70)
+
+def _picture(frame: Frame, people: Array, things: Array) -> bytes:
+    scale = min(PICTURE_SIDE / max(frame.original.shape[:2]), 1)
+    picture = cv2.resize(frame.original, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
+    if people.max() > POSSIBLE:
+        # The camera's own image may be turned, and its lens may show more than `colour` does.
+        to_colour = np.linalg.inv(_to_original(frame))
+        people = _as_in_original(people, to_colour, frame, fit(picture, SIDE).shape, UNEXAMINED)
+        picture = blur_people(picture, people, _as_in_original(things, to_colour, frame, picture.shape, 0) > 0)
+    return encode_jpeg(picture, 70)
+
+
+def _as_in_original(grid: Array, to_colour: Array, frame: Frame, shape: tuple[int, ...], outside: float) -> Array:
+    """Takes a map that spans `colour` to one of `shape` that spans the camera's own image."""
+    cells = _scaling((frame.intrinsics.width, frame.intrinsics.height), grid.shape[::-1])
+    warp = cells @ to_colour @ _scaling(shape[1::-1], frame.original_size)
+    flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(grid, warp[:2], shape[1::-1], flags=flags, borderValue=(float(outside),))
+
+
+def _scaling(size: tuple[int, ...], to: tuple[int, ...]) -> Array:
+    x, y = np.divide(to, size)
+    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 
 def camera_matrix(frame: Frame) -> Array:

@@ -68,6 +68,11 @@ def project(tracks: Sequence[LocalTrack], history: Sequence[PosedFrame]) -> list
         tracks, posed
     )
     found &= np.array([not track.gone and not track.held for track in tracks])
+    if (resuming := np.flatnonzero(found & (unseen > TRACKLET_GAP))).size:
+        plain = fit.visible[resuming].sum(axis=1) > 0.5 * posed.contains(fit.pixels[resuming, :INNER]).sum(axis=1)
+        found[resuming] = plain & (
+            fitting.contrast(fit.pixels[resuming], colours[resuming], posed) > LEAST_CONTRAST / 2
+        )
     # Most things stand still, so only those that fail to are looked for elsewhere.
     doubtful = (fit.agreement < np.where(loose, GOOD_AGREEMENT, AGREEMENT)) | [track.held for track in tracks]
     rows = np.flatnonzero(doubtful & (unseen < FLOW_SECONDS) & (z.min(axis=1) > NEAREST))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from egomem_ros.networks.descriptors import colour_histogram
 from egomem_ros.networks.reid import ReidEmbedder
 from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.perception.lifting import solid_mask
-from egomem_ros.perception.local_tracks import INNER, Appearance, LocalTrack, shape_of
+from egomem_ros.perception.local_tracks import INNER, Appearance, LocalTrack, Shape, shape_of
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection
 from egomem_ros.records import Instance
@@ -37,6 +38,11 @@ class Recognition:
     index: int  # of the best mask
     instance: Instance  # that mask, with any further pieces of the thing
     appearance: Appearance
+    posed: PosedFrame
+
+    @cached_property
+    def shape(self) -> Shape:
+        return shape_of(self.instance, self.posed, self.projection.distance)
 
 
 class Recogniser:
@@ -80,7 +86,7 @@ class Recogniser:
                 score = scores[row, column] + _likeness(appearance, projection.track)
                 if score + NOVELTY[1][-1] > 0:
                     score += _novelty(instance, projection, posed)
-                pairs.append((score, Recognition(projection, row, instance, appearance)))
+                pairs.append((score, Recognition(projection, row, instance, appearance, posed)))
         return [pair for score, pair in sorted(pairs, key=lambda pair: -pair[0]) if score > 0]
 
 

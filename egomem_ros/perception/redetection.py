@@ -5,18 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from egomem_ros.geometry import Array, box_areas, box_intersections, box_ious
+from egomem_ros.perception.contact import People
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import GOOD_AGREEMENT, Projection
 from egomem_ros.perception.recognition import Recogniser, Recognition, expected_box, last_mask_box, reach
 from egomem_ros.perception.sources import Source
 
 CROPS_A_SECOND, SAVED_CROPS = 10.0, 5  # for all things together
-CROP_SECONDS, CROPS_AT_ONCE = (
-    0.045,
-    3,
-)  # a frame has at most one crop for each such time since the last, and at least one
+CROP_SECONDS, CROPS_AT_ONCE = 0.045, 3  # a frame may have a crop for each such time since the last, and always one
 URGENT_GAP, HELD_GAP = 0.13, 0.39  # seconds between the masks of a thing that is slipping, and of one that is not
-LOST_GAP = 0.04  # seconds between the first searches for a lost thing; the gap grows as they fail
+LOST_GAP = 0.06  # seconds between the first searches for a lost thing; the gap grows as they fail
+PATIENT, IMPATIENT = 0.2, 3.0  # how fast it grows, with people near and without
 SECOND_LOOK_GAP, DOUBTED = 1.5, 1.0  # seconds without a mask, and log-odds, at which a resting thing gets a crop too
 LEAST_SIDE, WIDEST_MARGIN = 0.25, 0.25  # of the image's longer side
 THING_SIDE, INPUT_SIDES = 56, (160, 256)  # pixels that the network gets, of the thing and of the whole crop
@@ -52,10 +51,17 @@ class Redetector:
     ) -> list[Recognition]:
         for projection in sought:
             projection.track.searched_at = posed.seconds
-        instances = self._source.discover_in(posed.frame, window, _input_side(window, sought, posed) ** 2)
+        instances, grid = self._source.discover_in(posed.frame, window, _input_side(window, sought, posed) ** 2)
         overlaps = box_ious(np.reshape([each.box for each in instances], (-1, 4)), np.reshape(taken, (-1, 4)))
         free = [instance for instance, row in zip(instances, overlaps) if not (row > 0.5).any()]
-        return self._recogniser.match(free, sought, posed)
+        recognitions = self._recogniser.match(free, sought, posed)
+        if grid is not None:
+            people, shapes = People(grid, window), {each.projection.track: each.shape for each in recognitions}
+            for projection in sought:
+                track = projection.track
+                track.near_people = people.present
+                track.touched = people.touch(shapes[track].pixels if track in shapes else projection.pixels)
+        return recognitions
 
 
 def is_sought(projection: Projection, posed: PosedFrame) -> bool:
@@ -74,7 +80,8 @@ def _urgency(projection: Projection, posed: PosedFrame) -> float:
     if not is_sought(projection, posed) or (not track.held and posed.sharpness < 0.4):
         return 0
     if not projection.found:
-        gap = LOST_GAP + 0.15 * (posed.seconds - track.seen_at)
+        failing = max(track.searched_at - track.seen_at, 0)
+        gap = LOST_GAP + (PATIENT if track.near_people else IMPATIENT) * failing
     elif not track.moving and not track.held:
         gap = SECOND_LOOK_GAP
     elif projection.agreement < GOOD_AGREEMENT or track.searched_at > track.shape.seconds:

@@ -10,8 +10,8 @@ from egomem_ros.geometry import Array, box_ious, normalised, transform
 from egomem_ros.perception import existence
 from egomem_ros.perception.flow import carried_along
 from egomem_ros.perception.lifting import Rays
-from egomem_ros.perception.local_tracks import INNER, SEARCH_SECONDS, TRACKLET_GAP, LocalTrack, Shape, shape_of
-from egomem_ros.perception.measurements import Measurement
+from egomem_ros.perception.local_tracks import INNER, SEARCH_SECONDS, TRACKLET_GAP, LocalTrack, Shape
+from egomem_ros.perception.measurements import KeyFrameResult
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection, projection_of
 from egomem_ros.perception.recognition import Recognition, has_slipped, remember
@@ -21,6 +21,7 @@ SLEEP = 300.0  # seconds for which a track out of view is kept, to be followed a
 CANDIDATE_SLEEP = 10.0
 MOST_TRACKS = 400
 LOST_FRAMES = 12
+COVERED = 0.7  # the share of a track that lies on people
 DUPLICATE_IOU, YOUNG = 0.6, 2.0
 CROP_MASK_LIFE = 0.45  # seconds for which a held thing's mask from a crop is preferred to a key frame's
 
@@ -36,11 +37,11 @@ class Scene:
             if posed.seconds - track.seen_at > SEARCH_SECONDS:
                 track.seen_in = track.masked_in = None
 
-    def absorb(self, measurements: Sequence[Measurement], key: PosedFrame) -> set[LocalTrack]:
+    def absorb(self, result: KeyFrameResult) -> set[LocalTrack]:
         """Applies what a key frame showed, and returns the tracks that it had masks for."""
         discovered, displaced = set(), set()
-        alive = set(self.tracks)
-        for measurement in measurements:
+        alive, key, people = set(self.tracks), result.key, result.people
+        for measurement in result.measurements:
             track, shape, then = measurement.track, measurement.shape, measurement.projection
             if shape is not None and (track not in alive or measurement.changed):
                 displaced.add(track)
@@ -51,10 +52,15 @@ class Scene:
                 continue
             elif shape is not None:
                 _reshape(track, shape, then, key)
-                if measurement.recognised:  # it has left its place
+                if measurement.recognised and people.touch(shape.pixels):
                     track.held, track.moved_at = True, key.seconds
+            elif people.cover(then.pixels) > COVERED:
+                track.gone |= then.found and track.shape.seconds < key.seconds - CROP_MASK_LIFE  # it follows a person
             elif track.seen_at < key.seconds and existence.plainness(then, key) > 0.5:
                 track.gone = True
+            if track.searched_at < key.seconds:
+                track.near_people = people.present
+                track.touched = people.touch(shape.pixels if shape else then.pixels if then else track.pixels)
             track.log_odds += measurement.log_odds - (
                 then.track.log_odds if then and track in alive else existence.PRIOR
             )
@@ -78,7 +84,7 @@ class Scene:
         """Gives tracks their masks from this frame, and returns the projections with theirs replaced."""
         replaced = {}
         for each in recognitions:
-            track, shape = each.projection.track, shape_of(each.instance, posed, each.projection.distance)
+            track, shape = each.projection.track, each.shape
             if each.projection.found:  # the step of this frame is flow's, and not the one between two masks
                 step = (each.projection.pixels - track.pixels)[:INNER].mean(axis=0)
                 track.pixels, track.offset = shape.pixels - step, track.offset - each.projection.offset
@@ -159,9 +165,11 @@ def in_doubt(projections: Sequence[Projection]) -> bool:
 def _reshape(track: LocalTrack, shape: Shape, then: Projection, key: PosedFrame) -> None:
     """Gives a track the shape from a key frame, unless its own is newer or better."""
     old = track.shape
-    poorer = (shape.truncated and not old.truncated) or (old.measured and not shape.measured)
+    poorer = (shape.truncated and (not old.truncated or shape.area < old.area / 2)) or (
+        old.measured and not shape.measured
+    )
     fresh = then.found and then.track.held and shape.seconds - old.seconds < CROP_MASK_LIFE
-    if old.seconds > shape.seconds or fresh or (poorer and then.found and not track.moving):
+    if old.seconds > shape.seconds or fresh or (poorer and track.seen_at >= shape.seconds and not track.moving):
         return
     if track.seen_at > shape.seconds and then.found and then.track.shape is old:
         track.offset = track.offset - then.offset  # it has come this far since the key frame

@@ -20,6 +20,7 @@ class PerceptionSettings(NetworkSettings):
     depth_model: str = setting(
         "", "A monocular depth model, such as depth-anything/Depth-Anything-V2-Small-hf, to fill in missing depth."
     )
+    blur_people: bool = setting(True, "Blur people in every picture that leaves perception.")
     crops_only: bool = setting(False, CROPS_ONLY)
     every_frame: bool = setting(False, "Discover and describe in every frame, and follow nothing, as the papers do.")
     key_frame_gap: float = setting(0.4, "The least seconds between key frames.", low=0, high=10)

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.networks.discovery import OpenWorldDiscoverer
+from egomem_ros.networks.discovery import Discovery, OpenWorldDiscoverer
+from egomem_ros.networks.people import PeopleFinder
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 
@@ -19,18 +19,18 @@ class Source:
 
     def __init__(self, settings: PerceptionSettings) -> None:
         self.least_score, sure_share = settings.detector_threshold, SURE_DETECTION
-        self._find: Callable[[Frame], list[Instance]] = lambda frame: list(frame.detections or ())
+        self._discoverer: OpenWorldDiscoverer | None = None
+        self._detect: Callable[[Frame], list[Instance]] = _given
         self._refine: Callable[[Frame, list[Instance]], list[Instance]] = lambda _, instances: instances
-        self._find_in: Callable[[Frame, Array, int], list[Instance]] = lambda frame, *_: list(frame.detections or ())
         if settings.discoverer == "open_world":
-            discoverer = OpenWorldDiscoverer(settings)
-            self._find = lambda frame: discoverer.discover(frame.colour, frame.depth)
-            self._find_in = partial(_discover_in, discoverer)
+            self._discoverer = OpenWorldDiscoverer(settings)
             self.least_score, sure_share = settings.discovery_threshold, SURE_DISCOVERY
-        elif settings.discoverer == "detector":
+        else:
+            self._people = PeopleFinder(settings)
+        if settings.discoverer == "detector":
             from egomem_ros.perception.detector import HubDetector
 
-            self._find = HubDetector(settings).detect
+            self._detect = HubDetector(settings).detect
         # Above the least score even when that is 1, since their difference is divided by.
         self.sure_score = self.least_score + sure_share * (1 - self.least_score) + 1e-6
         if settings.refine_masks:
@@ -38,13 +38,32 @@ class Source:
 
             self._refine = Segmenter(settings).refine
 
-    def discover(self, frame: Frame) -> list[Instance]:
-        instances = self._objects(self._find(frame))
-        return self._refine(frame, instances) if instances else []
+    def discover(self, frame: Frame) -> Discovery:
+        if self._discoverer:
+            found = self._discoverer.look(frame.colour, frame.depth)
+        else:
+            found = Discovery(self._detect(frame), self._people.find(frame.colour))
+        instances = self._objects(found.instances)
+        return Discovery(self._refine(frame, instances) if instances else [], found.people)
 
-    def discover_in(self, frame: Frame, window: Array, area: int) -> list[Instance]:
-        """Returns instances in and perhaps around a box, if the source is quick enough to ask between key frames."""
-        return self._objects(self._find_in(frame, window, area))
+    def discover_in(self, frame: Frame, window: Array, area: int) -> tuple[list[Instance], Array | None]:
+        """Returns the instances in a box, and its map of people. The network gets `area` pixels of it.
+
+        Of the other sources, only detections that came with the frame are quick enough to ask between key frames.
+        """
+        if not self._discoverer:
+            return self._objects(_given(frame) if self._detect is _given else []), None
+        x0, y0, x1, y1 = window
+        # Depth is left out, as it lags behind colour on things that move.
+        found = self._discoverer.look(frame.colour[y0:y1, x0:x1], None, area)
+        inner_edges = window != (0, 0, frame.intrinsics.width, frame.intrinsics.height)
+        boxes = [np.add(instance.box, (x0, y0, x0, y0)) for instance in found.instances]
+        uncut = [
+            replace(instance, box=tuple(box.tolist()))
+            for instance, box in zip(found.instances, boxes)
+            if not (inner_edges & (np.abs(box - window) < 2)).any()
+        ]
+        return self._objects(uncut), found.people
 
     def sureness(self, instances: Sequence[Instance]) -> Array:
         """Returns scores on a scale where the least score is 0, and the sure one 1."""
@@ -59,17 +78,8 @@ class Source:
         ]
 
 
-def _discover_in(discoverer: OpenWorldDiscoverer, frame: Frame, window: Array, area: int) -> list[Instance]:
-    """Leaves depth out, as it lags behind colour on things that move."""
-    x0, y0, x1, y1 = window
-    found = discoverer.discover(frame.colour[y0:y1, x0:x1], None, area)
-    inner_edges = window != (0, 0, frame.intrinsics.width, frame.intrinsics.height)
-    boxes = [np.add(instance.box, (x0, y0, x0, y0)) for instance in found]
-    return [
-        replace(instance, box=tuple(box.tolist()))
-        for instance, box in zip(found, boxes)
-        if not (inner_edges & (np.abs(box - window) < 2)).any()
-    ]
+def _given(frame: Frame) -> list[Instance]:
+    return list(frame.detections or ())
 
 
 def _has_area(instance: Instance) -> bool:

@@ -6,11 +6,10 @@ import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from egomem_ros.perception import monocular
 from egomem_ros.perception.key_frames import KeyFrames
-from egomem_ros.perception.measurements import Measurement, Measurer
+from egomem_ros.perception.measurements import KeyFrameResult, Measurer
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection
 from egomem_ros.perception.settings import PerceptionSettings
@@ -38,12 +37,6 @@ class Faults:
             self.count, self.last = self.count + 1, text
 
 
-@dataclass(frozen=True)
-class KeyFrameResult:
-    key: PosedFrame
-    measurements: list[Measurement]
-
-
 class KeyFrameWorker:
     def __init__(self, settings: PerceptionSettings, live: bool, source: Source | None, faults: Faults) -> None:
         self._settings, self._live, self._faults = settings, live, faults
@@ -55,7 +48,7 @@ class KeyFrameWorker:
 
     def reset(self) -> None:
         self._key_frames = KeyFrames(self._settings)
-        self._job: tuple[PosedFrame, Future[list[Measurement]]] | None = None
+        self._job: tuple[PosedFrame, Future[KeyFrameResult]] | None = None
         self.earlier: tuple[Frame, ...] = ()  # which give the depth model its scale
         self.guessed_poses = False  # some key frame had no pose
 
@@ -80,7 +73,7 @@ class KeyFrameWorker:
             return None
         self._job = None
         with self._faults.counted():
-            return KeyFrameResult(key, future.result())
+            return future.result()
         return None
 
     def close(self) -> None:

@@ -12,10 +12,11 @@ from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.visits import Visits
 from egomem_ros.lab.sim.walks import Moment, Walk
 from egomem_ros.lab.tracking.episodes import Episode, Step
+from egomem_ros.networks.discovery import Discovery
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
-from egomem_ros.records import Frame, Instance
+from egomem_ros.records import Frame
 
 WALK_PERIOD = 20  # every so many episodes are a walk, which has blur and carried things and takes far longer
 
@@ -23,10 +24,10 @@ WALK_PERIOD = 20  # every so many episodes are a walk, which has blur and carrie
 class _StillSource(Source):
     """Runs discovery once for a still that is shown in several frames."""
 
-    _last: tuple[Array | None, list[Instance]] = None, []
+    _last: tuple[Array, Discovery] | None = None
 
-    def discover(self, frame: Frame) -> list[Instance]:
-        if frame.colour is not self._last[0]:
+    def discover(self, frame: Frame) -> Discovery:
+        if self._last is None or frame.colour is not self._last[0]:
             self._last = frame.colour, super().discover(frame)
         return self._last[1]
 
