@@ -16,6 +16,7 @@ from egomem_ros.perception.projection import Projection
 from egomem_ros.records import Instance
 
 PRIOR, REAL, CEILING = -2.0, 0.0, 4.0
+LEAD = 1.5  # by which a part, or a merged pair, must be likelier than a track that it contradicts
 RECOGNISED = 2.0  # the least for a thing that a crop has just shown
 INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
 

@@ -36,7 +36,13 @@ def towards_motion(places: Array, before: PosedFrame, after: PosedFrame) -> Arra
     old = cv2.warpPerspective(old, turn, new.shape[1::-1], dst=new.copy(), borderMode=cv2.BORDER_TRANSPARENT)
     changes = np.abs(new - old * (after.light / before.light)).sum(axis=2) / after.brightness
     # Parallax and errors of the pose change thin edges, and the opening leaves them out.
-    moved = np.argwhere(cv2.morphologyEx((changes > CHANGED).view(np.uint8), cv2.MORPH_OPEN, None))[:, ::-1] * 4.0 + 1.5
+    moved = (
+        np.argwhere(cv2.morphologyEx((changes > CHANGED).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))[
+            :, ::-1
+        ]
+        * 4.0
+        + 1.5
+    )
     for _ in range(2):
         weights = np.exp(-np.square(lengths(moved - places[:, None]) / (HAND_RADIUS * camera.fx)))
         places = (weights @ moved + 3 * places) / (weights.sum(axis=1, keepdims=True) + 3)

@@ -156,7 +156,7 @@ def _confirm(measurement: Measurement, rivals: Sequence[Measurement], posed: Pos
         if any(map(_is_held, rivals)):  # what is carried is one thing, however fingers cut its mask
             measurement.log_odds = existence.PRIOR
         # A part or a merged pair stays a candidate until it is likelier than what it contradicts.
-        if measurement.log_odds < max([existence.REAL, *(rival.log_odds for rival in rivals)]):
+        if measurement.log_odds < max([existence.REAL, *(rival.log_odds + existence.LEAD for rival in rivals)]):
             return False
     measurement.displaces = tuple(
         rival.track for rival in rivals if rival.track and not _is_held(rival) and not _is_held(measurement)
@@ -177,12 +177,12 @@ def _known_range(projection: Projection | None, posed: PosedFrame) -> float | No
 
 
 def _view_is_due(projection: Projection | None, shape: Shape, posed: PosedFrame) -> bool:
-    if projection is None or projection.track.description is None or not projection.found:
+    if projection is None or projection.track.description is None:
         return True
     track, last = projection.track, projection.track.description
     if shape.truncated:
-        return track.resumed and shape.area > last.shape.area / 2
-    if track.resumed or last.shape.truncated or posed.sharpness > last.view.sharpness + 0.3:
+        return (track.resumed or not projection.found) and shape.area > last.shape.area / 2
+    if not projection.found or track.resumed or last.shape.truncated or posed.sharpness > last.view.sharpness + 0.3:
         return True
     if track.held:
         return posed.seconds - last.shape.seconds > HELD_VIEW_GAP

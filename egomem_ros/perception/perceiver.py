@@ -12,7 +12,7 @@ from egomem_ros.perception.lifting import published_location, solid_mask
 from egomem_ros.perception.local_tracks import INNER, is_truncated
 from egomem_ros.perception.motion import advance, follow_trails
 from egomem_ros.perception.odometry import Odometer, PosedFrame
-from egomem_ros.perception.pictures import Pictures
+from egomem_ros.perception.pictures import Pictures, camera_matrix
 from egomem_ros.perception.projection import Projection, project
 from egomem_ros.perception.redetection import Redetector
 from egomem_ros.perception.scene import Scene, in_doubt
@@ -70,6 +70,7 @@ class Perceiver:
             pose_epoch=frame.pose_epoch,
             disowned=frame.disowned,
             jump=frame.jump,
+            projection=camera_matrix(frame) if picture else None,
         )
 
     def outlines(self) -> dict[int, Array]:

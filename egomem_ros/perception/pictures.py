@@ -69,7 +69,7 @@ def _picture(frame: Frame, people: Array, things: Array) -> bytes:
     if people.max() > POSSIBLE:
         # The camera's own image may be turned, and its lens may show more than `colour` does.
         to_colour = np.linalg.inv(_to_original(frame))
-        people = _as_in_original(people, to_colour, frame, fit(picture, SIDE).shape, UNEXAMINED)
+        people = _as_in_original(people, to_colour, frame, fit(picture, SIDE).shape, float(UNEXAMINED))
         picture = blur_people(picture, people, _as_in_original(things, to_colour, frame, picture.shape, 0) > 0)
     return encode_jpeg(picture, 70)
 
@@ -79,7 +79,7 @@ def _as_in_original(grid: Array, to_colour: Array, frame: Frame, shape: tuple[in
     cells = _scaling((frame.intrinsics.width, frame.intrinsics.height), grid.shape[::-1])
     warp = cells @ to_colour @ _scaling(shape[1::-1], frame.original_size)
     flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(grid, warp[:2], shape[1::-1], flags=flags, borderValue=(float(outside),))
+    return cv2.warpAffine(grid, warp[:2], shape[1::-1], flags=flags, borderValue=(outside,))
 
 
 def _scaling(size: tuple[int, ...], to: tuple[int, ...]) -> Array:

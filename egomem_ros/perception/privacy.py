@@ -63,7 +63,7 @@ class PeopleMap:
         lit = cv2.transform(old.colour, np.diag(posed.light / old.posed.light))
         # Flow takes out what the poses leave: their errors, and parallax where there is no depth.
         now, then = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) for image in (colour, _warped(lit, cells)))
-        cells = _warped(cells, self._flow.calc(now, then, None) + _cells(*depth.shape))
+        cells = _warped(cells, self._flow.calc(now, then, np.zeros_like(cells)) + _cells(*depth.shape))
         shown, seen = cv2.inRange(cells, (-1, -1), depth.shape[::-1]), _warped(lit, cells)
         exposure = np.clip((cv2.mean(colour, shown)[1] + 1) / (cv2.mean(seen, shown)[1] + 1), 0.8, 1.25)
         differences = cv2.transform(cv2.absdiff(cv2.convertScaleAbs(seen, alpha=exposure), colour), np.ones((1, 3)))

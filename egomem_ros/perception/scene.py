@@ -96,12 +96,13 @@ class Scene:
             track.log_odds = max(track.log_odds, existence.RECOGNISED)
             remember(track, each.appearance)
             replaced[track] = projection_of(track, shape, each.instance.box, posed)
-        for each in projections:
-            track = each.track
-            if each.found and track.searched_at == posed.seconds and track not in replaced and has_slipped(each, posed):
+        for projection in projections:
+            track = projection.track
+            unconfirmed = projection.found and track.searched_at == posed.seconds and track not in replaced
+            if unconfirmed and has_slipped(projection, posed):
                 track.gone, track.offset, track.pixels = True, np.zeros(3), posed.pixels_of(track.shape.points)[0]
                 track.flowed_at, track.velocity = posed.seconds, np.zeros(2)
-                replaced[track] = replace(each, found=False, flowed=None)
+                replaced[track] = replace(projection, found=False, flowed=None)
         return [replaced.get(projection.track, projection) for projection in projections]
 
     def drop_duplicates(self, projections: Sequence[Projection], posed: PosedFrame) -> list[Projection]:

@@ -32,7 +32,7 @@ def test_onnx_runtime_and_torch_give_the_same_descriptors():
 def test_the_baseline_finds_and_masks_a_real_mug(data):
     with Recording(data / "recordings/kitchen/bag") as recording:
         frame = next(iter(recording))
-    found = Source(load_settings(preset="baseline", refine_masks=True).perception).discover(frame)
+    found = Source(load_settings(preset="baseline", refine_masks=True).perception).discover(frame).instances
     cup = max((each for each in found if each.label == "cup"), key=lambda each: each.score)
     assert 0.4 < cup.mask.mean() < 0.97
 
@@ -41,7 +41,7 @@ def test_people_and_weak_boxes_from_the_topic_are_left_out():
     frame = shoot(0, [RED])
     (tile,) = frame.detections
     frame = replace(frame, detections=(replace(tile, label="person"), replace(tile, score=0.1), tile))
-    assert Source(load_settings(discoverer="topic").perception).discover(frame) == [tile]
+    assert Source(load_settings(discoverer="topic").perception).discover(frame).instances == [tile]
 
 
 def test_an_unreachable_hub_is_one_line_and_leaves_no_memory(data, tmp_path):
