@@ -33,6 +33,7 @@ COMMANDS = {
     "play": ("cli.play", "publish a bag on ROS topics"),
     "run": ("cli.run", "run the three nodes in one process"),
     "train discovery": ("cli.train_discovery", "rebuild the discoverer's weights"),
+    "train outlines": ("cli.train_outlines", "rebuild the weights that redraw the masks of narrow things"),
     "train people": ("cli.train_people", "rebuild the weights of the map of people"),
     "train fingerprint": ("cli.train_fingerprint", "rebuild the re-identification network's weights"),
     "train tracker": ("cli.train_tracker", "rebuild the assigners' weights"),

@@ -28,7 +28,7 @@ class Discovery:
 
 
 class OpenWorldDiscoverer:
-    def __init__(self, settings: NetworkSettings, sharpen: bool = False) -> None:
+    def __init__(self, settings: NetworkSettings, sharpen: bool = True) -> None:
         weights = Path(settings.discovery_weights).expanduser() if settings.discovery_weights else WEIGHTS
         if not weights.is_file():
             raise ModelError(f"discovery_weights: there is no file {weights}")

@@ -18,20 +18,20 @@ from egomem_ros.records import Instance
 WEIGHTS = Path(__file__).parents[1] / "weights" / "outlines.safetensors"
 LENGTH, BREADTH = 112, 48  # of a strip, in pixels
 WIDEST, LONGEST = 11, 45  # cells of the discoverer's grid; a larger mask gains nothing
-MOST_STRIPS = 16  # the narrowest, which bounds the time for a crowded frame
-EDGE = 0.0  # the logit at which a mask ends
+MOST_STRIPS = 12  # the narrowest, which bounds the time for a crowded frame
+EDGE = -1.5  # the logit at which a mask ends: a pixel that the thing covers in part is its own
 LEAST_KEPT = 0.4  # of a redrawn mask; if better ones take more, it was a piece of one of them
 
 
 def strip_of(instance: Instance, cell: float) -> Array | None:
     """Returns the affine map from a strip around the mask to the image, or None for a mask too large to redraw."""
     assert instance.mask is not None
-    if min(instance.mask.shape) > LONGEST * cell or np.count_nonzero(instance.mask) > WIDEST * LONGEST * cell**2:
-        return None
-    points = np.argwhere(instance.mask)[:, ::-1] + np.array(instance.box[:2], float)
-    spread = points - points.mean(0)
-    axes = np.linalg.eigh(spread.T @ spread)[1][:, ::-1]
-    along = points @ axes
+    mask = instance.mask.astype(np.uint8)
+    moments = cv2.moments(mask)
+    angle = np.arctan2(2 * moments["mu11"], moments["mu20"] - moments["mu02"]) / 2
+    axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    outlines, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=instance.box[:2])
+    along = np.vstack(outlines)[:, 0] @ axes
     low, high = along.min(0), along.max(0)
     length, breadth = high - low + 1
     if breadth > WIDEST * cell or length > LONGEST * cell:
@@ -49,7 +49,7 @@ def cut(image: Array, strip: Array) -> Array:
 
 def cut_mask(labels: Array, label: int, strip: Array) -> Array:
     """Returns how much of each of the strip's pixels has the label, from 0 to 255."""
-    return cut(cv2.compare(labels, label, cv2.CMP_EQ), strip)
+    return cut((labels == label).view(np.uint8) * 255, strip)
 
 
 def strip_planes(colour: Array, numbers: Array, number: int, strip: Array) -> Array:

@@ -1,12 +1,12 @@
-"""Photos with the teacher's labels, and their split into training and held-out."""
+"""Photos with the teacher's labels."""
 
-import zlib
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 from tqdm import tqdm
 
 from egomem_ros.geometry import Array
@@ -19,13 +19,13 @@ if TYPE_CHECKING:
 Labelled = tuple[Array, Array]  # RGB, and labels of the same size
 
 
-def is_held_out(photo: Path) -> bool:
-    """Holds out an eighth, by name. An Open Images id has 16 characters, and what follows it names a copy."""
-    return zlib.crc32(photo.name[:16].encode()) % 8 == 0
-
-
 def labelled(photos: Sequence[Path], folder: Path) -> list[Labelled]:
     return [_labelled(photo, folder) for photo in tqdm(photos, "labelling photos", disable=None)]
+
+
+def unpeopled(photos: Sequence[Path]) -> list[Labelled]:
+    """The teacher is not asked, since it would see a person in many an empty shirt."""
+    return [(rgb, np.zeros(rgb.shape[:2], np.uint8)) for rgb in map(_read, photos)]
 
 
 @cache
@@ -35,10 +35,15 @@ def _teacher() -> "Teacher":
     return Teacher()
 
 
-def _labelled(photo: Path, folder: Path) -> Labelled:
+def _read(photo: Path) -> Array:
     rgb = read_photo(photo.read_bytes())
     if (scale := 640 / max(rgb.shape)) < 1:
         rgb = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return rgb
+
+
+def _labelled(photo: Path, folder: Path) -> Labelled:
+    rgb = _read(photo)
     file = kept(file_for_photo(folder, "people.png", photo), lambda to: cv2.imwrite(str(to), _teacher().label(rgb)))
     labels = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
     assert labels is not None

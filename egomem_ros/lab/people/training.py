@@ -22,7 +22,7 @@ Scene = tuple[Tensor, ...]  # colour at half size, the backbone's features and l
 
 def train(composer: Composer, count: int, steps: int, out: Path) -> None:
     """Seed torch first."""
-    scenes, head = _encoded(composer, count), PeopleHead().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    scenes, head = _encoded(composer, count), PeopleHead().to(memory_format=torch.channels_last)
     optimiser = Optimiser(head, 4e-3)
     for step in (progress := trange(steps, desc="fitting", disable=None)):
         drawn = [scenes[n] for n in torch.randint(len(scenes), (BATCH,))]

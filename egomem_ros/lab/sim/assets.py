@@ -39,7 +39,11 @@ class Assets:
         chosen = tuple(path for path in _files(scans, ".obj") if is_held_out(path.stem) in wanted)
         if not chosen:
             raise SimulatorError(f"none of the scans in {scans} is in the {split} split")
-        return cls(chosen, _files(textures, *PICTURE_SUFFIXES), _files(photos, *PICTURE_SUFFIXES) if photos else ())
+        return cls(chosen, pictures_in(textures), pictures_in(photos) if photos else ())
+
+
+def pictures_in(folder: Path) -> tuple[Path, ...]:
+    return _files(folder, *PICTURE_SUFFIXES)
 
 
 def _files(folder: Path, *suffixes: str) -> tuple[Path, ...]:

@@ -29,7 +29,7 @@ class Published:
 
 def published_scans(folders: Iterable[Path]) -> dict[str, Published]:
     """Finds the scans at any depth. `065-a_cups` becomes `ycb_a_cups`, and `Dino_3` becomes `gso_dino_3`."""
-    found = {}
+    found: dict[str, Published] = {}
     for folder in folders:
         before = len(found)
         for source, mesh, texture in LAYOUTS:

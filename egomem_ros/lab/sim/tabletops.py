@@ -78,7 +78,7 @@ def _shots(p: Palette, width: int, height: int) -> Iterator[Shot]:
             angle, rise, distance = rng.uniform(0, 7), rng.uniform(0.5, 1.5), log_uniform(rng, 0.55, 1.6)
             eye = distance * np.array([np.cos(rise) * np.cos(angle), np.cos(rise) * np.sin(angle), np.sin(rise)])
             pose = camera_pose(eye, rng.normal(0, 0.07, 3) * [1, 1, 0], rng.normal(0, 0.15))
-            hands = []
+            hands: list[Placed] = []
             for side in (1, -1)[: rng.integers(1, 3) * (rng.random() < HAND_SHARE)]:
                 thing = Placed(pick(rng, stock[-110:]), np.eye(4), len(scene) + len(hands))
                 hands += _holding(pick(rng, arms), thing, side, pose, p)

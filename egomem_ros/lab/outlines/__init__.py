@@ -1,0 +1,1 @@
+"""Training the network that redraws the masks of narrow things."""
