@@ -10,7 +10,6 @@ from tqdm import tqdm
 from egomem_ros import batch
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
-from egomem_ros.lab.discovery.benchmark import run_trial, summary
 from egomem_ros.lab.discovery.errors import DiscoveryError
 from egomem_ros.lab.sim.assets import SPLITS, Assets
 
@@ -33,6 +32,8 @@ def run(args: argparse.Namespace) -> None:
     if args.frames < 1 or args.seed < 0:
         raise DiscoveryError("--frames must be at least 1, and --seed at least 0")
     require("mujoco")
+    from egomem_ros.lab.discovery.benchmark import run_trial, summary
+
     assets = Assets.load(args.scans, args.textures, split=args.split)
     settings, trials = settings_from(args).perception, []
     jobs = {

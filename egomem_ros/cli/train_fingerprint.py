@@ -10,7 +10,6 @@ from tqdm import tqdm
 from egomem_ros.cli.training import add_count, add_things, checked_assets
 from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.errors import DataError
-from egomem_ros.lab.retrieval.rendered_views import real_views, training_views
 from egomem_ros.lab.sim.assets import Assets
 
 SIDES = 6  # views of each simulated thing
@@ -42,6 +41,8 @@ def run(args: argparse.Namespace) -> None:
 
 def _views(assets: Assets, seed: int, count: int, work: Path | None) -> list[Array]:
     """Returns the views of the simulated things, and those of the real ones."""
+    from egomem_ros.lab.retrieval.rendered_views import real_views, training_views
+
     digest = hashlib.sha256(repr((assets, seed, count)).encode()).hexdigest()[:16]
     file = work and work / f"views-{digest}.npz"
     if file and file.exists():

@@ -7,7 +7,6 @@ from safetensors.numpy import save
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, settings_from
 from egomem_ros.cli.training import add_things, checked_assets
-from egomem_ros.lab.retrieval.examples import collect
 from egomem_ros.views.words import table
 
 
@@ -18,11 +17,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     require("sklearn")
-    examples = collect(checked_assets(args, "all"), settings_from(args).perception, args.seed, args.things)
+    assets = checked_assets(args, "all")
 
+    from egomem_ros.lab.retrieval.examples import collect
     from egomem_ros.lab.retrieval.fitting import fit
 
-    matcher, figures = fit(examples, args.seed)
+    matcher, figures = fit(collect(assets, settings_from(args).perception, args.seed, args.things), args.seed)
     args.out.write_bytes(save(matcher.tensors()))
     rows = [[name, *(f"{share:.2f}" for share in shares.values())] for name, shares in figures.items()]
     print(table([["objects", "right one first", "found", "misled", "unseen refused"], *rows]))

@@ -43,14 +43,14 @@ def test_the_weights_fit_in_five_megabytes():
     assert WEIGHTS.stat().st_size <= 5e6
 
 
-@pytest.mark.parametrize(("with_depth", "least_recall"), [(True, 0.65), (False, 0.55)])
+@pytest.mark.parametrize(("with_depth", "least_recall"), [(True, 0.7), (False, 0.6)])
 def test_things_in_heaps_come_apart(discoverer, heaps, with_depth, least_recall):
     labels = [still.instances for still in heaps[::4]]
     found = [discoverer.discover(still.colour, still.depth if with_depth else None) for still in heaps[::4]]
     result = tally(labels, found)
     assert sum(map(adjoining, labels)) > result.objects / 2 > 20
     assert result.recall > least_recall
-    assert result.precision > 0.7
+    assert result.precision > 0.8
 
 
 def test_people_and_arms_are_no_objects(discoverer, heaps):

@@ -12,7 +12,7 @@ FOLDERS = "--scans . --textures ."
     [
         *(
             ("mujoco", "lab", f"train {name} {FOLDERS} --out w")
-            for name in ("discovery", "people", "fingerprint", "tracker --walks .")
+            for name in ("discovery", "outlines", "people", "fingerprint", "tracker --walks .")
         ),
         *(
             ("mujoco", "lab", f"bench {name} {FOLDERS}")

@@ -1,5 +1,6 @@
 """Recall and precision of a discoverer on single cluttered frames."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,11 +14,14 @@ from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
 from egomem_ros.lab.sim.renderer import Still
 from egomem_ros.lab.sim.stills import VIEWS, stills
+from egomem_ros.lab.sim.tabletops import THIN, tabletops
 from egomem_ros.networks.discovery import OpenWorldDiscoverer
+from egomem_ros.networks.discovery_outlines import numbered
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Instance
 
 CLEAR_PIXELS = 400
+THIN_PIXELS = 150
 LEAST_IOU = 0.5
 
 
@@ -44,8 +48,12 @@ def cluttered_frames(assets: Assets, seed: int, count: int) -> Iterator[Still]:
     rng, step = np.random.default_rng(seed), VIEWS // 2
     for number, still in enumerate(stills(assets, seed, count * step, heaped=True, scan_share=1.0)):
         if number % step == 0:
-            depth = degrade_depth(still.depth, still.colour, still.intrinsics, rng)
-            yield replace(still, colour=degrade_colour(still.colour, rng), depth=depth)
+            yield _sensed(still, rng)
+
+
+def _sensed(still: Still, rng: np.random.Generator) -> Still:
+    depth = degrade_depth(still.depth, still.colour, still.intrinsics, rng)
+    return replace(still, colour=degrade_colour(still.colour, rng), depth=depth)
 
 
 def tally(truths: Sequence[Array], found: Sequence[Sequence[Instance]]) -> Tally:
@@ -66,6 +74,17 @@ def tally(truths: Sequence[Array], found: Sequence[Sequence[Instance]]) -> Tally
     return Tally(objects, matched, wrong)
 
 
+def thin_ious(still: Still, instances: Sequence[Instance]) -> list[float]:
+    """Returns the IoU of the best mask of each pen, key, cable, pair of scissors, drinking glass and the like."""
+    numbers, ious = numbered(instances, still.instances.shape), []
+    areas, kinds = np.bincount(numbers.ravel(), minlength=2), {shape.__name__ for shape in THIN}
+    for label in (label for label, name in still.names.items() if name in kinds):
+        shared = np.bincount(numbers[still.instances == label], minlength=len(areas))
+        if shared.sum() >= THIN_PIXELS:
+            ious.append(float((shared / (areas + shared.sum() - shared))[1:].max()))
+    return ious
+
+
 def adjoining(labels: Array) -> int:
     """Counts the clear objects whose mask borders on another object's."""
     beside = np.zeros(labels.max() + 1, bool)
@@ -81,6 +100,7 @@ class Trial:
     adjoining: int
     with_depth: Tally
     without_depth: Tally
+    thin: list[float]  # IoUs, on table tops
     seconds: float  # of discovery with depth
 
 
@@ -91,13 +111,17 @@ def run_trial(assets: Assets, seed: int, count: int, settings: PerceptionSetting
     start = time.perf_counter()
     found = [discoverer.discover(frame.colour, frame.depth) for frame in frames]
     seconds = time.perf_counter() - start
-    return Trial(count, sum(map(adjoining, labels)), tally(labels, found), without_depth, seconds)
+    rng = np.random.default_rng(seed)
+    tables = [_sensed(still, rng) for still in tabletops(assets, seed, math.ceil(count / 4))]
+    thin = [iou for still in tables for iou in thin_ious(still, discoverer.discover(still.colour, still.depth))]
+    return Trial(count, sum(map(adjoining, labels)), tally(labels, found), without_depth, thin, seconds)
 
 
 def summary(trials: Sequence[Trial]) -> dict[str, float]:
     frames = sum(trial.frames for trial in trials)
     with_depth = reduce(add, (trial.with_depth for trial in trials))
     without_depth = reduce(add, (trial.without_depth for trial in trials))
+    thin = [iou for trial in trials for iou in trial.thin]
     return {
         "frames": frames,
         "objects": with_depth.objects,
@@ -106,5 +130,7 @@ def summary(trials: Sequence[Trial]) -> dict[str, float]:
         "precision": with_depth.precision,
         "recall_without_depth": without_depth.recall,
         "precision_without_depth": without_depth.precision,
+        "thin_things": len(thin),
+        "thin_iou": sum(thin) / max(len(thin), 1),
         "ms_a_frame": 1000 * sum(trial.seconds for trial in trials) / frames,
     }

@@ -13,11 +13,11 @@ from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.chance import Rng, log_uniform
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
 from egomem_ros.lab.work import file_for, in_parallel, kept
-from egomem_ros.networks.discovery import WIDTH, OpenWorldDiscoverer
-from egomem_ros.networks.discovery_network import STRIDE
+from egomem_ros.networks.discovery import OpenWorldDiscoverer
 from egomem_ros.networks.discovery_outlines import BREADTH, LENGTH, cut_mask, numbered, strip_of, strip_planes
 from egomem_ros.networks.settings import NetworkSettings
 
+CELL = 5  # pixels of a still, in a cell of the discoverer's grid
 STRIP = np.dtype((np.uint8, (6, BREADTH, LENGTH)))  # the network's five planes, and the true mask
 
 
@@ -44,7 +44,7 @@ def _strips(assets: Assets, seed: int, number: int, count: int) -> Iterator[Arra
         for n, instance in enumerate(instances, 1):
             x0, y0, x1, y1 = instance.box
             under = np.bincount(still.instances[y0:y1, x0:x1][instance.mask], minlength=2)
-            label, strip = 1 + int(under[1:].argmax()), strip_of(instance, STRIDE * colour.shape[1] / WIDTH)
+            label, strip = 1 + int(under[1:].argmax()), strip_of(instance, CELL)
             if strip is not None and under[label] > 0.25 * under.sum():
                 truth = cut_mask(still.instances, label, strip)
                 yield np.concatenate([strip_planes(colour, numbers, n, strip), truth[None]])

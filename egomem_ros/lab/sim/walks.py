@@ -56,7 +56,7 @@ def smear(still: Still, later: Array) -> Array:
     """Returns the pixels by which the middle of the picture has moved when the camera is at a later pose."""
     k = still.intrinsics
     ahead = transform(still.pose, np.array([0, 0, still.depth[k.height // 2, k.width // 2]]))
-    return np.array(k.project(transform(invert(later), ahead))) - [k.cx, k.cy]
+    return np.asarray(np.subtract(k.project(transform(invert(later), ahead)), [k.cx, k.cy]))
 
 
 def photo_of(model: Model, p: Palette) -> Array:
