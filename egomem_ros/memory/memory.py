@@ -12,7 +12,7 @@ from egomem_ros.networks.provenance import described_by, describers_differ
 from egomem_ros.queries import Erasure
 from egomem_ros.records import Notice, Recollection, TrackUpdate
 from egomem_ros.settings import Settings
-from egomem_ros.store import budget, catalogue, embeddings, forgetting, hiding, key_frames, migrations
+from egomem_ros.store import budget, catalogue, embeddings, forgetting, hiding, key_frames, migrations, old_frames
 from egomem_ros.store.database import Database
 from egomem_ros.store.errors import DiskError, QueryError, StoreError
 from egomem_ros.store.files import sole_writer
@@ -237,6 +237,8 @@ class Memory:
             db.execute("UPDATE about SET descriptor_model = ?, crop_size = ?", wanted)
             if self.settings.memory.crops_only:
                 db.execute("DELETE FROM frames")
+            if perception.blur_people:
+                old_frames.blur(db, perception)
             self._keep_budget(db)
         self._database.compact()
 

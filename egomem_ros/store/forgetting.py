@@ -41,16 +41,18 @@ def _whereabouts(db: sqlite3.Connection, object_id: int) -> tuple[dict[int, list
     values, boxes = {"id": object_id, "margin": UNTRACKED_NS}, defaultdict(list)
     for row in db.execute(f"SELECT * FROM shown WHERE stay_id IN {_STAYS}", values):
         boxes[row["tick"]].append(np.array(box_of(row)))
-    tracked, projected = set(boxes), _project_places(db, object_id, boxes)
     around = db.execute(
         f"""SELECT frames.tick, stay_id FROM frames JOIN appearances USING (camera) WHERE stay_id IN {_STAYS}
         AND stamp_ns BETWEEN start_ns - :margin AND end_ns + :margin""",
         values,
-    )
+    ).fetchall()
+    tracked, projected = set(boxes), _project_places(db, object_id, around, boxes)
     return boxes, {tick for tick, stay_id in around if tick not in tracked and tick not in projected[stay_id]}
 
 
-def _project_places(db: sqlite3.Connection, object_id: int, boxes: dict[int, list[Array]]) -> dict[int, set[int]]:
+def _project_places(
+    db: sqlite3.Connection, object_id: int, around: list[sqlite3.Row], boxes: dict[int, list[Array]]
+) -> dict[int, set[int]]:
     """Adds a box to each frame that looks at a place where the thing lay. Returns, by stay, the frames so judged."""
     frames = db.execute(
         f"""SELECT tick, projection, {key_frames.COLUMNS} FROM frames {key_frames.JOIN}
@@ -68,6 +70,9 @@ def _project_places(db: sqlite3.Connection, object_id: int, boxes: dict[int, lis
     # It came to a place after it was last seen at the one before, and had left when it was last seen at the next.
     bounds, judged = [0, *(row["last_tick"] or 0 for row in stays), END_OF_TIME], defaultdict(set)
     for stay, after, until in zip(stays, bounds, bounds[2:]):
+        then = (after < ticks) & (ticks <= until) | np.isin(
+            ticks, [tick for tick, each in around if each == stay["id"]]
+        )
         seen = db.execute(
             f"SELECT position, extent, {key_frames.COLUMNS} FROM appearances {key_frames.JOIN} WHERE stay_id = ?",
             (stay["id"],),
@@ -75,9 +80,7 @@ def _project_places(db: sqlite3.Connection, object_id: int, boxes: dict[int, lis
         for place in () if stay["carried"] else (stay, *seen):
             centre, extent = Anchor.of(place).points(place["position"]), unpack_array(place["extent"])
             if centre is not None and extent is not None:
-                chosen = (
-                    np.array([_in_one_map(row, place) for row in frames], bool) & (after < ticks) & (ticks <= until)
-                )
+                chosen = then & np.array([_in_one_map(row, place) for row in frames], bool)
                 judged[stay["id"]].update(ticks[chosen].tolist())
                 for tick, box in zip(ticks[chosen].tolist(), _project(projections[chosen], centre, extent)):
                     boxes[tick] += [box] if box is not None else []

@@ -78,6 +78,15 @@ def test_it_is_blanked_out_of_frames_in_which_it_was_not_tracked_after_a_correct
     assert_only_red_is_gone(diary)
 
 
+def test_a_thing_that_has_two_stays_costs_its_neighbour_no_more(diary):
+    film(diary, 5, [1, 2])
+    film(diary, 5, [2, 3], things={2: THINGS[2], 3: THINGS[1]})
+    diary.link(3, 1, parent=1)
+    film(diary, 3, [2])
+    diary.memory.forget(1)
+    assert_only_red_is_gone(diary)
+
+
 def test_where_its_place_in_a_frame_is_unknown_only_the_neighbours_are_left(diary):
     film(diary, 5, [1], projection=None)
     film(diary, 10, [2], projection=None)

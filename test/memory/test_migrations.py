@@ -114,6 +114,18 @@ def test_ids_names_places_and_history_come_through_whole(version, written, path)
             assert [match.object_id for match in matches] == ([row["survivor"]] if row["survivor"] else [])
 
 
+def test_faces_in_the_frames_of_an_earlier_release_are_blurred_for_good(path):
+    portrait = pytest.importorskip("matplotlib.cbook").get_sample_data("grace_hopper.jpg", asfileobj=False)
+    jpeg = Path(portrait).read_bytes()
+    shutil.copy(released(2), path)
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE frames SET jpeg = ?", (jpeg,))
+    Memory(load_settings(memory=str(path))).close()
+    before, after = (read_photo(each)[130:330, 170:360] for each in (jpeg, tables(path)["frames"][0]["jpeg"]))
+    assert np.abs(np.diff(after.astype(int), axis=1)).mean() < 0.15 * np.abs(np.diff(before.astype(int), axis=1)).mean()
+    assert jpeg[20_000:20_040] not in path.read_bytes()
+
+
 def test_unverified_objects_stay_so(path):
     shutil.copy(released(2), path)
     with closing(sqlite3.connect(path)) as db, db:
