@@ -161,6 +161,7 @@ class EventKind(str, Enum):
     UNVERIFIED = "unverified"
     VERIFIED = "verified"
     EVICTED = "evicted"
+    TURNED_UP = "turned_up"  # a thing that was enrolled by photos has been recognised, and has got its name
     HISTORY_LOST = "history_lost"  # only in a history, in place of the events up to its stamp
 
 
@@ -212,6 +213,9 @@ class StayState:
     size: Array | None = None  # the spread of its surface along its three principal axes
     folded_into: int = 0  # the stay that it turned out to be a part of, which takes all its evidence
     carried: bool = False  # the stay is a carry, not a rest
+    edition: int = 0  # counts the user's corrections of it; a state of an older edition is out of date
+    fixed: bool = False  # the user has set its link, or that it has none, and that is never revised
+    ignored: bool = False  # the user has called it junk; its object is tracked, and left out of outputs and answers
 
 
 @dataclass(frozen=True)
@@ -275,3 +279,5 @@ class Notice:
     forgotten: tuple[int, ...] = ()  # object ids
     evicted: tuple[int, ...] = ()
     names: dict[int, str] = field(default_factory=dict)  # by stay id; an empty one has been removed
+    stays: tuple[StayState, ...] = ()  # as the user has corrected or added them, by rising id
+    first_stays: dict[int, int] = field(default_factory=dict)  # for the ids of those, the stay that each was given to
