@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Value = TypeVar("Value", bool, int, float, str)
 
-CROPS_ONLY = "Send and keep crops of objects, and no whole frames. Frames stored earlier are erased."
+CROPS_ONLY = "Send and keep crops of objects, and no frames or surroundings. Those stored earlier are erased."
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,7 @@ class View:
     mask: bytes  # PNG of the same size
     sharpness: float  # from 0, blurred, to 1
     repeated: bool = False  # of an earlier tracklet in this place; it stands in until a new view has been taken
+    surroundings: bytes = b""  # JPEG of a square around the box, upright, at the camera's own resolution
 
 
 @dataclass(frozen=True)

@@ -6,5 +6,5 @@ float32[] colours    # rows of Lab histograms
 float32[] reids     # rows of re-identification embeddings
 float64[] sharpness
 uint8[] repeated
-uint32[] file_sizes  # for each view, the bytes of its JPEG crop and of its PNG mask
+uint32[] file_sizes  # for each view, the bytes of its JPEG crop, its PNG mask and its JPEG surroundings
 uint8[] files        # those files, end to end

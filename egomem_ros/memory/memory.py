@@ -237,6 +237,7 @@ class Memory:
             db.execute("UPDATE about SET descriptor_model = ?, crop_size = ?", wanted)
             if self.settings.memory.crops_only:
                 db.execute("DELETE FROM frames")
+                db.execute("DELETE FROM surroundings")
             if perception.blur_people:
                 old_frames.blur(db, perception)
             self._keep_budget(db)

@@ -111,7 +111,7 @@ def read_observations(message: Message) -> tuple[Observation, ...]:
 
 
 def views_message(owned: Sequence[tuple[int, View]]) -> Message:
-    files = [file for _, view in owned for file in (view.crop, view.mask)]
+    files = [file for _, view in owned for file in (view.crop, view.mask, view.surroundings)]
     return msg.Views(
         owners=flat("I", [row for row, _ in owned]),
         features=flat("f", [view.descriptor.feature for _, view in owned]),
@@ -131,12 +131,8 @@ def read_views(message: Message) -> list[tuple[int, View]]:
     files = [packed[start:end] for start, end in pairwise(accumulate(message.file_sizes, initial=0))]
     parts = message.features, message.colours, message.reids
     descriptors = map(Descriptor, *(np.array(rows).reshape(count, -1) for rows in parts))
-    return list(
-        zip(
-            message.owners,
-            map(View, descriptors, files[::2], files[1::2], message.sharpness, map(bool, message.repeated)),
-        )
-    )
+    views = map(View, descriptors, files[::3], files[1::3], message.sharpness, map(bool, message.repeated), files[2::3])
+    return list(zip(message.owners, views))
 
 
 def _thumbnail_message(thumbnail: Thumbnail) -> Message:

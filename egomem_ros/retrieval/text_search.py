@@ -121,8 +121,9 @@ class TextSearch:
             vector = pack_vector(self._crops(crop["jpeg"]))
             with database.transaction(write=True) as db:
                 db.execute(
-                    "INSERT OR REPLACE INTO text_embeddings SELECT NULL, id, ?, ? FROM objects WHERE id = ?",
-                    (crop["view_id"], vector, object_id),
+                    """INSERT OR REPLACE INTO text_embeddings
+                    SELECT NULL, id, (SELECT max(revision) FROM summaries), '', ? FROM objects WHERE id = ?""",
+                    (vector, object_id),
                 )
 
 
@@ -138,9 +139,9 @@ def _unindexed(db: sqlite3.Connection) -> list[int]:
 def _outdated(db: sqlite3.Connection, revision: int) -> tuple[list[int], int]:
     """Returns some objects that have got a better view since a revision of the summaries, and how far it looked."""
     rows = db.execute(
-        f"""SELECT summaries.revision, object_id FROM summaries JOIN stays ON stays.id = stay_id
+        """SELECT summaries.revision, object_id FROM summaries JOIN stays ON stays.id = stay_id
         JOIN text_embeddings USING (object_id) WHERE summaries.revision > ?
-        AND view_id != (SELECT id {catalogue.BEST_VIEW.format("text_embeddings.object_id")})
+        AND summaries.revision > summarised
         ORDER BY 1 LIMIT ?""",
         (revision, BATCH),
     ).fetchall()

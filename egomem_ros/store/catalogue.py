@@ -10,9 +10,10 @@ from egomem_ros.store import key_frames
 from egomem_ros.store.errors import EvictedObjectError, UnknownObjectError
 
 END_OF_TIME = 2**63 - 1
+VIEW_QUALITY = "relevance * pixels * (3 - 2 * truncated) * (0.5 + sharpness)"
 # Follows `SELECT ...`, and picks an object's largest and clearest view. Format it with the object's id.
-BEST_VIEW = """FROM views WHERE stay_id IN (SELECT id FROM stays WHERE stays.object_id = {})
-    ORDER BY relevance * pixels * (3 - 2 * truncated) * (0.5 + sharpness) DESC, id LIMIT 1"""
+BEST_VIEW = f"""FROM views WHERE stay_id IN (SELECT id FROM stays WHERE stays.object_id = {{}})
+    ORDER BY {VIEW_QUALITY} DESC, id LIMIT 1"""
 _LATEST = "objects JOIN appearances ON appearances.id = latest"
 
 
@@ -131,6 +132,12 @@ def best_crop(db: sqlite3.Connection, object_id: int) -> sqlite3.Row | None:
     query = f"SELECT * FROM crops WHERE view_id = (SELECT id {BEST_VIEW.format('?')})"
     row: sqlite3.Row | None = db.execute(query, (object_id,)).fetchone()
     return row
+
+
+def text_label(db: sqlite3.Connection, object_id: int) -> str:
+    """Returns what the text model calls an object: nothing if it is unsure, or has not looked yet."""
+    row = db.execute("SELECT label FROM text_embeddings WHERE object_id = ?", (object_id,)).fetchone()
+    return str(row[0]) if row else ""
 
 
 def box_of(row: sqlite3.Row) -> Box:

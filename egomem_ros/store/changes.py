@@ -8,7 +8,7 @@ import numpy as np
 
 from egomem_ros.queries import Change, PastEvent, share_a_map
 from egomem_ros.records import EventKind
-from egomem_ros.store import history
+from egomem_ros.store import catalogue, history
 
 ELSEWHERE = 0.25  # metres: a thing that is found again further than this from its empty place has been moved
 _Step = tuple[PastEvent, PastEvent | None, PastEvent | None]  # an event, the place left and the place come to
@@ -21,6 +21,7 @@ def since(db: sqlite3.Connection, stamp_ns: int) -> list[Change]:
     for (object_id,) in db.execute(query, (stamp_ns,)).fetchall():
         stays = db.execute("SELECT name, label FROM stays WHERE object_id = ? ORDER BY id DESC", (object_id,))
         name, label = (next(filter(None, texts), "") for texts in zip(*stays))
+        label = label or catalogue.text_label(db, object_id)
         steps = _steps(history.read(db, object_id))
         found += [Change(event, name, label, left, at) for event, left, at in steps if event.stamp_ns >= stamp_ns]
     return sorted(found, key=lambda change: (change.event.stamp_ns, change.event.object_id))

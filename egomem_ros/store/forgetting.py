@@ -8,7 +8,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.queries import Erasure
-from egomem_ros.store import blanking, budget, key_frames
+from egomem_ros.store import blanking, budget, key_frames, surroundings
 from egomem_ros.store.catalogue import END_OF_TIME, box_of
 from egomem_ros.store.hiding import UNTRACKED_NS
 from egomem_ros.store.key_frames import Anchor
@@ -24,6 +24,7 @@ def forget(db: sqlite3.Connection, object_id: int) -> Erasure:
     values = {"id": object_id}
     boxes, unsure = _whereabouts(db, object_id)
     crops = db.execute(f"SELECT count(*) FROM views WHERE stay_id IN {_STAYS}", values).fetchone()[0]
+    surroundings.erase_around(db, object_id, [tick for tick in boxes if boxes[tick]])
     trimmed, before = _trim_neighbours(db, object_id), _frame_count(db)
     db.execute(f"DELETE FROM shown WHERE stay_id IN {_STAYS}", values)
     db.execute("DELETE FROM frames WHERE tick NOT IN (SELECT tick FROM shown WHERE appearance_id IS NOT NULL)")

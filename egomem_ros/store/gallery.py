@@ -10,6 +10,7 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.networks.photo_scorer import linear, load_matcher, relevance_features, sigmoid
 from egomem_ros.records import Observation
+from egomem_ros.store import surroundings
 from egomem_ros.store.schema import pack_vector, unpack_vectors
 from egomem_ros.store.settings import MemorySettings
 
@@ -67,6 +68,8 @@ def add(
         values = stay_id, stamp_ns, appearance_ns, pixels, truncated, float(view.sharpness), worth, vector
         added = db.execute("INSERT INTO views VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", values)
         db.execute("INSERT INTO crops VALUES (?, ?, ?)", (added.lastrowid, view.crop, view.mask))
+        if view.surroundings and not settings.crops_only:
+            surroundings.add(db, stay_id, added.lastrowid or 0, view.surroundings)
     _keep(db, stay_id, rows, kept)
 
 

@@ -55,17 +55,21 @@ def veiled(db: sqlite3.Connection, update: TrackUpdate, erased: list[Sighting]) 
     )
     lost = hidden.keys() - {each.tracklet for each in shown}
     boxes, picture = [np.array(each.box) for each in shown], percept.picture
+    in_view = bool(boxes)
     if any(abs(percept.stamp_ns - hidden[tracklet]) <= UNTRACKED_NS for tracklet in lost):
+        in_view = True
         picture = None  # it may be anywhere in this one
     elif picture and boxes and kept:
         picture = blanking.blank(picture, percept.image_size, boxes)
-    sightings = tuple(_trimmed(each, boxes) for each in kept)
+    sightings = tuple(_trimmed(each, boxes, in_view) for each in kept)
     return replace(update, percept=replace(percept, picture=picture), sightings=sightings)
 
 
-def _trimmed(sighting: Sighting, boxes: list[Array]) -> Sighting:
+def _trimmed(sighting: Sighting, boxes: list[Array], in_view: bool) -> Sighting:
     seen = sighting.observation
-    if not (seen.view and boxes and box_intersections(np.array([seen.box]), np.array(boxes)).any()):
+    if not (seen.view and in_view):
         return sighting
-    view = replace(seen.view, crop=blanking.trim(seen.view.crop, seen.view.mask))
+    view = replace(seen.view, surroundings=b"")
+    if boxes and box_intersections(np.array([seen.box]), np.array(boxes)).any():
+        view = replace(view, crop=blanking.trim(view.crop, view.mask))
     return replace(sighting, observation=replace(seen, view=view))

@@ -108,8 +108,8 @@ class Ledger:
         self._changed.add(state.object_id)
         if before:
             self._changed.add(before["object_id"])
-            # The view that the text index has of the object may have been this stay's.
-            db.execute("DELETE FROM text_embeddings WHERE view_id IN (SELECT id FROM views WHERE stay_id = :stay)", ids)
+            # The text index sums up each object's views, and both objects have others now.
+            db.execute("DELETE FROM text_embeddings WHERE object_id IN (?, ?)", (before["object_id"], state.object_id))
             if before["parent_id"] not in (0, state.link.stay_id):
                 history.undo_arrival(db, state.stay_id)
         return True

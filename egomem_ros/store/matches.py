@@ -11,7 +11,7 @@ from egomem_ros.queries import Match
 from egomem_ros.records import Event, EventKind, Status
 from egomem_ros.store import history, key_frames
 from egomem_ros.store.appearances import GAP_NS, LASTING_NS
-from egomem_ros.store.catalogue import END_OF_TIME, best_crop, box_of
+from egomem_ros.store.catalogue import END_OF_TIME, best_crop, box_of, text_label
 from egomem_ros.store.errors import LostHistoryError
 from egomem_ros.store.key_frames import Anchor
 from egomem_ros.store.schema import unpack_array
@@ -54,7 +54,7 @@ def match(
         score=1.0,
         status=status,
         name=_latest_text(stays.values(), "name"),
-        label=_latest_text(stays.values(), "label"),
+        label=_latest_text(stays.values(), "label") or text_label(db, object_id),
         position=position,
         extent=None if position is None else unpack_array(place["extent"]),
         first_seen_ns=next(iter(stays.values()))["first_seen_ns"],

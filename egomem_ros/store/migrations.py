@@ -64,8 +64,9 @@ CREATE TABLE ids (id INTEGER PRIMARY KEY, stay_id INTEGER, evicted INTEGER NOT N
 INSERT INTO ids SELECT id, id, 0 FROM stays UNION ALL SELECT id, survivor, 0 FROM retired;
 CREATE TABLE text_embeddings (revision INTEGER PRIMARY KEY AUTOINCREMENT,
     object_id INTEGER NOT NULL UNIQUE REFERENCES objects ON DELETE CASCADE,
-    view_id INTEGER NOT NULL, vector BLOB NOT NULL);
-INSERT INTO text_embeddings SELECT * FROM meanings;
+    summarised INTEGER NOT NULL, label TEXT NOT NULL, vector BLOB NOT NULL);
+CREATE TABLE text_views (view_id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, vector BLOB NOT NULL);
+CREATE TABLE surroundings (view_id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, jpeg BLOB NOT NULL);
 CREATE TABLE embeddings (name TEXT NOT NULL, made_by TEXT NOT NULL, size INTEGER NOT NULL);
 INSERT INTO embeddings SELECT 'feature', descriptor_model || ' on ' || crop_size || '-pixel crops',
     coalesce((SELECT length(feature) / 2 FROM views), 0) FROM about;

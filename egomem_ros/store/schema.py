@@ -146,15 +146,24 @@ CREATE TABLE crops (
     jpeg BLOB NOT NULL,
     mask BLOB NOT NULL  -- PNG
 );
+CREATE TABLE surroundings (  -- of a stay's best views
+    view_id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE,
+    jpeg BLOB NOT NULL
+);
 CREATE TABLE summaries (  -- the mean of a stay's views; readers catch up by `revision`, which only rises
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
     stay_id INTEGER NOT NULL UNIQUE REFERENCES stays ON DELETE CASCADE,
     vector BLOB NOT NULL  -- float16
 );
-CREATE TABLE text_embeddings (  -- the text model's embedding of an object's best view
+CREATE TABLE text_views (  -- the text model's embeddings of some views
+    view_id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE,
+    vector BLOB NOT NULL  -- float16
+);
+CREATE TABLE text_embeddings (  -- the mean of those of an object's best views, and what it shows
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
     object_id INTEGER NOT NULL UNIQUE REFERENCES objects ON DELETE CASCADE,
-    view_id INTEGER NOT NULL,
+    summarised INTEGER NOT NULL,  -- the latest revision of its stays' summaries that this takes in
+    label TEXT NOT NULL,
     vector BLOB NOT NULL  -- float16
 );
 CREATE TABLE events (

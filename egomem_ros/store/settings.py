@@ -29,7 +29,10 @@ class MemorySettings:
     )
     retrieval_weights: str = setting("", "A file from `egomem train retrieval`, in place of the shipped weights.")
     match_threshold: float = setting(0.5, "The least score of a match; below it, a thing is not seen.", low=0, high=1)
-    text_model: str = setting("google/siglip2-base-patch16-224", "The SigLIP model for text queries.")
+    text_model: str = setting(
+        "google/siglip2-base-patch16-224", "The SigLIP model for text queries and labels, or `none` for neither."
+    )
+    vocabulary: str = setting("", "A text file of more kinds of things, one a line, for labels and text queries.")
     reembed: bool = setting(False, "Describe stored crops anew when the descriptor has changed, rather than refuse.")
 
     @property

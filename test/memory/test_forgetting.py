@@ -31,7 +31,7 @@ def film(diary, frames, tracked, unreported=(), things=THINGS, projection=PROJEC
         for number, box in boxes.items():
             crop = image[box[1] : box[3], box[0] : box[2]]
             jpeg, mask = close_view(crop, (crop == things[number][0]).all(axis=2))
-            view = replace(made_up_view(diary.rng), crop=jpeg, mask=mask)
+            view = replace(made_up_view(diary.rng), crop=jpeg, mask=mask, surroundings=encode_jpeg(image[::4, ::4], 85))
             place = np.array(things[number][1])
             seen[number] = Observation(number, box, 0.9, 1200, place, np.full(3, 0.1), False, True, view)
         sightings = [Sighting(n, seen[n], seen[n].position, seen[n].extent, n) for n in tracked]
@@ -48,9 +48,8 @@ def pixels_of(colour, jpeg):
 
 
 def red_pixels(diary):
-    return sum(
-        pixels_of(RED, jpeg) for jpeg in diary.column("SELECT jpeg FROM frames UNION ALL SELECT jpeg FROM crops")
-    )
+    tables = "frames", "crops", "surroundings"
+    return sum(pixels_of(RED, jpeg) for table in tables for jpeg in diary.column(f"SELECT jpeg FROM {table}"))
 
 
 def assert_only_red_is_gone(diary, with_wall=True):
@@ -115,6 +114,26 @@ def test_no_crop_of_a_neighbour_keeps_a_piece_of_it(diary):
     assert diary.memory.erase(1).trimmed_crops == 5
     film(diary, 5, [2], [1], things=touching)
     assert red_pixels(diary) == 0
+
+
+def test_surroundings_go_if_they_were_taken_near_its_place_and_stay_if_elsewhere(diary):
+    film(diary, 5, [1], things={1: (RED, (1, 0.5, 1.5))}, projection=None)
+    diary.wait(50)
+    film(diary, 5, [2], projection=None)
+    diary.wait(50)
+    film(diary, 5, [3], things={3: (GREEN, (1, -0.5, 2.0))}, projection=None)
+    diary.memory.forget(1)
+    assert diary.column("SELECT stay_id FROM surroundings JOIN views ON id = view_id") == [3, 3, 3]
+
+
+def test_crops_only_erases_surroundings_and_keeps_no_new_ones(path):
+    with Diary(path) as diary:
+        film(diary, 5, [1])
+        assert diary.column("SELECT count(*) FROM surroundings") == [3]
+    with Diary(path, crops_only=True) as again:
+        again.frame = diary.frame
+        film(again, 5, [1, 2])
+        assert again.column("SELECT count(*) FROM surroundings") == [0]
 
 
 def test_the_command_says_what_was_erased(path, capsys):

@@ -72,7 +72,7 @@ def test_objects_are_indexed_in_the_background_newest_first_and_once(tiny, path)
             diary.show({object_id: None})
         diary.memory.flush()
         with sqlite3.connect(path) as db:  # what another text model has left behind
-            db.execute("INSERT INTO text_embeddings VALUES (NULL, 2, 1, x'0000')")
+            db.execute("INSERT INTO text_embeddings VALUES (NULL, 2, 1, '', x'0000')")
         with Finder(diary.settings) as finder:
             answer, before = settled(finder, "red mug")
             assert before == {Code.STILL_INDEXING} and len(answer.matches) == 3

@@ -79,6 +79,7 @@ class Maker:
                     descriptor=self.descriptor(),
                     sharpness=self.rng.random(),
                     repeated=self.flag(),
+                    surroundings=b"around" * self.flag(),
                     **files,
                 )
             ),

@@ -24,7 +24,6 @@ from egomem_ros.records import (
 )
 from egomem_ros.sensors.images import encode_jpeg
 from egomem_ros.settings import Settings
-from egomem_ros.store import catalogue
 from egomem_ros.store.database import Database
 from egomem_ros.store.schema import pack_vector
 from egomem_ros.tracking.stays import SEEN_PRESENCE
@@ -91,10 +90,8 @@ def fill(settings: Settings, count: int, *, views: int = 3, seed: int = 0, index
         with database.transaction(write=True) as db:
             db.execute("UPDATE about SET text_model = ?", (settings.memory.text_model,))
             for object_id in ids:
-                crop, embedding = catalogue.best_crop(db, object_id), rng.normal(0, TEXT_SIZE**-0.5, TEXT_SIZE)
-                assert crop
                 db.execute(
-                    "INSERT INTO text_embeddings VALUES (NULL, ?, ?, ?)",
-                    (object_id, crop["view_id"], pack_vector(embedding)),
+                    "INSERT INTO text_embeddings SELECT NULL, ?, max(revision), '', ? FROM summaries",
+                    (object_id, pack_vector(rng.normal(0, TEXT_SIZE**-0.5, TEXT_SIZE))),
                 )
         database.close()
