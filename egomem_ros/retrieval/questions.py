@@ -1,0 +1,78 @@
+"""Takes a question apart: "where did I leave the mug next to my lunch box?" asks for a mug, beside a lunch box."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from egomem_ros.retrieval import phrases
+
+DEEPEST = 3  # "the pen in the cup by the lamp"
+
+
+@dataclass(frozen=True)
+class Question:
+    subject: str  # the thing alone, in the singular; empty if anything at the place is meant
+    name: str = ""  # the user's name that the subject is
+    every: bool = False  # all such things are wanted
+    area: str = ""  # the named area that it is in
+    beside: "Question | None" = None  # what it is next to, in or on
+
+
+def parse(text: str, names: Iterable[str] = (), areas: Iterable[str] = ()) -> Question:
+    """Names and areas are recognised whatever their case, accents and punctuation, and come back as they were given."""
+    known = [{_key(each): each for each in given} for given in (names, areas)]
+    if name := known[0].get(_key(text)):
+        return Question(_bare(_words(text)), name)
+    words = _words(text)
+    # A name such as "take away box" may begin or end like a question, so it is looked for after each step.
+    for pattern in (phrases.COURTESY, phrases.OPENING, phrases.CLOSING):
+        while _key(words) not in known[0] and (shorter := pattern.sub("", words, 1).strip()) != words:
+            words = shorter
+    question = _thing(words, *known, DEEPEST)
+    return question if question.subject or question.area or question.beside else Question(_words(text) or text)
+
+
+def _thing(words: str, names: Mapping[str, str], areas: Mapping[str, str], depth: int) -> Question:
+    subject = _bare(words)
+    if name := names.get(_key(words)):
+        return Question(subject, name)
+    # The last place is tried first: in "the mug by the lamp on the desk", the desk holds both.
+    splits = [(words[: cut.start()].strip(), cut, words[cut.end() :]) for cut in phrases.PLACE.finditer(words)]
+    for thing, _, place in reversed(splits if depth else []):
+        if area := areas.get(_key(place)):
+            return replace(_thing(thing, names, areas, depth - 1), area=area)
+    for thing, cut, place in splits if depth else []:
+        # "Tea in a box" and "a cup with flowers on it" describe one thing.
+        if _bare(place) and (cut["near"] or phrases.DEFINITE.match(place) or _key(place) in names):
+            beside = _thing(place, names, areas, depth - 1)
+            return replace(_thing(thing, names, areas, 0), beside=beside)
+    if phrases.ANYTHING.fullmatch(subject):
+        return Question("", every=True)
+    one = _singular(subject)
+    return Question(one, names.get(_key(one), ""), one != subject or bool(phrases.EVERY.match(words)))
+
+
+def _words(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return " ".join(phrases.PUNCTUATION.sub(" ", text).split())
+
+
+def _bare(words: str) -> str:
+    return phrases.DETERMINERS.sub("", words)
+
+
+def _key(text: str) -> str:
+    """Only Latin, Greek and Cyrillic letters lose their marks. A text of punctuation alone stays as it is."""
+    letters = unicodedata.normalize("NFD", _bare(_words(text)).casefold())
+    return re.sub("[\u0300-\u036f]", "", letters) or text.strip()
+
+
+def _singular(subject: str) -> str:
+    """Changes the head of an English phrase: "red cans of soup" becomes "red can of soup"."""
+    head, *rest = re.split(r"( (?:of|with|for|in|on|from|that) )", subject, maxsplit=1)
+    if not phrases.ALWAYS_PLURAL.search(head):
+        for ending, replacement in phrases.PLURALS:
+            if (one := re.sub(ending + "$", replacement, head)) != head:
+                return "".join([one, *rest])
+    return subject
