@@ -21,15 +21,15 @@ class Question:
 
 def parse(text: str, names: Iterable[str] = (), areas: Iterable[str] = ()) -> Question:
     """Names and areas are recognised whatever their case, accents and punctuation, and come back as they were given."""
-    known = [{_key(each): each for each in given} for given in (names, areas)]
-    if name := known[0].get(_key(text)):
+    named, places = ({_key(each): each for each in given} for given in (names, areas))
+    if name := named.get(_key(text)):
         return Question(_bare(_words(text)), name)
     words = _words(text)
     # A name such as "take away box" may begin or end like a question, so it is looked for after each step.
     for pattern in (phrases.COURTESY, phrases.OPENING, phrases.CLOSING):
-        while _key(words) not in known[0] and (shorter := pattern.sub("", words, 1).strip()) != words:
+        while _key(words) not in named and (shorter := pattern.sub("", words, 1).strip()) != words:
             words = shorter
-    question = _thing(words, *known, DEEPEST)
+    question = _thing(words, named, places, DEEPEST)
     return question if question.subject or question.area or question.beside else Question(_words(text) or text)
 
 
