@@ -16,15 +16,17 @@ from egomem_ros.perception.projection import Projection
 from egomem_ros.records import Instance
 
 PRIOR, REAL, CEILING = -2.0, 0.0, 4.0
+PROMISING = -1.2  # a candidate above this is worth another key frame
 LEAD = 1.5  # by which a part, or a merged pair, must be likelier than a track that it contradicts
 RECOGNISED = 2.0  # the least for a thing that a crop has just shown
 INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
 
 # What a mask's properties add. Each pair of tuples is a piecewise linear function.
-SURENESS = (0.0, 1.0, 1.5), (-0.3, REAL - PRIOR, 3.0)  # 0 is the source's least score, and 1 its sure score
+SURENESS = (0.0, 0.4, 0.82, 1.0, 1.2), (-0.3, 0.45, 0.95, REAL - PRIOR, 3.0)  # 0 is the least score, 1 the sure one
 PIXELS = (150, 500), (-1.8, 0.0)  # too small to describe
 SIDE = (0.5, 0.9), (0.0, -3.0)  # metres: too large to pick up
-RANGE = (3.0, 7.0), (0.0, -3.0)  # metres: too far for its depth to be trusted
+# Metres. A doubtful mask within reach is mostly of a thin or clear thing, and further off, of a fitting or a pattern.
+RANGE = (1.0, 1.6, 3.0, 7.0), (0.6, 0.0, 0.0, -3.0)
 ON_PEOPLE = (0.4, 0.9), (0.0, -2.4)  # the share of it that the map of people covers
 TRUNCATED = -1.4
 NESTED = -1.5  # within a much larger mask: often a label, a handle or the top of a heap
@@ -32,7 +34,9 @@ MISSED = -1.2  # a sharp key frame shows all of its place, and has no mask there
 VANISHED = -3.6  # the same, where tracking does not vouch for it either
 
 
-def mask_evidence(instances: Sequence[Instance], shapes: Sequence[Shape], sureness: Array, people: People) -> Array:
+def mask_evidence(
+    instances: Sequence[Instance], shapes: Sequence[Shape], sureness: Array, people: People, posed: PosedFrame
+) -> Array:
     """Returns what each of a key frame's masks adds. One sure and untruncated mask is enough; doubtful ones add up."""
     facts = [
         (each.pixel_count, np.sqrt(each.area), np.linalg.norm(each.centre - each.eye), each.truncated, each.measured)
@@ -42,7 +46,8 @@ def mask_evidence(instances: Sequence[Instance], shapes: Sequence[Shape], surene
     evidence: Array = (
         np.interp(sureness, *SURENESS)
         + np.interp(pixels, *PIXELS)
-        + measured * (np.interp(sides, *SIDE) + np.interp(ranges, *RANGE))
+        + measured * np.interp(sides, *SIDE)
+        + np.interp(ranges * (posed.frame.depth is not None), *RANGE)
         + np.interp([people.cover(shape.pixels) for shape in shapes], *ON_PEOPLE)
         + truncated * TRUNCATED
         + _nested(instances, shapes) * NESTED

@@ -42,6 +42,7 @@ class Appearance:
 
     reid: Array
     colour: Array
+    pixel_count: int
 
 
 @dataclass(frozen=True)

@@ -40,6 +40,7 @@ class Measurement:
     shape: Shape | None = None  # None when it was missed
     appearance: Appearance | None = None
     description: Description | None = None
+    poor: bool = False  # the mask is no evidence, and makes no good view
     recognised: bool = False  # by its appearance, away from its projection
     changed: bool = False  # something else stands where the track was
     displaces: tuple[LocalTrack, ...] = ()  # its parts, or the pair that it was part of
@@ -101,8 +102,9 @@ class Measurer:
         weight = min(abs(posed.seconds - self._measured_at) / existence.INDEPENDENT, 1)
         self._measured_at = posed.seconds
         shapes = [each.shape for each in masked if each.shape]
-        evidence = existence.mask_evidence(instances, shapes, self.source.sureness(instances), people)
+        evidence = existence.mask_evidence(instances, shapes, self.source.sureness(instances), people, posed)
         for each, term in zip(masked, evidence.tolist()):
+            each.poor = term < 0
             each.log_odds = min(each.log_odds + (weight * max(term, 0) if each.track else term), existence.CEILING)
         for each in missed:
             assert each.projection
@@ -123,7 +125,7 @@ class Measurer:
             if each.projection and each.track not in taken and not each.projection.found
             if is_sought(each.projection, posed)
         ]
-        matches = self.recogniser.match([instances[n] for n in free], sought, posed)
+        matches = self.recogniser.match([instances[n] for n in free], sought, [each for _, each in placed], posed)
         for match in matches:
             found = paired[free[match.index]] = next(each for each in old if each.projection is match.projection)
             found.appearance, found.recognised = match.appearance, True
@@ -137,7 +139,9 @@ class Measurer:
         for (measurement, _), view in zip(due, views):
             assert measurement.shape is not None
             measurement.description = Description(view, measurement.shape)
-            measurement.appearance = Appearance(view.descriptor.reid, view.descriptor.colour)
+            measurement.appearance = Appearance(
+                view.descriptor.reid, view.descriptor.colour, measurement.shape.pixel_count
+            )
             if measurement.projection and not measurement.recognised:
                 measurement.changed = _has_changed(measurement.projection, measurement.description)
 
@@ -161,6 +165,8 @@ def _confirm(measurement: Measurement, rivals: Sequence[Measurement], posed: Pos
     measurement.displaces = tuple(
         rival.track for rival in rivals if rival.track and not _is_held(rival) and not _is_held(measurement)
     )
+    if measurement.poor and projection and projection.found and projection.track.description:
+        return False
     return _view_is_due(projection, measurement.shape, posed)
 
 

@@ -18,7 +18,7 @@ def pair(instances: Sequence[Instance], projections: Sequence[Projection]) -> tu
     """Returns each instance's own projection, if any, and its rivals: reported tracks that it holds or lies in."""
     if not projections:
         return {}, [[] for _ in instances]
-    of_track, of_instance = _shares(instances, projections)
+    of_track, of_instance = shares(instances, projections)
     stands = np.array([projection.found and projection.track.tracklet is not None for projection in projections])
     partners = _best_first(_fits(of_track, of_instance, stands, projections), stands)
     rivals = (np.maximum(of_track, of_instance) > INSIDE) & stands
@@ -26,7 +26,7 @@ def pair(instances: Sequence[Instance], projections: Sequence[Projection]) -> tu
     return partners, [np.flatnonzero(row).tolist() for row in rivals]
 
 
-def _shares(instances: Sequence[Instance], projections: Sequence[Projection]) -> tuple[Array, Array]:
+def shares(instances: Sequence[Instance], projections: Sequence[Projection]) -> tuple[Array, Array]:
     """Returns what each instance and track have in common, as a share of the track and of the instance."""
     of_track, of_instance = np.zeros((2, len(instances), len(projections)))
     pixels = np.stack([projection.pixels[:INNER] for projection in projections]).round().astype(int)

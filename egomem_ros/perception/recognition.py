@@ -14,7 +14,8 @@ from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.perception.lifting import solid_mask
 from egomem_ros.perception.local_tracks import INNER, Appearance, LocalTrack, Shape, shape_of
 from egomem_ros.perception.odometry import PosedFrame
-from egomem_ros.perception.projection import Projection
+from egomem_ros.perception.overlaps import shares
+from egomem_ros.perception.projection import Projection, projection_of
 from egomem_ros.records import Instance
 
 FIRST_LOOKS, LATEST_LOOKS = 2, 8  # in a gallery; the first are from before any hand covered the thing
@@ -29,6 +30,7 @@ SCORE = (0.3, 0.9), (-1.0, 1.0)  # the mask's own
 REID = (0.1, 0.5, 0.8), (-2.0, 0.0, 2.5)  # the best cosine with the gallery
 COLOUR = (0.4, 0.8, 0.95), (-3.0, 0.0, 1.5)  # likewise, of colour histograms
 NOVELTY = (0.1, 0.5), (-4.0, 1.5)  # what already lay elsewhere when a thing was lost is something else
+HOLDS_ANOTHER, IS_ANOTHER = -3.0, -9.0  # another track, which is found, fills a part of the mask, or all of it
 _MOST_FROM_LOOKS = REID[1][-1] + COLOUR[1][-1] + NOVELTY[1][-1]
 
 
@@ -44,18 +46,27 @@ class Recognition:
     def shape(self) -> Shape:
         return shape_of(self.instance, self.posed, self.projection.distance)
 
+    @property
+    def masked(self) -> Projection:
+        """The track's projection by this mask."""
+        return projection_of(self.projection.track, self.shape, self.instance.box, self.posed)
+
 
 class Recogniser:
     def __init__(self, settings: NetworkSettings) -> None:
         self._embed = ReidEmbedder(settings)
 
     def match(
-        self, instances: Sequence[Instance], projections: Sequence[Projection], posed: PosedFrame
+        self,
+        instances: Sequence[Instance],
+        projections: Sequence[Projection],
+        others: Sequence[Projection],
+        posed: PosedFrame,
     ) -> list[Recognition]:
-        """Gives masks to tracks, the likeliest pair first."""
+        """Gives masks to the tracks of `projections`, the likeliest pair first. `others` are all that are in view."""
         matches: dict[LocalTrack, Recognition] = {}
         used: set[int] = set()
-        for each in self._likely_pairs(instances, projections, posed):
+        for each in self._likely_pairs(instances, projections, others, posed):
             track = each.projection.track
             if each.index in used:
                 continue
@@ -70,17 +81,25 @@ class Recogniser:
         return list(matches.values())
 
     def _likely_pairs(
-        self, instances: Sequence[Instance], projections: Sequence[Projection], posed: PosedFrame
+        self,
+        instances: Sequence[Instance],
+        projections: Sequence[Projection],
+        others: Sequence[Projection],
+        posed: PosedFrame,
     ) -> list[Recognition]:
         if not instances or not projections:
             return []
         scores = np.stack([_place_scores(instances, projection, posed) for projection in projections], axis=1)
+        scores += _claims(instances, projections, others)
         hopeful = scores + _MOST_FROM_LOOKS > 0
         rows = np.flatnonzero(hopeful.any(axis=1)).tolist()
         crops = [crop_of(instances[row], posed.frame) for row in rows]
         pairs = []
         for row, crop, reid in zip(rows, crops, self._embed(crops) if crops else ()):
-            instance, appearance = instances[row], Appearance(reid, colour_histogram(*crop))
+            instance, appearance = (
+                instances[row],
+                Appearance(reid, colour_histogram(*crop), int(solid_mask(instances[row]).sum())),
+            )
             for column in np.flatnonzero(hopeful[row]).tolist():
                 projection = projections[column]
                 score = scores[row, column] + _likeness(appearance, projection.track)
@@ -127,8 +146,10 @@ def _place_scores(instances: Sequence[Instance], projection: Projection, posed: 
     distances = lengths((boxes - places[:, None]).reshape(2, -1, 2, 2).mean(axis=2)).min(axis=0)
     if not projection.found and track.trail is not None:
         distances = np.minimum(distances, lengths(boxes.reshape(-1, 2, 2).mean(axis=1) - track.trail))
-    area = projection.area if projection.found else track.shape.pixel_count
-    growth = np.log([np.count_nonzero(solid_mask(instance)) / area for instance in instances])
+    least = projection.area if projection.found else track.shape.pixel_count
+    most = max(least, *(each.pixel_count for each in track.gallery[-3:]), track.shape.pixel_count)
+    areas = np.array([np.count_nonzero(solid_mask(instance)) for instance in instances])
+    growth = np.log(areas / areas.clip(least, most))
     scores: Array = (
         BIAS
         + (OVERLAP if projection.found else LOST_OVERLAP) * box_ious(boxes, places[:1])[:, 0]
@@ -137,6 +158,20 @@ def _place_scores(instances: Sequence[Instance], projection: Projection, posed: 
         + np.interp([instance.score for instance in instances], *SCORE)
     )
     return scores
+
+
+def _claims(instances: Sequence[Instance], projections: Sequence[Projection], others: Sequence[Projection]) -> Array:
+    """Returns what counts against each pair because the mask shows a thing that was seen beside the track's."""
+    terms = np.zeros((len(instances), len(projections)))
+    others = [each for each in others if each.found and each.track.tracklet is not None]
+    if others:
+        of_track, of_mask = shares(instances, others)
+        claims = np.where(of_mask > 0.7, IS_ANOTHER, HOLDS_ANOTHER) * ((of_track > 0.6) & (of_mask > 0.25))
+        for column, projection in enumerate(projections):
+            track = projection.track
+            beside = [each.track is not track and each.track.born_at <= track.seen_at for each in others]
+            terms[:, column] = claims[:, beside].min(axis=1, initial=0)
+    return terms
 
 
 def _likeness(appearance: Appearance, track: LocalTrack) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from egomem_ros.geometry import Array, box_areas, box_intersections, box_ious
+from egomem_ros.geometry import Array, box_areas, box_intersections
 from egomem_ros.perception.contact import People
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import GOOD_AGREEMENT, Projection
@@ -42,19 +42,17 @@ class Redetector:
             within = [each is wanted[0] or _lies_in(each, window, posed) for each in wanted]
             sought = [each for each, inside in zip(wanted, within) if inside]
             wanted = [each for each, inside in zip(wanted, within) if not inside]
-            taken = [each.instance.box for each in recognitions]
-            recognitions += self._search(window, sought, _others(projections, sought) + taken, posed)
+            known = {each.projection.track: each.masked for each in recognitions}
+            recognitions += self._search(window, sought, [known.get(each.track, each) for each in projections], posed)
         return recognitions
 
     def _search(
-        self, window: Array, sought: Sequence[Projection], taken: Sequence[Sequence[float]], posed: PosedFrame
+        self, window: Array, sought: Sequence[Projection], others: Sequence[Projection], posed: PosedFrame
     ) -> list[Recognition]:
         for projection in sought:
             projection.track.searched_at = posed.seconds
         instances, grid = self._source.discover_in(posed.frame, window, _input_side(window, sought, posed) ** 2)
-        overlaps = box_ious(np.reshape([each.box for each in instances], (-1, 4)), np.reshape(taken, (-1, 4)))
-        free = [instance for instance, row in zip(instances, overlaps) if not (row > 0.5).any()]
-        recognitions = self._recogniser.match(free, sought, posed)
+        recognitions = self._recogniser.match(instances, sought, others, posed)
         if grid is not None:
             people, shapes = People(grid, window), {each.projection.track: each.shape for each in recognitions}
             for projection in sought:
@@ -123,12 +121,3 @@ def _input_side(window: Array, sought: Sequence[Projection], posed: PosedFrame) 
 def _lies_in(projection: Projection, window: Array, posed: PosedFrame) -> bool:
     box = expected_box(projection, posed)
     return bool(box_intersections(box[None], window[None])[0, 0] > 0.99 * box_areas(box))
-
-
-def _others(projections: Sequence[Projection], sought: Sequence[Projection]) -> list[Sequence[float]]:
-    """Returns the boxes of the things that were seen together with those sought, and so are other things."""
-    tracks = {each.track for each in sought}
-    lost_at = max(track.seen_at for track in tracks)
-    return [
-        each.box for each in projections if each.found and each.track not in tracks and each.track.born_at <= lost_at
-    ]

@@ -13,7 +13,7 @@ from egomem_ros.perception.lifting import Rays
 from egomem_ros.perception.local_tracks import INNER, SEARCH_SECONDS, TRACKLET_GAP, LocalTrack, Shape
 from egomem_ros.perception.measurements import KeyFrameResult
 from egomem_ros.perception.odometry import PosedFrame
-from egomem_ros.perception.projection import Projection, projection_of
+from egomem_ros.perception.projection import GOOD_AGREEMENT, Projection
 from egomem_ros.perception.recognition import Recognition, has_slipped, remember
 from egomem_ros.records import Observation
 
@@ -95,7 +95,7 @@ class Scene:
             track.shape, track.masked_in, track.gone = shape, posed, False
             track.log_odds = max(track.log_odds, existence.RECOGNISED)
             remember(track, each.appearance)
-            replaced[track] = projection_of(track, shape, each.instance.box, posed)
+            replaced[track] = each.masked
         for projection in projections:
             track = projection.track
             unconfirmed = projection.found and track.searched_at == posed.seconds and track not in replaced
@@ -158,7 +158,7 @@ def in_doubt(projections: Sequence[Projection]) -> bool:
     return any(
         each.track.lost_frames > 1 or each.track.held
         if each.track.tracklet is not None
-        else each.found and each.track.log_odds > (existence.PRIOR + existence.REAL) / 2 and each.visible.all()
+        else each.found and each.track.log_odds > existence.PROMISING and each.visible.all()
         for each in projections
     )
 
@@ -169,6 +169,7 @@ def _reshape(track: LocalTrack, shape: Shape, then: Projection, key: PosedFrame)
     poorer = (shape.truncated and (not old.truncated or shape.area < old.area / 2)) or (
         old.measured and not shape.measured
     )
+    poorer |= shape.score < old.score - 0.25 and then.agreement > GOOD_AGREEMENT and shape.seconds - old.seconds < 3
     fresh = then.found and then.track.held and shape.seconds - old.seconds < CROP_MASK_LIFE
     if old.seconds > shape.seconds or fresh or (poorer and track.seen_at >= shape.seconds and not track.moving):
         return

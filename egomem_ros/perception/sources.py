@@ -11,7 +11,7 @@ from egomem_ros.networks.people import PeopleFinder
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 
-SURE_DETECTION, SURE_DISCOVERY = 0.3, 0.55  # of the way from the least score to 1
+SURE_DETECTION, SURE_DISCOVERY = 0.3, 0.72  # of the way from the least score to 1
 
 
 class Source:
