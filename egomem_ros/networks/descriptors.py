@@ -8,7 +8,7 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.networks.crops import Crop, as_planes, close_view, square_crop
 from egomem_ros.networks.reid import ReidEmbedder
-from egomem_ros.networks.runtime import Network, Recipe
+from egomem_ros.networks.runtime import AFTER_FIRST_LAYER, Network, Recipe
 from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.records import Descriptor, View
 
@@ -19,9 +19,8 @@ class Describer:
     def __init__(self, settings: NetworkSettings) -> None:
         self.size = settings.crop_size
         builder = "egomem_ros.networks.descriptor_network:DescriptorNetwork"
-        recipe = Recipe(
-            builder, (settings.descriptor_model, self.size), ((2, 3, self.size, self.size),), free_axes=(0,)
-        )
+        shapes = ((2, 3, self.size, self.size),)
+        recipe = Recipe(builder, (settings.descriptor_model, self.size), shapes, (0,), AFTER_FIRST_LAYER)
         self.network, self._reid = Network(recipe, settings), ReidEmbedder(settings)
 
     def describe(self, crops: Sequence[Crop]) -> list[Descriptor]:

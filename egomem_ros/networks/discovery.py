@@ -9,7 +9,7 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.networks.discovery_outlines import Outliner, claimed
 from egomem_ros.networks.errors import ModelError
-from egomem_ros.networks.runtime import Network, Recipe
+from egomem_ros.networks.runtime import AFTER_FIRST_LAYER, Network, Recipe
 from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.records import Instance
 
@@ -34,7 +34,7 @@ class OpenWorldDiscoverer:
             raise ModelError(f"discovery_weights: there is no file {weights}")
         builder, files = "egomem_ros.networks.discovery_network:DiscoveryNetwork", (str(weights), str(PEOPLE_WEIGHTS))
         shapes = (1, 3, HEIGHT, WIDTH), (1, 1, HEIGHT // 2, WIDTH // 2)
-        self._network = Network(Recipe(builder, files, shapes, (2, 3)), settings)
+        self._network = Network(Recipe(builder, files, shapes, (2, 3), AFTER_FIRST_LAYER), settings)
         self._outliner = Outliner(settings) if sharpen else None
         self._threshold = settings.discovery_threshold
 

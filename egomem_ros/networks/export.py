@@ -1,10 +1,12 @@
 """`python -m egomem_ros.networks.export RECIPE KEY` writes a recipe's module as ONNX, into the cache."""
 
 import json
+import re
 import sys
 import tempfile
 from pathlib import Path
 
+import onnx
 import torch
 
 from egomem_ros.errors import explain
@@ -28,7 +30,19 @@ def export(recipe: Recipe, key: str) -> None:
             opset_version=17,
             dynamo=False,
         )
+        if recipe.quantised:
+            _quantise(draft, recipe.quantised)
         draft.replace(conversions.folder() / f"{key}-{conversions.checksum(draft)}.onnx")
+
+
+def _quantise(file: Path, pattern: str) -> None:
+    """Rounds the weights to int8. The activations are scaled as they come, so no calibration is needed."""
+    from onnxruntime.quantization import quantize_dynamic  # only now that its telemetry has been switched off
+
+    model = onnx.load(file)
+    names = [node.name for node in model.graph.node if node.op_type == "MatMul" and re.search(pattern, node.name)]
+    if names:  # an empty list would stand for all
+        quantize_dynamic(model, file, ["MatMul"], per_channel=True, nodes_to_quantize=names)
 
 
 if __name__ == "__main__":

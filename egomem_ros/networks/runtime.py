@@ -28,6 +28,9 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it onc
 
 log = logging.getLogger(__name__)
 
+# DINOv2's first layer has a few huge activations, and in int8 it alone would cause five sixths of the error.
+AFTER_FIRST_LAYER = r"/layers?\.[1-9]"
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -37,6 +40,7 @@ class Recipe:
     arguments: tuple[str | int | float, ...]
     shapes: tuple[tuple[int, ...], ...]  # of example inputs
     free_axes: tuple[int, ...] = ()  # axes of the inputs that may differ from the examples'
+    quantised: str = ""  # a pattern for the names of the ONNX matrix products that may run in int8
 
     def build(self) -> Any:
         module, function = self.builder.split(":")
@@ -67,6 +71,12 @@ def _has_cuda() -> bool:
     return torch.cuda.is_available()
 
 
+@cache
+def has_int8() -> bool:
+    """Tells whether the CPU has dot products of bytes. Without them int8 is no faster, and its sums can overflow."""
+    return not {"avx512_vnni", "avx_vnni", "asimddp"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+
+
 def choose_device(settings: NetworkSettings) -> str:
     if settings.device == "cuda" and not _has_cuda():
         raise ModelError("device is cuda, but torch finds no CUDA device")
@@ -80,7 +90,8 @@ class Network:
         self.device = choose_device(settings)
         self._run: Runner
         if self.device == "cpu" and settings.runtime == "auto":
-            self._run = _onnx_runner(recipe)
+            in_int8 = settings.precision == "auto" and has_int8()
+            self._run = _onnx_runner(recipe if in_int8 else replace(recipe, quantised=""))
         else:
             from egomem_ros.networks.torch_runner import TorchRunner
 

@@ -15,4 +15,6 @@ class NetworkSettings:
         "auto", "Where networks run: `auto` takes CUDA if there is one.", choices=("auto", "cpu", "cuda")
     )
     runtime: str = setting("auto", "`auto` is ONNX Runtime on a CPU, and torch on CUDA.", choices=("auto", "torch"))
-    precision: str = setting("auto", "`auto` is half precision on CUDA, and fp32 on a CPU.", choices=("auto", "fp32"))
+    precision: str = setting(
+        "auto", "`auto` is half precision on CUDA, and int8 on a CPU that is faster at it.", choices=("auto", "fp32")
+    )

@@ -74,11 +74,13 @@ def test_a_blank_image_of_any_shape_has_no_object(discoverer, shape):
 
 def test_torch_agrees_with_the_exported_network(discoverer, heaps):
     colour, depth = heaps[0].colour[:360], heaps[0].depth[:360]
-    ours = discoverer.discover(colour, depth)
+    ours = OpenWorldDiscoverer(PerceptionSettings(device="cpu", precision="fp32")).discover(colour, depth)
     theirs = OpenWorldDiscoverer(PerceptionSettings(device="cpu", runtime="torch")).discover(colour, depth)
     assert ours
     assert [i.score for i in ours] == pytest.approx([i.score for i in theirs], abs=1e-3)
     assert (painted(ours, depth.shape) != painted(theirs, depth.shape)).mean() < 1e-3
+    in_int8, exact = (painted(each, depth.shape) > 0 for each in (discoverer.discover(colour, depth), theirs))
+    assert (in_int8 & exact).sum() > 0.9 * (in_int8 | exact).sum()
 
 
 def test_missing_weights_are_named(tmp_path):

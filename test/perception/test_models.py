@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,7 +20,7 @@ def test_onnx_runtime_and_torch_give_the_same_descriptors():
     frame = shoot(0, [RED, BLUE])
     crops = [crop_of(found, frame) for found in frame.detections]
     quick, plain = (
-        Describer(load_settings(runtime=runtime, device="cpu").perception).views(crops, 1.0)
+        Describer(load_settings(runtime=runtime, device="cpu", precision="fp32").perception).views(crops, 1.0)
         for runtime in ("auto", "torch")
     )
     for one, other in zip(quick, plain, strict=True):
@@ -27,6 +28,19 @@ def test_onnx_runtime_and_torch_give_the_same_descriptors():
         assert one.descriptor.reid == pytest.approx(other.descriptor.reid, abs=1e-4)
     assert quick[0].descriptor.colour @ quick[1].descriptor.colour < 0.5
     assert np.array_equal(open_view(quick[0].crop, quick[0].mask)[1], crops[0][1])
+
+
+def test_descriptors_in_int8_can_be_compared_with_those_in_fp32():
+    with Recording(Path(__file__).parents[2] / "demo/bag") as recording:
+        frame = next(iter(recording))
+    crops = [crop_of(found, frame) for found in Source(load_settings().perception).discover(frame).instances]
+    quick, exact = (
+        np.array([each.feature for each in Describer(load_settings(precision=precision).perception).describe(crops)])
+        for precision in ("auto", "fp32")
+    )
+    assert len(crops) > 3
+    assert (quick * exact).sum(axis=1).min() > 0.97
+    assert np.abs(quick @ exact.T - exact @ exact.T).mean() < 0.015
 
 
 def test_the_baseline_finds_and_masks_a_real_mug(data):
