@@ -9,7 +9,9 @@ from egomem_ros.perception.settings import PerceptionSettings
 
 SHARP = 0.55
 NEW_SHARE = 0.22  # of the image
-RECENT = 8.0  # seconds for which a key frame covers what it saw
+RECENT = 8.0  # seconds for which a key frame covers what it saw, unless it is the last
+REPEATS, REPEATS_IN_DOUBT = 2, 8  # key frames of a still image, after which another will show nothing new
+LONGEST_STILL_GAP = 30.0  # seconds
 
 
 class KeyFrames:
@@ -17,8 +19,10 @@ class KeyFrames:
         self.least_gap, self.longest_gap = settings.key_frame_gap, settings.key_frame_timeout
         self.recent: deque[PosedFrame] = deque(maxlen=5)
         self.last_depth = self.last_pose = -np.inf
+        self.repeats = 0  # key frames since the image last changed
 
     def watch(self, posed: PosedFrame) -> None:
+        self.repeats *= posed.frame.still
         if posed.frame.depth is not None:
             self.last_depth = posed.seconds
         if posed.to_world is not None:
@@ -29,20 +33,32 @@ class KeyFrames:
         # Depth may come at a lower rate than colour, and a pose may be lost for a moment: both are worth a wait.
         if 0 < posed.seconds - self.last_depth < 0.5 or 0 < posed.seconds - self.last_pose < 0.5:
             return False
-        waited = posed.seconds - self.recent[-1].seconds + 1e-3 if self.recent else np.inf
+        waited = self._waited(posed.seconds)
         if waited < self.least_gap or (posed.sharpness < SHARP and waited < self.longest_gap):
             return False
-        if waited >= self.longest_gap or (in_doubt and waited >= 1.5 * self.least_gap) or self._is_new(posed):
+        if self.is_due(posed.seconds, in_doubt) or self._is_new(posed):
             self.recent.append(posed)
+            self.repeats += 1
             return True
         return False
+
+    def is_due(self, seconds: float, in_doubt: bool) -> bool:
+        """Tells whether the time alone calls for a key frame. The wait doubles as they repeat a still image."""
+        timeout = min(self.longest_gap * 2 ** min(max(self.repeats - REPEATS, 0), 16), LONGEST_STILL_GAP)
+        waited, hurried = self._waited(seconds), in_doubt and self.repeats < REPEATS_IN_DOUBT
+        return waited >= max(timeout, self.longest_gap) or (hurried and waited >= 1.5 * self.least_gap)
+
+    def _waited(self, seconds: float) -> float:
+        return seconds - self.recent[-1].seconds + 1e-3 if self.recent else np.inf
 
     def _is_new(self, posed: PosedFrame) -> bool:
         """Tells whether enough of the image was in no recent key frame, or looked different there."""
         pixels, z = posed.grid
         points, colours, depths = posed.points_at(pixels, z), posed.colours_at(pixels), posed.depths_at(pixels)
         new = np.ones(len(points), bool)
-        for old in (old for old in self.recent if posed.seconds - old.seconds < RECENT):
+        for age, old in enumerate(reversed(self.recent)):
+            if new.mean() <= NEW_SHARE or (age and posed.seconds - old.seconds > RECENT):
+                break
             there, distances = old.pixels_of(points)
             covered = old.contains(there) & (distances > 0) & (distances < 1.5 * z)
             old_depths = old.depths_at(there)

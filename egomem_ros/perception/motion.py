@@ -34,6 +34,12 @@ def advance(projections: Sequence[Projection], posed: PosedFrame) -> None:
             _lose(projection, posed)
 
 
+def keep_in_sight(projections: Sequence[Projection], posed: PosedFrame) -> None:
+    """Advances the tracks to a frame that repeats the last one."""
+    for track in (projection.track for projection in projections if projection.found):
+        track.seen_at, track.flowed_at, track.seen_in = posed.seconds, posed.seconds, posed
+
+
 def follow_trails(projections: Sequence[Projection], history: Sequence[PosedFrame]) -> None:
     """Lets the trail of each lost track go with whatever moves near it."""
     posed = history[-1]

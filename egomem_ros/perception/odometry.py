@@ -100,6 +100,12 @@ class Odometer:
         self.last = posed if self.last is None else _following(self.last, posed)
         return self.last
 
+    def repeat(self, stamp_ns: int) -> PosedFrame:
+        """Returns the last frame again, under a later stamp."""
+        assert self.last
+        self.last = replace(self.last, frame=replace(self.last.frame, stamp_ns=stamp_ns))
+        return self.last
+
     def _focus(self, soft: Array) -> float:
         """Compares fine detail with coarse, which blur spares, and the result with what this camera usually gives."""
         grey = cv2.cvtColor(soft, cv2.COLOR_RGB2GRAY)

@@ -3,6 +3,7 @@
 import itertools
 import secrets
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from egomem_ros.geometry import Array
 from egomem_ros.networks.provenance import described_by
 from egomem_ros.perception.lifting import published_location, solid_mask
 from egomem_ros.perception.local_tracks import INNER, is_truncated
-from egomem_ros.perception.motion import advance, follow_trails
+from egomem_ros.perception.motion import advance, follow_trails, keep_in_sight
 from egomem_ros.perception.odometry import Odometer, PosedFrame
 from egomem_ros.perception.pictures import Pictures, camera_matrix
 from egomem_ros.perception.projection import Projection, project
@@ -20,9 +21,10 @@ from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
 from egomem_ros.perception.white_balance import WhiteBalance
 from egomem_ros.perception.worker import Faults, KeyFrameWorker
-from egomem_ros.records import Frame, Observation, Percept
+from egomem_ros.records import SECOND_NS, Frame, Observation, Percept
 
 HISTORY = 30  # frames, through which optical flow makes up the discovery delay
+CALM, STILL_GAP = 2.0, 0.79  # seconds: once the image has been still for the first, it is tracked at gaps of the second
 
 
 class Perceiver:
@@ -37,6 +39,16 @@ class Perceiver:
         self._projections: list[Projection] = []
         self._reset()
 
+    def _reset(self) -> None:
+        self._white_balance, self._odometer = WhiteBalance(), Odometer()
+        self._history: deque[PosedFrame] = deque(maxlen=HISTORY)
+        self._projections = []
+        self._observations: tuple[Observation, ...] = ()
+        self._tracked_at = self._changed_at = -np.inf
+        self._scene.tracks = []
+        self._worker.reset()
+        self._pictures = Pictures(self.settings)
+
     @property
     def faults(self) -> int:
         """Counts the exceptions in discovery and description. Each cost the masks of one frame."""
@@ -49,10 +61,15 @@ class Perceiver:
     def update(self, frame: Frame) -> Percept:
         if self._breaks_continuity(frame):
             self._reset()
-        posed = self._odometer.update(self._white_balance.apply(frame))
-        observations, searched = self._describe_all(posed) if self.settings.every_frame else self._track(posed)
-        self._worker.remember(posed.frame)
-        thumbnail, picture = self._pictures.take(posed, observations, self.outlines().values())
+        if self._has_no_news(frame):
+            observations, searched, thumbnail, picture = self._repeat(frame), False, None, None
+        else:
+            posed = self._odometer.update(self._white_balance.apply(frame))
+            observations, searched = self._describe_all(posed) if self.settings.every_frame else self._track(posed)
+            self._worker.remember(posed.frame)
+            thumbnail, picture = self._pictures.take(posed, observations, self.outlines().values())
+            self._observations, self._tracked_at = observations, posed.seconds
+            self._changed_at = self._changed_at if frame.still else posed.seconds
         return Percept(
             stamp_ns=frame.stamp_ns,
             camera=frame.camera,
@@ -100,6 +117,29 @@ class Perceiver:
         self._worker.offer(posed, self._projections, in_doubt(self._projections))
         return observations, result is not None
 
+    def _has_no_news(self, frame: Frame) -> bool:
+        """Tells whether the image has been still for a while, and all in it is settled."""
+        now, last = frame.stamp_ns / SECOND_NS, self._odometer.last
+        if not frame.still or last is None or frame.correction is not None or self.settings.every_frame:
+            return False
+        return (
+            now - self._changed_at > CALM
+            and now - self._tracked_at < STILL_GAP
+            and (frame.pose is None) == (last.frame.pose is None)
+            and not any(each.found and (each.track.held or each.track.moving) for each in self._projections)
+            and self._worker.is_idle(now, in_doubt(self._projections))
+        )
+
+    def _repeat(self, frame: Frame) -> tuple[Observation, ...]:
+        posed = self._odometer.repeat(frame.stamp_ns)
+        self._history.append(posed)
+        keep_in_sight(self._projections, posed)
+        self._observations = tuple(
+            replace(each, discovered=False, view=None, surface=None) if each.discovered or each.view else each
+            for each in self._observations
+        )
+        return self._observations
+
     def _describe_all(self, posed: PosedFrame) -> tuple[tuple[Observation, ...], bool]:
         """The papers' way: every frame stands alone, and every observation is a tracklet of its own."""
         with self._faults.counted():
@@ -122,14 +162,6 @@ class Perceiver:
                 for instance, view in zip(instances, views)
             ), True
         return (), False
-
-    def _reset(self) -> None:
-        self._white_balance, self._odometer = WhiteBalance(), Odometer()
-        self._history: deque[PosedFrame] = deque(maxlen=HISTORY)
-        self._projections = []
-        self._scene.tracks = []
-        self._worker.reset()
-        self._pictures = Pictures(self.settings)
 
     def _breaks_continuity(self, frame: Frame) -> bool:
         if self._odometer.last is None:

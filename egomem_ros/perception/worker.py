@@ -64,6 +64,10 @@ class KeyFrameWorker:
             self._job = posed, self._thread.submit(self.measurer.measure, posed, known, self.earlier)
             self.guessed_poses |= posed.to_world is None
 
+    def is_idle(self, seconds: float, in_doubt: bool) -> bool:
+        """Tells whether no key frame is under way or due, if the image is still."""
+        return self._job is None and not self._key_frames.is_due(seconds, in_doubt)
+
     def collect(self, now: PosedFrame) -> KeyFrameResult | None:
         """Returns the last key frame's result, once it is due."""
         if self._job is None:

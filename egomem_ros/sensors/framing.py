@@ -3,7 +3,7 @@
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.records import Frame, Instance
+from egomem_ros.records import SECOND_NS, Frame, Instance
 from egomem_ros.sensors.agreement.check import Check
 from egomem_ros.sensors.agreement.flow import Shot
 from egomem_ros.sensors.cameras.decoding import decode_colour
@@ -16,7 +16,10 @@ from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Ledger
+from egomem_ros.sensors.stillness import Stillness
 from egomem_ros.sensors.topics import Inputs
+
+_STILL_DEPTH_NS = 3 * SECOND_NS // 4
 
 
 class Framer:
@@ -25,13 +28,16 @@ class Framer:
         self._depth_reader = DepthReader(settings, inputs)
         self.check, self._level = Check(settings, ledger, epochs), Level(settings, ledger)
         self._counts = (0, 0, 0)  # of jumps, breaks and clock epochs, at the last pose
+        self._stillness = Stillness()
+        self._decoded: tuple[int, Array | None] = 0, None  # the last depth since the image changed, and its stamp
 
     def frame(self, capture: Capture) -> Frame:
         original, size = decode_colour(capture.image, self._settings.working_size)
         camera = camera_on(self._inputs.colour_info, capture.info, size, self._inputs.colour, self._settings)
         camera = camera.resized(original.shape[1], original.shape[0])
         colour = undistort(original, camera)
-        depth = self._depth(capture.depth, capture.info, camera) if capture.depth else None
+        still = self._stillness.update(colour, capture.pose)
+        depth = self._depth_for(capture, camera, still)
         pose = self._locate(capture, colour, depth, camera)
         if disowned := self._refuse(capture.fault or self.check.fault):
             pose = None
@@ -54,6 +60,7 @@ class Framer:
             pose_epoch=self._epochs.number,
             disowned=disowned,
             jump=jump,
+            still=still,
         )
 
     def _refuse(self, fault: str) -> bool:
@@ -76,6 +83,14 @@ class Framer:
             self._epochs.end(jump=capture.last_jump if capture.jumps == before[0] + 1 else None)
         continuous = self._counts == before and capture.correction is None
         return self.check.optical_pose(Shot(colour, depth, camera.pinhole, capture.pose), capture, continuous)
+
+    def _depth_for(self, capture: Capture, camera: Camera, still: bool) -> Array | None:
+        """Decoding depth is most of a still frame's cost, so the last one serves for a while."""
+        stamp_ns, depth = self._decoded if still else (0, None)
+        if capture.depth and (depth is None or not 0 <= capture.stamp_ns - stamp_ns < _STILL_DEPTH_NS):
+            stamp_ns, depth = capture.stamp_ns, self._depth(capture.depth, capture.info, camera)
+        self._decoded = stamp_ns, depth
+        return depth if capture.depth else None
 
     def _depth(self, capture: DepthCapture, colour_info: Message, target: Camera) -> Array | None:
         try:

@@ -176,3 +176,11 @@ def test_a_short_depth_buffer_costs_only_that_depth():
 def test_unusable_depth_is_refused_by_name(encode, message):
     with pytest.raises(SensorError, match=message):
         replayed(clean(0.3).with_depth(encode).arrivals())
+
+
+def test_a_still_image_keeps_its_depth_for_a_moment_and_a_changed_one_does_not():
+    take = clean().without("/tf", "/tf_static").but(COLOUR, lambda ms: image(ms, rig.view(ms // 1200 * 900)[0], "rgb8"))
+    take = take.with_depth(lambda ms, z: image(ms, np.full(z.shape, 1000 + ms, np.uint16), "16UC1"))
+    frames = replayed(take.arrivals(), fixed_camera=True)
+    assert [frame.still for frame in frames] == [False, *[True] * 11, False, True, True]
+    assert [frame.depth[50, 50] for frame in frames] == pytest.approx([1.0] * 8 + [1.8] * 4 + [2.2] * 3)

@@ -14,6 +14,7 @@ from egomem_ros.sensors.cameras.upright import given_turns
 from egomem_ros.sensors.errors import RecordingError
 from egomem_ros.sensors.images import fitted, resize
 from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.stillness import Stillness
 
 # Quiet, as we say what is wrong in one line. OpenCV reads this once, at its first use of FFmpeg.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
@@ -38,7 +39,7 @@ class Video:
         self._capture.release()
 
     def frames(self) -> Iterator[Frame]:
-        elapsed_ns = -self._period_ns
+        elapsed_ns, stillness = -self._period_ns, Stillness()
         while (read := self._capture.read())[0]:
             shown_ns = round(self._capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6)  # phones vary their rate
             elapsed_ns = shown_ns if shown_ns > elapsed_ns else elapsed_ns + self._period_ns
@@ -56,6 +57,7 @@ class Video:
                 original=rgb,
                 original_size=size,
                 to_original=canvas.to_original,
+                still=stillness.update(rgb, None),
             )
         if elapsed_ns < 0:
             raise RecordingError(f"{self._path} holds no frame that can be decoded")
