@@ -82,6 +82,22 @@ def best_rotation(old: Array, new: Array) -> Array:
     return rotation
 
 
+def turn(yaw: float | Array) -> Array:
+    """Returns the 2x2 rotation by an angle, or one for each of several."""
+    cos, sin = np.cos(yaw), np.sin(yaw)
+    return np.stack([np.stack([cos, -sin], -1), np.stack([sin, cos], -1)], -2)
+
+
+def smallest_rectangle(points: Array) -> tuple[Array, float, Array]:
+    """Returns the centre, the yaw of the longer side, and the two sides of a rectangle around (N, 2) points."""
+    yaws = np.radians(np.arange(-90, 90))
+    turned = points @ turn(yaws)
+    low, high = turned.min(axis=1), turned.max(axis=1)
+    sides = high - low
+    best = np.where(sides[:, 0] >= sides[:, 1] - 1e-9, (sides + 1e-3).prod(axis=1), np.inf).argmin()
+    return turn(yaws[best]) @ (low + high)[best] / 2, float(yaws[best]), sides[best]
+
+
 def lengths(vectors: Array) -> Array:
     norms: Array = np.sqrt(np.einsum("...i,...i", vectors, vectors))
     return norms

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
+import numpy as np
+
 from egomem_ros.geometry import Array, Box
 from egomem_ros.records import Event, Status
 
@@ -17,7 +19,7 @@ class Code(str, Enum):
 
 @dataclass(frozen=True)
 class Query:
-    """Asks by one of `image`, `text` and `object_id`, or by `near` alone; the rest narrows the answer."""
+    """Asks by one of `image`, `text` and `object_id`, or by `near` or `area` alone; the rest narrows the answer."""
 
     image: bytes | Array | None = None  # an image file's bytes, or RGB pixels
     text: str | None = None  # a name given earlier, or a description
@@ -28,6 +30,7 @@ class Query:
     max_results: int = 3
     include_images: bool = False
     threshold: float | None = None  # the least score of a match, in place of the setting `match_threshold`
+    area: str | None = None  # the name of an area
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ class Match:
     certainty: float = 1.0  # how likely this is where the thing that matched was last seen, by the links between
     in_hand: bool = False  # it was last seen in a hand, at `position`
     picked_up_ns: int | None = None  # when the carry began that it is in, or that brought it here
+    told: bool = False  # a user has said that it is in a hand or at `position`, and no camera has seen it since
+    ignored: bool = False
+    areas: tuple[str, ...] = ()  # the names of those that it lies in, the smallest first
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,28 @@ class PastEvent(Event):
     map_number: int = 0
     map_id: str = ""
     in_current_map: bool = True
+    name: str = ""  # for TURNED_UP: the name that it was enrolled by
+
+
+@dataclass(frozen=True)
+class Area:
+    """A named part of a map: a polygon on the floor plan, perhaps between two heights."""
+
+    name: str
+    corners: Array  # (N, 2), in order around it; when it is named, two opposite ones give a rectangle
+    heights: tuple[float, float] | None = None  # the least and the greatest z
+    frame_id: str = ""
+    map_number: int = 0
+    map_id: str = ""
+    in_current_map: bool = True
+
+    def holds(self, points: Array) -> Array:
+        """Tells for points of shape (..., 3) whether they lie inside, by the edges that a ray along x crosses."""
+        (x0, y0), (x1, y1) = self.corners.T, np.roll(self.corners, 1, axis=0).T
+        x, y, (low, high) = points[..., :1], points[..., 1:2], self.heights or (-np.inf, np.inf)
+        crossed = ((y0 > y) != (y1 > y)) & (((x - x0) * (y1 - y0) < (y - y0) * (x1 - x0)) == (y1 > y0))
+        inside: Array = (crossed.sum(axis=-1) % 2 == 1) & (low <= points[..., 2]) & (points[..., 2] <= high)
+        return inside
 
 
 @dataclass(frozen=True)
@@ -91,7 +119,7 @@ class Erasure:
 
 @dataclass(frozen=True)
 class Change:
-    """An object appeared, moved, went missing, was found again in its place, or was picked up and not put down."""
+    """An object appeared, moved, went missing, was found again in its place, turned up, or was picked up for good."""
 
     event: PastEvent
     name: str
@@ -100,5 +128,5 @@ class Change:
     after: PastEvent | None  # has the place that it came to
 
 
-def share_a_map(a: Match | PastEvent, b: Match | PastEvent) -> bool:
+def share_a_map(a: Match | PastEvent | Area, b: Match | PastEvent | Area) -> bool:
     return a.map_number == b.map_number or (a.in_current_map and b.in_current_map)

@@ -283,3 +283,5 @@ class Notice:
     names: dict[int, str] = field(default_factory=dict)  # by stay id; an empty one has been removed
     stays: tuple[StayState, ...] = ()  # as the user has corrected or added them, by rising id
     first_stays: dict[int, int] = field(default_factory=dict)  # for the ids of those, the stay that each was given to
+    woken: Recollection | None = None  # objects that the tracker was not given at its start, and needs now
+    woken_ns: int = 0  # the stamp of the last update that had been written when they were read

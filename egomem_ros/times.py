@@ -1,6 +1,7 @@
-"""Times as people type them."""
+"""Times as people type them, and the present."""
 
 import re
+import time
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -8,6 +9,17 @@ from decimal import Decimal
 from egomem_ros.records import SECOND_NS
 from egomem_ros.store.catalogue import END_OF_TIME
 from egomem_ros.store.errors import QueryError
+from egomem_ros.views.words import WALL_CLOCK_NS
+
+
+def present_ns(last_ns: int) -> int:
+    """Returns the time on the clock of a camera that is not running, given its last stamp."""
+    return max(time.time_ns(), last_ns) if last_ns >= WALL_CLOCK_NS else last_ns
+
+
+def check_time(stamp_ns: int) -> None:
+    if not 0 <= stamp_ns < END_OF_TIME - SECOND_NS:
+        raise QueryError("the time must lie between the years 1970 and 2262")
 
 
 def read_time(text: str) -> int:

@@ -16,3 +16,6 @@ float64[] spans    # rows of a start and an end
 float64[] size
 uint64 folded_into
 bool carried  # the stay is a carry, not a rest
+uint64 edition  # counts the user's corrections of it
+bool fixed      # the user has set its link, which is never revised
+bool ignored    # the user has called it junk

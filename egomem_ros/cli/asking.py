@@ -38,6 +38,14 @@ def spare_memory(output: Path, args: argparse.Namespace) -> None:
     outputs.spare_memory(output, settings_from(args).memory.path)
 
 
+def read_file(photo: str) -> bytes:
+    """Returns a photo's bytes; of one that is too large, enough to be refused."""
+    from egomem_ros.sensors.images import MAX_PHOTO_BYTES
+
+    with Path(photo).open("rb") as file:
+        return file.read(MAX_PHOTO_BYTES + 1)
+
+
 def stamp_ns(text: str) -> int:
     try:
         return read_time(text)

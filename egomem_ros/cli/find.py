@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egomem_ros.cli.asking import add_source, reader, spare_memory, stamp_ns
+from egomem_ros.cli.asking import add_source, read_file, reader, spare_memory, stamp_ns
 from egomem_ros.errors import EgomemError
 from egomem_ros.queries import Answer, Code, Query
 from egomem_ros.views.words import match_json, match_table
@@ -26,8 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     by.add_argument("--id", nargs="+", action="extend", type=int, help="object ids")
     parser.add_argument("--near", nargs=3, type=float, metavar=("X", "Y", "Z"), help="only objects near this point")
     parser.add_argument("--radius", type=float, default=Query.radius, help="metres around --near (default: 1)")
+    parser.add_argument("--area", metavar="NAME", help="only objects in this named area")
     parser.add_argument("--as-of", type=stamp_ns, metavar="TIME", help="a past time: seconds, or 2026-05-01T14:30")
-    parser.add_argument("--max-results", type=int, help="matches for each query (default: 3, or 100 for --near alone)")
+    parser.add_argument("--max-results", type=int, help="matches for each query (default: 3, or 100 for a place alone)")
     parser.add_argument(
         "--match-threshold", dest="threshold", type=float, metavar="SCORE", help="the least score of a match"
     )
@@ -37,15 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     """Exits with 0 when every query was answered, even if with "not seen"."""
-    subjects = args.image or args.text or args.id or ([None] if args.near else [])
+    subjects = args.image or args.text or args.id or ([None] if args.near or args.area else [])
     if not subjects:
-        raise EgomemError("say what to find: --image, --text, --id or --near")
+        raise EgomemError("say what to find: --image, --text, --id, --near or --area")
     if args.picture:
         spare_memory(args.picture, args)
     asked = []
     with reader(args) as source:
         for subject in subjects:
-            title = "near {:g} {:g} {:g}".format(*args.near) if subject is None else str(subject)
+            place = "near {:g} {:g} {:g}".format(*args.near) if args.near else args.area
+            title = place if subject is None else str(subject)
             try:
                 query = _query(args, subject)
             except OSError as error:
@@ -70,12 +72,10 @@ def _query(args: argparse.Namespace, subject: str | int | None) -> Query:
         max_results=(100 if subject is None else Query.max_results) if args.max_results is None else args.max_results,
         include_images=bool(args.picture),
         threshold=args.threshold,
+        area=args.area,
     )
     if isinstance(subject, str) and args.image:
-        from egomem_ros.sensors.images import MAX_PHOTO_BYTES
-
-        with Path(subject).open("rb") as file:
-            return dataclasses.replace(query, image=file.read(MAX_PHOTO_BYTES + 1))  # enough to be refused
+        return dataclasses.replace(query, image=read_file(subject))
     if isinstance(subject, str):
         return dataclasses.replace(query, text=subject)
     return dataclasses.replace(query, object_id=subject)

@@ -11,6 +11,7 @@ from egomem_ros.views.words import match_json, match_table
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
     parser.add_argument("--max-results", type=int, help="list no more than this many (default: all)")
+    parser.add_argument("--ignored", action="store_true", help="list the ignored objects, and no others")
     parser.add_argument("--json", action="store_true", help="print one JSON object for each object")
 
 
@@ -18,7 +19,7 @@ def run(args: argparse.Namespace) -> None:
     if args.max_results is not None and args.max_results < 1:
         raise EgomemError("--max-results must be 1 or more")
     with reader(args) as source:
-        objects = source.objects(limit=args.max_results)
+        objects = source.objects(limit=args.max_results, ignored=args.ignored)
     if args.json:
         for match in objects:
             print(
@@ -31,4 +32,4 @@ def run(args: argparse.Namespace) -> None:
                 )
             )
     else:
-        print(match_table(objects, scores=False) if objects else "no objects yet")
+        print(match_table(objects, scores=False) if objects else "none" if args.ignored else "no objects yet")

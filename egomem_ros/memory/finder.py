@@ -11,13 +11,14 @@ import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array, Box
-from egomem_ros.queries import Answer, Change, Code, Match, PastEvent, Query
+from egomem_ros.queries import Answer, Area, Change, Code, Match, PastEvent, Query
 from egomem_ros.settings import Settings
-from egomem_ros.store import catalogue, changes, history, key_frames, links, matches
+from egomem_ros.store import areas, catalogue, changes, enrolments, history, key_frames, links, matches
 from egomem_ros.store.database import Database
 from egomem_ros.store.errors import LostHistoryError, QueryError, UnknownObjectError
 from egomem_ros.store.matches import Reading
 from egomem_ros.store.reader import Reader
+from egomem_ros.times import check_time
 from egomem_ros.views.words import is_plain, tell, when
 
 if TYPE_CHECKING:
@@ -67,18 +68,33 @@ class Finder:
                 stay_ids = _stays_asked_for(db, query)
                 if stay_ids is not None:
                     return _answer(db, query, ((stay_id, 1.0) for stay_id in stay_ids))
+                if name := enrolments.awaited(db, query.text or ""):
+                    return Answer(Code.NOT_SEEN, f"not seen: {name} is enrolled, and has not turned up")
+                _allowed_area(db, query)
         except UnknownObjectError as error:
             return Answer(Code.NOT_SEEN, str(error))
         except QueryError as error:
             return Answer(Code.BAD_QUERY, str(error))
         return self._find_by_description(query, query.text or "")
 
-    def objects(self, *, limit: int | None = None, include_images: bool = False, tracks: bool = False) -> list[Match]:
-        """Returns the objects, the last seen first. Their boxes are left out unless `tracks` is set."""
+    def objects(
+        self, *, limit: int | None = None, include_images: bool = False, tracks: bool = False, ignored: bool = False
+    ) -> list[Match]:
+        """Returns the objects, or the ignored ones, the last seen first. Boxes are left out unless `tracks` is set."""
         with self._reader.tables().transaction() as db:
-            reading = Reading(None, include_images, tracks)
-            found = [matches.match(db, object_id, reading) for object_id in catalogue.recent_ids(db)[:limit]]
+            reading = Reading(None, include_images, tracks, areas.read(db))
+            found = [matches.match(db, object_id, reading) for object_id in catalogue.recent_ids(db, ignored)[:limit]]
         return [match for match in found if match]
+
+    def awaited(self) -> list[str]:
+        """Returns the names of the enrolled things that have not turned up."""
+        with self._reader.tables().transaction() as db:
+            return enrolments.names(db)
+
+    def areas(self) -> list[Area]:
+        """Returns the named areas, the smallest first."""
+        with self._reader.tables().transaction() as db:
+            return areas.read(db)
 
     def history(self, object_id: int) -> list[PastEvent]:
         """Returns an object's events, oldest first. Raises UnknownObjectError."""
@@ -87,7 +103,7 @@ class Finder:
 
     def changes(self, since_ns: int = 0) -> list[Change]:
         """Returns what has appeared, moved or gone missing from a time on, oldest first. Raises QueryError."""
-        _check_time(since_ns)
+        check_time(since_ns)
         with self._reader.tables().transaction() as db:
             return changes.since(db, since_ns)
 
@@ -172,7 +188,13 @@ def _allowed(db: sqlite3.Connection, query: Query) -> list[int] | None:
     """Returns the objects that the query's place and time allow, or None for all."""
     if query.near is not None:
         return catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
+    if area := _allowed_area(db, query):
+        return catalogue.ids_in(db, area, query.as_of_ns)
     return None if query.as_of_ns is None else catalogue.ids_seen_by(db, query.as_of_ns)
+
+
+def _allowed_area(db: sqlite3.Connection, query: Query) -> Area | None:
+    return None if query.area is None else areas.named(db, query.area)
 
 
 def _answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
@@ -193,34 +215,35 @@ def _answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
 def _followed(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Iterator[tuple[Match, list[links.Candidate]]]:
     """Yields the object of each stay, once, with its other candidates."""
     given: set[int] = set()
+    area = _allowed_area(db, query)
     for stay_id, score in ranking:
         best, *others = links.candidates(db, stay_id)
         if query.as_of_ns is not None:  # the links in doubt may be later ones
             best, others = replace(best, probability=1.0), []
-        if best.object_id not in given:
+        if best.object_id not in given and (query.object_id or not catalogue.is_ignored(db, best.object_id)):
             given.add(best.object_id)
             try:
                 match = _read(db, query, best, score)
             except LostHistoryError:
-                if len(given) == 1 and score >= (query.threshold or 0) and query.near is None:
+                if len(given) == 1 and score >= (query.threshold or 0) and query.near is None and not area:
                     raise
             else:
-                yield from [(match, others)] if match and _is_near(match, query) else []
+                yield from [(match, others)] if match and _is_there(match, query, area) else []
 
 
 def _read(db: sqlite3.Connection, query: Query, candidate: links.Candidate, score: float) -> Match | None:
-    match = matches.match(db, candidate.object_id, Reading(query.as_of_ns, query.include_images), candidate.stay_ids)
+    reading = Reading(query.as_of_ns, query.include_images, areas=areas.read(db))
+    match = matches.match(db, candidate.object_id, reading, candidate.stay_ids)
     return match and replace(match, score=score, certainty=candidate.probability)
 
 
 def _check(query: Query) -> None:
     given = sum(part is not None for part in (query.image, query.text, query.object_id))
-    if given > 1 or (not given and query.near is None):
-        raise QueryError("ask by one of an image, a text and an id, or by a point alone")
-    if query.text is not None and not (
-        query.text.strip() and len(query.text) <= MAX_TEXT_LENGTH and is_plain(query.text)
-    ):
-        raise QueryError(f"the text must be from 1 to {MAX_TEXT_LENGTH} characters of plain text")
+    if given > 1 or (not given and query.near is None and query.area is None):
+        raise QueryError("ask by one of an image, a text and an id, or by a point or an area alone")
+    for kind, text in (("text", query.text), ("area", query.area)):
+        if text is not None and not (text.strip() and len(text) <= MAX_TEXT_LENGTH and is_plain(text)):
+            raise QueryError(f"the {kind} must be from 1 to {MAX_TEXT_LENGTH} characters of plain text")
     if not 1 <= query.max_results <= MAX_RESULTS:
         raise QueryError(f"max_results must be from 1 to {MAX_RESULTS}")
     if query.near is not None and not (np.shape(query.near) == (3,) and np.isfinite(query.near).all()):
@@ -229,12 +252,7 @@ def _check(query: Query) -> None:
         raise QueryError("the radius must be more than 0")
     if query.threshold is not None and not 0 <= query.threshold <= 1:
         raise QueryError("the threshold must be from 0 to 1")
-    _check_time(query.as_of_ns or 0)
-
-
-def _check_time(stamp_ns: int) -> None:
-    if not 0 <= stamp_ns < catalogue.END_OF_TIME:
-        raise QueryError("the time must lie between the years 1970 and 2262")
+    check_time(query.as_of_ns or 0)
 
 
 def _pixels(image: bytes | Array) -> Array:
@@ -250,7 +268,9 @@ def _pixels(image: bytes | Array) -> Array:
     return image
 
 
-def _is_near(match: Match, query: Query) -> bool:
+def _is_there(match: Match, query: Query, area: Area | None) -> bool:
+    if area and area.name not in match.areas:
+        return False
     if query.near is None:
         return True
     return match.position is not None and bool(np.linalg.norm(match.position - query.near) <= query.radius)

@@ -4,25 +4,42 @@ import dataclasses
 import logging
 import sqlite3
 import threading
+import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
+from egomem_ros.geometry import Array
+from egomem_ros.memory.checks import checked_position, tidy_name
+from egomem_ros.memory.lookout import PHOTOS_A_ROUND, Lookout
 from egomem_ros.networks.provenance import described_by, describers_differ
-from egomem_ros.queries import Erasure
-from egomem_ros.records import Notice, Recollection, TrackUpdate
+from egomem_ros.queries import Area, Erasure, PastEvent
+from egomem_ros.records import SECOND_NS, Notice, Recollection, TrackUpdate
 from egomem_ros.settings import Settings
-from egomem_ros.store import budget, catalogue, embeddings, forgetting, hiding, key_frames, migrations, old_frames
+from egomem_ros.store import (
+    areas,
+    budget,
+    catalogue,
+    embeddings,
+    enrolments,
+    forgetting,
+    hiding,
+    history,
+    key_frames,
+    migrations,
+    old_frames,
+)
+from egomem_ros.store.corrections import Amendment, Corrections
 from egomem_ros.store.database import Database
-from egomem_ros.store.errors import DiskError, QueryError, StoreError
+from egomem_ros.store.errors import DiskError, StoreError
 from egomem_ros.store.files import sole_writer
 from egomem_ros.store.ledger import Arrival, Ledger
-from egomem_ros.store.recall import recall
-from egomem_ros.views.words import is_plain
+from egomem_ros.store.recall import corrected, recall
+from egomem_ros.times import check_time, present_ns
 
 FLUSH_SECONDS = 0.5
 FLUSH_UPDATES = 16
-MAX_NAME_LENGTH = 200
+LOOKOUT_NS = SECOND_NS  # between two looks for enrolled things; on the camera's clock, so that a replay repeats
 RECENT_UPDATES = 256  # in which `forget` looks for the tracklets that follow its object
 
 log = logging.getLogger(__name__)
@@ -31,13 +48,22 @@ log = logging.getLogger(__name__)
 class Memory:
     """Updates reach the file within half a second, in one transaction. Any thread may call any method.
 
-    Without `create`, the file must exist and keeps its settings: that serves to name or forget an object.
-    `on_notice` is told what the tracker must follow. It is called from any thread.
+    Without `create`, the file must exist and keeps its settings: that serves to name, correct or forget.
+    `on_notice` is told what the tracker must follow, and `on_event` the events that the tracker does not tell itself.
+    They are called from any thread.
     """
 
     def __init__(
-        self, settings: Settings, *, create: bool = True, on_notice: Callable[[Notice], None] = lambda _: None
+        self,
+        settings: Settings,
+        *,
+        create: bool = True,
+        on_notice: Callable[[Notice], None] = lambda _: None,
+        on_event: Callable[[PastEvent], None] = lambda _: None,
     ) -> None:
+        self._publish, self._tracked = on_event, create
+        self._heard: tuple[int, int] | None = None  # the last frame's stamp, and when it came
+        self._looked_ns: int | None = None
         self.settings, self._notify, self.described_by = settings, on_notice, described_by(settings.perception)
         self._turn = threading.RLock()
         self._pending: list[Arrival] = []
@@ -61,7 +87,9 @@ class Memory:
                 about = db.execute("SELECT * FROM about").fetchone()
                 self.bookmark: str = about["bookmark"]  # that of the last update that has been written
                 self._tick: int = about["tick"]
+                self._awaiting = bool(enrolments.names(db))
             self._resources = stack.pop_all()
+        self._lookout = Lookout(settings, self._database)
         self._flusher = threading.Thread(target=self._flush_regularly, name="memory-flush", daemon=True)
         self._flusher.start()
 
@@ -89,6 +117,10 @@ class Memory:
             self._recent.append(update)
             if len(self._pending) >= FLUSH_UPDATES and not self.stalled:
                 self.flush()
+            self._heard = percept.stamp_ns, time.monotonic_ns()
+        if self._awaiting and (self._looked_ns is None or abs(percept.stamp_ns - self._looked_ns) >= LOOKOUT_NS):
+            self._looked_ns = percept.stamp_ns
+            self._look_out(PHOTOS_A_ROUND)
         self.check()
 
     def check(self) -> None:
@@ -122,25 +154,75 @@ class Memory:
         with self._database.transaction() as db:
             return catalogue.count(db)
 
-    def names(self) -> dict[int, str]:
-        """Returns the names, by stay."""
+    def users_word(self) -> Notice:
+        """Returns all names and corrections, for a tracker that has run on while they were given."""
         with self._database.transaction() as db:
-            return dict(db.execute("SELECT id, name FROM stays WHERE name != ''").fetchall())
+            names = dict(db.execute("SELECT id, name FROM stays WHERE name != ''").fetchall())
+            object_ids = [row[0] for row in db.execute("SELECT DISTINCT object_id FROM stays WHERE edition")]
+            return dataclasses.replace(corrected(db, object_ids), names=names)
+
+    def now_ns(self) -> int:
+        """Returns the time on the camera's clock."""
+        if heard := self._heard:
+            return heard[0] + time.monotonic_ns() - heard[1]
+        with self._database.transaction() as db:
+            return present_ns(catalogue.last_stamp_ns(db))
 
     def name(self, object_id: int, text: str) -> int:
         """Names an object, or clears its name with empty text. Returns its id after any merge."""
-        text = " ".join(text.split())
-        if len(text) > MAX_NAME_LENGTH or not is_plain(text):
-            raise QueryError(f"a name must be at most {MAX_NAME_LENGTH} characters of plain text")
-        self.flush()
-        with self._database.transaction(write=True) as db:
+        text = tidy_name(text, may_be_empty=True)
+        with self._telling() as db:
             object_id = catalogue.known(db, object_id)
             named = db.execute("SELECT id FROM stays WHERE object_id = ? AND name != ''", (object_id,))
             # The name goes to the stay last seen, and so follows that thing if a link is undone.
             names = {row[0]: "" for row in named} | {catalogue.latest_stay(db, object_id): text}
             db.executemany("UPDATE stays SET name = ?2 WHERE id = ?1", names.items())
+            enrolments.withdraw(db, text)
         self._notify(Notice(names=names))
         return object_id
+
+    def merge(self, object_id: int, other_id: int) -> int:
+        """Says that two objects are one thing. Returns the older id, which both resolve to."""
+        return self._correct(lambda corrections: corrections.merge(object_id, other_id))
+
+    def part(self, object_id: int, at_ns: int | None = None) -> int:
+        """Says that what was seen at a time, or last, is another thing. Returns that thing's id."""
+        check_time(at_ns or 0)
+        return self._correct(lambda corrections: corrections.part(object_id, at_ns))
+
+    def ignore(self, object_id: int, undo: bool = False) -> int:
+        """Leaves an object out of answers, lists and topics, and erases nothing. Returns its id after any merge."""
+        return self._correct(lambda corrections: corrections.ignore(object_id, not undo))
+
+    def picked_up(self, object_id: int, at_ns: int | None = None) -> int:
+        """Says that an object is in a hand, from now or from a time on. Returns its id after any merge."""
+        check_time(at_ns or 0)
+        return self._correct(lambda corrections: corrections.move(object_id, None, at_ns))
+
+    def put_down(self, object_id: int, position: Array | Sequence[float], at_ns: int | None = None) -> int:
+        """Says where in the current map an object has been put. Returns its id after any merge."""
+        check_time(at_ns or 0)
+        return self._correct(lambda corrections: corrections.move(object_id, checked_position(position), at_ns))
+
+    def enrol(self, name: str, photos: Sequence[bytes]) -> int | None:
+        """Gives a name to the thing in some image files, as soon as it is seen. Without photos, it takes that back.
+
+        Returns its id, if it has been seen already.
+        """
+        name, jpegs = tidy_name(name), enrolments.shrunk(photos)
+        with self._telling() as db:
+            enrolments.enrol(db, name, jpegs)
+        return self._look_out(most=None).get(name)
+
+    def name_area(self, area: Area) -> None:
+        """Names a part of the current map, in place of any area of that name."""
+        area, now_ns = dataclasses.replace(area, name=tidy_name(area.name)), self.now_ns()
+        with self._telling() as db:
+            areas.write(db, area, now_ns)
+
+    def remove_area(self, name: str) -> None:
+        with self._telling() as db:
+            areas.remove(db, tidy_name(name))
 
     def forget(self, object_id: int) -> int:
         """Erases an object. Returns its id after any merge."""
@@ -168,7 +250,46 @@ class Memory:
         self._flusher.join()
         with self._resources:
             self.flush()
+            if self._awaiting and self._heard:
+                self._look_out(most=None)
             self.check()
+
+    @contextmanager
+    def _telling(self) -> Iterator[sqlite3.Connection]:
+        """A user's word is written after all that has arrived, and is on the disk before it is confirmed."""
+        with self._turn:
+            self.flush()
+            with self._database.transaction(write=True) as db:
+                yield db
+                self._awaiting = bool(enrolments.names(db))
+        self._database.sync()
+
+    def _correct(self, decide: Callable[[Corrections], Amendment]) -> int:
+        now_ns = self.now_ns()
+        with self._telling() as db:
+            amendment = decide(Corrections(db, now_ns, self._tracked))
+            if not amendment.stays:
+                return amendment.object_id
+            Ledger(db, self.settings.memory).amend(amendment.stays, amendment.events)
+            object_ids = {each.object_id for each in amendment.stays}
+            notice, events = corrected(db, object_ids), history.last(db, len(amendment.events))
+        self._notify(notice)
+        for event in events:
+            self._publish(event)
+        return amendment.object_id
+
+    def _look_out(self, most: int | None) -> dict[str, int]:
+        """Names the enrolled things that have turned up, and returns their ids."""
+        self.flush()
+        found = {}
+        for name, stay_id in self._lookout.look(most).items():
+            with self._telling() as db:
+                event = enrolments.turn_up(db, name, stay_id)
+            if event:
+                found[name] = event.object_id
+                self._notify(Notice(names={stay_id: name}))
+                self._publish(event)
+        return found
 
     def _flush_regularly(self) -> None:
         while not self._closing.wait(FLUSH_SECONDS):
@@ -204,9 +325,10 @@ class Memory:
             (ledger := Ledger(db, self.settings.memory)).record(arrivals[done:])
             db.execute("UPDATE about SET bookmark = ?", (arrivals[-1].bookmark,))
             erased = [*ledger.unheeded, *self._keep_budget(db)]  # a notice is told again until it has been heeded
-            notice = budget.notice_of(db, erased) if erased else Notice()
+            notices = [budget.notice_of(db, erased)] if erased else []
+            notices += [corrected(db, ledger.outdated)] if ledger.outdated else []
         self._pending, self._tick, self.bookmark = self._pending[count:], self._tick + count, arrivals[-1].bookmark
-        if notice != Notice():
+        for notice in notices:
             self._notify(notice)
         if not self._over_budget and self._database.size() > self.settings.memory.budget_mb * 1e6:
             self._database.compact()  # a burst of new objects has outgrown the headroom

@@ -4,16 +4,25 @@ import dataclasses
 import math
 import queue
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from typing import Any
 
+import numpy as np
+from geometry_msgs.msg import PointStamped
+from sensor_msgs.msg import CompressedImage
+
 from egomem_ros import srv
-from egomem_ros.nodes import names
+from egomem_ros.geometry import Array
+from egomem_ros.memory.checks import checked_position, tidy_name
+from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.query_messages import (
     CODES,
+    area_message,
     find_request,
+    read_area,
     read_change,
     read_match,
     read_past_event,
@@ -21,15 +30,19 @@ from egomem_ros.nodes.query_messages import (
     unsigned,
 )
 from egomem_ros.nodes.ros import own_node, spinning
-from egomem_ros.queries import Answer, Change, Code, Erasure, Match, PastEvent, Query
+from egomem_ros.queries import Answer, Area, Change, Code, Erasure, Match, PastEvent, Query
 from egomem_ros.records import SECOND_NS
+from egomem_ros.store import areas, enrolments
 from egomem_ros.store.errors import QueryError
 
 _HARMLESS: dict[Message, dict[str, object]] = {
     srv.FindObject: {},
     srv.ListObjects: {"max_results": 1},
     srv.ListChanges: {"since": time_message((2**31 - 1) * SECOND_NS)},
-    **{kind: {"object_id": 0} for kind in (srv.ObjectHistory, srv.NameObject, srv.ForgetObject)},  # ids start at 1
+    # An empty request to these is refused, since ids start at 1 and a name is needed.
+    **{kind: {} for kind in (srv.ObjectHistory, srv.NameObject, srv.ForgetObject, srv.MergeObjects, srv.PartObject)},
+    **{kind: {} for kind in (srv.IgnoreObject, srv.PickedUp, srv.PutDown, srv.EnrolObject, srv.NameArea)},
+    srv.ListAreas: {},
 }
 
 
@@ -68,10 +81,16 @@ class Client:
             code, response.message, *(tuple(map(read_match, getattr(response, name))) for name in Answer.LISTS)
         )
 
-    def objects(self, *, limit: int | None = None, target_frame: str = "") -> list[Match]:
+    def objects(self, *, limit: int | None = None, target_frame: str = "", ignored: bool = False) -> list[Match]:
         most = unsigned(limit or 0, 32, "the limit")
-        response = self._ask(srv.ListObjects, names.LIST, max_results=most, target_frame=target_frame)
+        response = self._ask(srv.ListObjects, names.LIST, max_results=most, target_frame=target_frame, ignored=ignored)
         return list(map(read_match, response.objects))
+
+    def awaited(self) -> list[str]:
+        return list(self._ask(srv.ListObjects, names.LIST, max_results=1).awaited)
+
+    def areas(self) -> list[Area]:
+        return list(map(read_area, self._ask(srv.ListAreas, names.AREAS).areas))
 
     def history(self, object_id: int, target_frame: str = "") -> list[PastEvent]:
         response = self._ask(srv.ObjectHistory, names.HISTORY, object_id=_id(object_id), target_frame=target_frame)
@@ -82,7 +101,39 @@ class Client:
         return list(map(read_change, response.changes))
 
     def name(self, object_id: int, text: str) -> int:
-        return int(self._ask(srv.NameObject, names.NAME, object_id=_id(object_id), name=text).object_id)
+        name = tidy_name(text, may_be_empty=True)
+        return int(self._ask(srv.NameObject, names.NAME, object_id=_id(object_id), name=name).object_id)
+
+    def merge(self, object_id: int, other_id: int) -> int:
+        return int(self._ask(srv.MergeObjects, names.MERGE, object_id=_id(object_id), other_id=_id(other_id)).object_id)
+
+    def part(self, object_id: int, at_ns: int | None = None) -> int:
+        return int(self._ask(srv.PartObject, names.PART, object_id=_id(object_id), stamp=_stamp(at_ns)).object_id)
+
+    def ignore(self, object_id: int, undo: bool = False) -> int:
+        return int(self._ask(srv.IgnoreObject, names.IGNORE, object_id=_id(object_id), undo=undo).object_id)
+
+    def picked_up(self, object_id: int, at_ns: int | None = None) -> int:
+        return int(self._ask(srv.PickedUp, names.PICKED_UP, object_id=_id(object_id), stamp=_stamp(at_ns)).object_id)
+
+    def put_down(
+        self, object_id: int, position: Array | Sequence[float], at_ns: int | None = None, frame_id: str = ""
+    ) -> int:
+        point = PointStamped(header=fields.header(0, frame_id), point=fields.point(checked_position(position)))
+        response = self._ask(srv.PutDown, names.PUT_DOWN, object_id=_id(object_id), position=point, stamp=_stamp(at_ns))
+        return int(response.object_id)
+
+    def enrol(self, name: str, photos: Sequence[bytes]) -> int | None:
+        files = [CompressedImage(format="jpeg", data=fields.flat("B", jpeg)) for jpeg in enrolments.shrunk(photos)]
+        return self._ask(srv.EnrolObject, names.ENROL, name=tidy_name(name), photos=files).object_id or None
+
+    def name_area(self, area: Area) -> None:
+        """Its `frame_id` may be any level TF frame."""
+        area = dataclasses.replace(area, name=tidy_name(area.name), corners=areas.outline(area.corners))
+        self._ask(srv.NameArea, names.NAME_AREA, area=area_message(area))
+
+    def remove_area(self, name: str) -> None:
+        self._ask(srv.NameArea, names.NAME_AREA, area=area_message(Area(tidy_name(name), np.zeros((0, 2)))))
 
     def forget(self, object_id: int) -> int:
         return self.erase(object_id).object_id
@@ -134,3 +185,8 @@ class Client:
 
 def _id(object_id: int) -> int:
     return unsigned(object_id, 64, "the id")
+
+
+def _stamp(at_ns: int | None) -> Message:
+    """A message takes 0 for no time."""
+    return time_message(0 if at_ns is None else at_ns or 1)

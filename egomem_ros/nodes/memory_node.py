@@ -1,6 +1,7 @@
 """The memory as a node: the tracker's updates in, answers out."""
 
 import json
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -51,13 +52,21 @@ class MemoryNode(Stage):
         self._offer(srv.ListChanges, names.CHANGES, Services.list_changes)
         self._offer(srv.NameObject, names.NAME, Services.name)
         self._offer(srv.ForgetObject, names.FORGET, Services.forget)
+        self._offer(srv.MergeObjects, names.MERGE, Services.merge)
+        self._offer(srv.PartObject, names.PART, Services.part)
+        self._offer(srv.IgnoreObject, names.IGNORE, Services.ignore)
+        self._offer(srv.PickedUp, names.PICKED_UP, Services.picked_up)
+        self._offer(srv.PutDown, names.PUT_DOWN, Services.put_down)
+        self._offer(srv.EnrolObject, names.ENROL, Services.enrol)
+        self._offer(srv.NameArea, names.NAME_AREA, Services.name_area)
+        self._offer(srv.ListAreas, names.AREAS, Services.list_areas)
         self._offer(srv.Recall, names.RECALL, self._recall, self.worker)
         self.timer(0.5, self._show)
         self.every(0.5, self._watch)
 
     def open(self) -> None:
         with ExitStack() as stack:
-            memory = stack.enter_context(Memory(self.settings, on_notice=self._announce))
+            memory = stack.enter_context(Memory(self.settings, on_notice=self._announce, on_event=self._outputs.tell))
             finder = stack.enter_context(closing(Finder(self.settings)))
             for match in finder.objects():
                 if match.name:
@@ -65,8 +74,8 @@ class MemoryNode(Stage):
             self._resources = stack.pop_all()
         trackers, self._cameras = _cursors(memory)
         self._inbox.open(trackers)
-        if given := memory.names():  # a tracker that has run on has not heard of names given meanwhile
-            self._announce(Notice(names=given))
+        if (word := memory.users_word()).names or word.stays:
+            self._announce(word)
         self._served = Services(memory, finder, self._frames, self._outputs)
         self._askers.submit(self.guarded, finder.warm_up)
 
@@ -78,7 +87,8 @@ class MemoryNode(Stage):
         self._resources.close()
 
     def health(self) -> Health:
-        counts = {"file": self.settings.memory.path, "connected": bool(self._inbox.senders)} | self._inbox.values()
+        counts = {"file": self.settings.memory.path, "host": socket.gethostname()}
+        counts |= {"connected": bool(self._inbox.senders)} | self._inbox.values()
         warnings = [] if self._inbox.senders else ["no tracker_node is connected"]
         return Health(warnings, self._updates.values("updates") | self._queries.values("requests") | counts)
 

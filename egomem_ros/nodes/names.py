@@ -21,6 +21,14 @@ HISTORY = "object_history"
 CHANGES = "list_changes"
 NAME = "name_object"
 FORGET = "forget_object"
+MERGE = "merge_objects"
+PART = "part_object"
+IGNORE = "ignore_object"
+PICKED_UP = "picked_up"
+PUT_DOWN = "put_down"
+ENROL = "enrol_object"
+NAME_AREA = "name_area"
+AREAS = "list_areas"
 
 LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # late subscribers get it too
 # With ROS's depth of 10, DDS drops the requests and the answers of a crowd, and their callers wait for ever.

@@ -1,4 +1,4 @@
-"""What the memory shows to other nodes: markers for RViz and TF frames. Each is built only while someone listens."""
+"""What the memory shows to other nodes: events, and while someone listens, markers for RViz and TF frames."""
 
 import time
 
@@ -9,11 +9,13 @@ from std_msgs.msg import ColorRGBA, Header
 from tf2_msgs.msg import TFMessage
 from visualization_msgs.msg import Marker, MarkerArray
 
+from egomem_ros import msg
 from egomem_ros.geometry import Array
 from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.fields import Message
-from egomem_ros.queries import Match, Query
+from egomem_ros.nodes.query_messages import past_event_message
+from egomem_ros.queries import Match, PastEvent, Query
 from egomem_ros.records import Status
 from egomem_ros.sensors.poses.tree import Z_UP_IN_Y_UP, Z_UP_SUFFIX, matrix_of
 from egomem_ros.views.video import id_colour
@@ -25,11 +27,12 @@ _GREY = (150, 150, 150)
 
 
 class ObjectOutputs:
-    """`found` and `named` may be called from any thread."""
+    """`found`, `named` and `tell` may be called from any thread."""
 
     def __init__(self, node: Node) -> None:
         self._node = node
         self._markers = node.create_publisher(MarkerArray, names.MARKERS, 1)
+        self._events = node.create_publisher(msg.Event, names.EVENTS, 200)
         self._tf = node.create_publisher(TFMessage, "/tf", 100)
         self._framed: dict[int, float] = {}  # object id -> until when it has a frame, unless it has a name
 
@@ -38,6 +41,11 @@ class ObjectOutputs:
 
     def named(self, object_id: int) -> None:
         self._framed.setdefault(object_id, 0)
+
+    def tell(self, event: PastEvent) -> None:
+        if event.name:
+            self.named(event.object_id)
+        self._events.publish(past_event_message(event))
 
     def publish(self, finder: Finder) -> None:
         if self._markers.get_subscription_count():
@@ -56,7 +64,7 @@ class ObjectOutputs:
             match = next(iter(finder.find(Query(object_id=object_id)).matches), None)
             if match is None or not (match.name or time.monotonic() < until):
                 del self._framed[object_id]
-            elif match.position is not None and match.status == Status.PRESENT and match.frame_id == world:
+            elif match.position is not None and state(match) in ("present", "in a hand") and match.frame_id == world:
                 links[world, f"{prefix}/object_{match.object_id}"] = matrix_of((*match.position, 0, 0, 0, 1))
         now = self._node.get_clock().now().nanoseconds
         return [_transform(fields.header(now, parent), child, pose) for (parent, child), pose in links.items()]

@@ -7,7 +7,7 @@ from egomem_ros import msg
 from egomem_ros.nodes import fields
 from egomem_ros.nodes.fields import Message, flat
 from egomem_ros.nodes.update_messages import event_message
-from egomem_ros.queries import Change, Code, Match, PastEvent, Query
+from egomem_ros.queries import Area, Change, Code, Match, PastEvent, Query
 from egomem_ros.records import SECOND_NS, EventKind, Status
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.errors import PhotoError, SensorError
@@ -25,6 +25,7 @@ def find_request(query: Query) -> Message:
         object_id=unsigned(query.object_id or 0, 64, "the id"),
         max_results=unsigned(query.max_results, 32, "max_results"),
         max_boxes=0,
+        area=query.area or "",
         include_images=query.include_images,
     )
     if query.threshold is not None:
@@ -66,6 +67,7 @@ def read_query(request: Message) -> Query:
         max_results=request.max_results,
         include_images=request.include_images,
         threshold=None if request.threshold < 0 else request.threshold,
+        area=request.area or None,
     )
 
 
@@ -92,6 +94,9 @@ def match_message(match: Match, max_boxes: int = 0) -> Message:
         in_hand=match.in_hand,
         has_picked_up=match.picked_up_ns is not None,
         picked_up=fields.time(match.picked_up_ns or 0),
+        told=match.told,
+        ignored=match.ignored,
+        areas=list(match.areas),
         has_seen_from=match.seen_from is not None,
         seen_from=fields.pose(match.seen_from),
         goal=goal,
@@ -131,12 +136,16 @@ def read_match(message: Message) -> Match:
         certainty=message.certainty,
         in_hand=message.in_hand,
         picked_up_ns=fields.read_time(message.picked_up) if message.has_picked_up else None,
+        told=message.told,
+        ignored=message.ignored,
+        areas=tuple(message.areas),
     )
 
 
 def past_event_message(event: PastEvent) -> Message:
     message = event_message(event, event.frame_id)
     message.map_number, message.map_id, message.in_current_map = event.map_number, event.map_id, event.in_current_map
+    message.name = event.name
     return message
 
 
@@ -148,6 +157,7 @@ def read_past_event(message: Message) -> PastEvent:
         fields.read_point(message.position) if message.has_position else None,
         message.merged_id,
         message.parted_id,
+        name=message.name,
         frame_id=message.header.frame_id,
         map_number=message.map_number,
         map_id=message.map_id,
@@ -164,6 +174,18 @@ def change_message(change: Change) -> Message:
 def read_change(message: Message) -> Change:
     before, after = (read_past_event(each[0]) if each else None for each in (message.before, message.after))
     return Change(read_past_event(message.event), message.name, message.label, before, after)
+
+
+def area_message(area: Area) -> Message:
+    return msg.Area(**vars(area) | {"corners": flat("d", area.corners), "heights": flat("d", area.heights or ())})
+
+
+def read_area(message: Message) -> Area:
+    if len(message.corners) % 2 or len(message.heights) == 1:
+        raise QueryError("an area needs an x and a y for each corner, and two heights or none")
+    corners, heights = np.reshape(message.corners, (-1, 2)), tuple(message.heights) or None
+    which_map = message.frame_id, message.map_number, message.map_id, message.in_current_map
+    return Area(message.name, corners, heights, *which_map)
 
 
 def time_message(stamp_ns: int) -> Message:

@@ -100,19 +100,44 @@ def event_message(event: Event, frame_id: str) -> Message:
 
 def notice_message(notice: Notice) -> Message:
     ids = {"forgotten": notice.forgotten, "evicted": notice.evicted, "named_stays": list(notice.names)}
-    return msg.Notice(names=list(notice.names.values()), **{name: flat("Q", values) for name, values in ids.items()})
+    ids |= {"object_ids": list(notice.first_stays), "first_stays": list(notice.first_stays.values())}
+    return msg.Notice(
+        names=list(notice.names.values()),
+        stays=list(map(_stay_message, notice.stays)),
+        woken=[_recollection_message(notice.woken)] if notice.woken else [],
+        woken_ns=int(notice.woken_ns),
+        **{name: flat("Q", values) for name, values in ids.items()},
+    )
 
 
 def read_notice(message: Message) -> Notice:
-    return Notice(tuple(message.forgotten), tuple(message.evicted), dict(zip(message.named_stays, message.names)))
+    return Notice(
+        tuple(message.forgotten),
+        tuple(message.evicted),
+        dict(zip(message.named_stays, message.names)),
+        tuple(map(_read_stay, message.stays)),
+        dict(zip(message.object_ids, message.first_stays)),
+        next(map(_read_recollection, message.woken), None),
+        message.woken_ns,
+    )
 
 
 def recall_page(recollection: Recollection, page: int) -> Message:
     """What is not a stay's comes with the first page."""
-    stays, first_stays = recollection.stays[page * PAGE : (page + 1) * PAGE], {} if page else recollection.first_stays
-    return Recall.Response(
-        success=True,
-        pages=max(-(-len(recollection.stays) // PAGE), 1),
+    stays = recollection.stays[page * PAGE : (page + 1) * PAGE]
+    part = Recollection(stays) if page else dataclasses.replace(recollection, stays=stays)
+    pages = max(-(-len(recollection.stays) // PAGE), 1)
+    return Recall.Response(success=True, pages=pages, recollection=_recollection_message(part))
+
+
+def read_recollection(pages: Sequence[Message]) -> Recollection:
+    parts = [_read_recollection(page.recollection) for page in pages]
+    return dataclasses.replace(parts[0], stays=tuple(stay for part in parts for stay in part.stays))
+
+
+def _recollection_message(recollection: Recollection) -> Message:
+    stays, first_stays = recollection.stays, recollection.first_stays
+    return msg.Recollection(
         stays=[_stay_message(stay.state) for stay in stays],
         descriptors=views_message(
             [(row, View(each.descriptor, b"", b"", 0)) for row, each in enumerate(stays) if each.descriptor]
@@ -121,21 +146,22 @@ def recall_page(recollection: Recollection, page: int) -> Message:
         names=[stay.name for stay in stays],
         object_ids=flat("Q", list(first_stays)),
         first_stays=flat("Q", list(first_stays.values())),
-        sessions=[] if page else [msg.Session(**vars(session)) for session in recollection.sessions],
+        sessions=[msg.Session(**vars(session)) for session in recollection.sessions],
         next_object_id=int(recollection.next_object_id),
         next_stay_id=int(recollection.next_stay_id),
     )
 
 
-def read_recollection(pages: Sequence[Message]) -> Recollection:
-    stays: list[RememberedStay] = []
-    for page in pages:
-        described = {row: view.descriptor for row, view in read_views(page.descriptors)}
-        descriptors = map(described.get, range(len(page.stays)))
-        stays += map(RememberedStay, map(_read_stay, page.stays), descriptors, page.view_counts, page.names)
-    first = pages[0]
-    first_stays, sessions = dict(zip(first.object_ids, first.first_stays)), tuple(map(_read_session, first.sessions))
-    return Recollection(tuple(stays), first_stays, sessions, first.next_object_id, first.next_stay_id)
+def _read_recollection(message: Message) -> Recollection:
+    described = {row: view.descriptor for row, view in read_views(message.descriptors)}
+    descriptors = map(described.get, range(len(message.stays)))
+    return Recollection(
+        tuple(map(RememberedStay, map(_read_stay, message.stays), descriptors, message.view_counts, message.names)),
+        dict(zip(message.object_ids, message.first_stays)),
+        tuple(map(_read_session, message.sessions)),
+        message.next_object_id,
+        message.next_stay_id,
+    )
 
 
 def _stay_message(state: StayState) -> Message:
@@ -152,6 +178,9 @@ def _stay_message(state: StayState) -> Message:
         runner_up_probability=float(state.runner_up.probability),
         folded_into=int(state.folded_into),
         carried=bool(state.carried),
+        edition=int(state.edition),
+        fixed=bool(state.fixed),
+        ignored=bool(state.ignored),
         **{name: flat("d", () if values is None else values) for name, values in arrays.items()},
     )
 
@@ -172,6 +201,9 @@ def _read_stay(message: Message) -> StayState:
         _array(message.size),
         message.folded_into,
         message.carried,
+        message.edition,
+        message.fixed,
+        message.ignored,
     )
 
 

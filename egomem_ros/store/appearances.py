@@ -72,7 +72,7 @@ def write(db: sqlite3.Connection, stay_id: int, stretch: Sequence[Entry], key_fr
     return int(appearance["start_ns"])
 
 
-def ensure_one(db: sqlite3.Connection, object_id: int, percept: Percept) -> None:
+def ensure_one(db: sqlite3.Connection, object_id: int, camera: str, image_size: Sequence[int]) -> None:
     """A stay that was only ever seen as a piece of another can be parted from it. It gets an appearance without boxes.
 
     Its tick is 0, so that any real appearance counts as later.
@@ -84,13 +84,24 @@ def ensure_one(db: sqlite3.Connection, object_id: int, percept: Percept) -> None
         key_frame_id, position, extent FROM stays LEFT JOIN key_frames ON key_frames.id = key_frame_id
         WHERE object_id = :id AND NOT EXISTS (SELECT 1 FROM stays JOIN appearances ON stay_id = stays.id
         WHERE object_id = :id) ORDER BY stays.id DESC LIMIT 1""",
-        {"id": object_id, "camera": percept.camera, **dict(zip(("width", "height"), map(int, percept.image_size)))},
+        {"id": object_id, "camera": camera, **dict(zip(("width", "height"), map(int, image_size)))},
+    )
+
+
+def write_told(db: sqlite3.Connection, stay_id: int, camera: str, image_size: Sequence[int]) -> None:
+    """Gives a stay that a user has told of an appearance without boxes, which is later than all so far."""
+    db.execute(
+        """INSERT INTO appearances
+        (stay_id, camera, width, height, tick, start_ns, end_ns, key_frame_id, position, extent, told)
+        SELECT id, ?, ?, ?, tick, first_seen_ns, first_seen_ns, key_frame_id, position, extent, 1
+        FROM stays, about WHERE id = ?""",
+        (camera, *image_size, stay_id),
     )
 
 
 def _continued(db: sqlite3.Connection, stay_id: int, entry: Entry) -> sqlite3.Row | None:
     latest: sqlite3.Row | None = db.execute(
-        "SELECT * FROM appearances WHERE stay_id = ? AND camera = ? AND tick ORDER BY tick DESC LIMIT 1",
+        "SELECT * FROM appearances WHERE stay_id = ? AND camera = ? AND tick AND NOT told ORDER BY tick DESC",
         (stay_id, entry.percept.camera),
     ).fetchone()
     same_size = latest and (latest["width"], latest["height"]) == entry.percept.image_size

@@ -1,4 +1,4 @@
-"""Keeps the memory within its budget: old frames go first, then weak objects, and named objects never."""
+"""Keeps the memory within its budget: old frames go first, then weak objects, and named or ignored ones never."""
 
 import sqlite3
 from collections.abc import Collection
@@ -43,6 +43,7 @@ def _evict_weak_objects(db: sqlite3.Connection, limit: float) -> tuple[bool, lis
     weakest = db.execute(
         """SELECT object_id FROM stays JOIN objects ON objects.id = object_id
         LEFT JOIN appearances ON appearances.id = latest, about GROUP BY object_id HAVING max(name) = ''
+        AND NOT max(ignored)
         ORDER BY (0.1 + min(sum(evidence), 10)) / (1 + max(stays.id = stay_id AND presence <= 0))
         / (1 + about.tick - appearances.tick), 1"""
     ).fetchall()

@@ -6,6 +6,7 @@ from collections.abc import Collection
 import numpy as np
 
 from egomem_ros.geometry import Array, Box, lengths
+from egomem_ros.queries import Area
 from egomem_ros.store import key_frames
 from egomem_ros.store.errors import EvictedObjectError, UnknownObjectError
 
@@ -14,6 +15,7 @@ VIEW_QUALITY = "relevance * pixels * (3 - 2 * truncated) * (0.5 + sharpness)"
 # Follows `SELECT ...`, and picks an object's largest and clearest view. Format it with the object's id.
 BEST_VIEW = f"""FROM views WHERE stay_id IN (SELECT id FROM stays WHERE stays.object_id = {{}})
     ORDER BY {VIEW_QUALITY} DESC, id LIMIT 1"""
+IGNORED = "(SELECT object_id FROM stays WHERE ignored)"
 _LATEST = "objects JOIN appearances ON appearances.id = latest"
 
 
@@ -63,9 +65,24 @@ def count(db: sqlite3.Connection) -> int:
     return int(db.execute("SELECT count(*) FROM objects").fetchone()[0])
 
 
-def recent_ids(db: sqlite3.Connection) -> list[int]:
-    """Returns every object's id, the last seen first."""
-    return [row[0] for row in db.execute(f"SELECT objects.id FROM {_LATEST} ORDER BY tick DESC, 1")]
+def is_ignored(db: sqlite3.Connection, object_id: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM stays WHERE object_id = ? AND ignored", (object_id,)).fetchone())
+
+
+def recent_ids(db: sqlite3.Connection, ignored: bool = False) -> list[int]:
+    """Returns the ids of the objects that are not ignored, or of those that are, the last seen first."""
+    query = f"SELECT objects.id FROM {_LATEST} WHERE (objects.id IN {IGNORED}) = ? ORDER BY tick DESC, 1"
+    return [row[0] for row in db.execute(query, (ignored,))]
+
+
+def last_seen_ns(db: sqlite3.Connection, object_id: int) -> int:
+    return int(db.execute(f"SELECT end_ns FROM {_LATEST} WHERE objects.id = ?", (object_id,)).fetchone()[0])
+
+
+def last_stamp_ns(db: sqlite3.Connection) -> int:
+    """Returns about how far the camera's clock had come in the last mapping session."""
+    query = "SELECT stamp_ns FROM key_frames ORDER BY session_id DESC, stamp_ns DESC LIMIT 1"
+    return int(db.execute(f"SELECT coalesce(({query}), 0)").fetchone()[0])
 
 
 def first_seen_ns(db: sqlite3.Connection) -> int:
@@ -77,18 +94,25 @@ def ids_seen_by(db: sqlite3.Connection, stamp_ns: int) -> list[int]:
     return [row[0] for row in db.execute(query, (stamp_ns,))]
 
 
-def stays_named(db: sqlite3.Connection, text: str) -> list[int]:
+def name_key(name: str) -> list[str]:
     """Case and spacing do not matter, nor does a leading "my" or "the"."""
+    words = name.casefold().split()
+    return words[1:] if len(words) > 1 and words[0] in ("my", "the") else words
 
-    def key(name: str) -> list[str]:
-        words = name.casefold().split()
-        return words[1:] if len(words) > 1 and words[0] in ("my", "the") else words
 
+def name_of(db: sqlite3.Connection, object_id: int) -> str:
+    row = db.execute(
+        "SELECT name FROM stays WHERE object_id = ? AND name != '' ORDER BY id DESC", (object_id,)
+    ).fetchone()
+    return row[0] if row else ""
+
+
+def stays_named(db: sqlite3.Connection, text: str) -> list[int]:
     rows = db.execute(
         """SELECT stays.id, name FROM stays INDEXED BY named_stays JOIN objects ON objects.id = object_id
         JOIN appearances ON appearances.id = latest WHERE name != '' ORDER BY tick DESC"""
     )
-    return [stay_id for stay_id, name in rows if key(name) == key(text)]
+    return [stay_id for stay_id, name in rows if name_key(name) == name_key(text)]
 
 
 def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int | None) -> list[int]:
@@ -96,6 +120,31 @@ def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int 
 
     Those in a map that is not known to be the current one come last, and not at all if it has another name.
     """
+    rows, positions = _places(
+        db,
+        as_of_ns,
+        f"""EXISTS (SELECT 1 FROM maps AS here WHERE here.id = {key_frames.CURRENT_MAP}
+        AND here.frame_id = maps.frame_id AND (here.map_id = maps.map_id OR '' IN (here.map_id, maps.map_id)))""",
+    )
+    gaps = lengths(positions - point)
+    order = np.lexsort((gaps, np.array([not row["in_current_map"] for row in rows])))
+    return list(dict.fromkeys(owners(db, [rows[n][0] for n in order[gaps[order] <= radius]])))
+
+
+def ids_in(db: sqlite3.Connection, area: Area, as_of_ns: int | None) -> list[int]:
+    """Returns the objects in an area, the newest stay first; given a time, all that ever were."""
+    rows, positions = _places(db, as_of_ns)
+    inside = (rows[n] for n in np.flatnonzero(area.holds(positions)))
+    return list(dict.fromkeys(owners(db, sorted((row[0] for row in inside if is_in_map_of(area, row)), reverse=True))))
+
+
+def is_in_map_of(area: Area, row: sqlite3.Row) -> bool:
+    """`row` has the columns of a key frame."""
+    return bool(row["map"] == area.map_number or (row["in_current_map"] and area.in_current_map))
+
+
+def _places(db: sqlite3.Connection, as_of_ns: int | None, condition: str = "1") -> tuple[list[sqlite3.Row], Array]:
+    """Returns each object's last place, or given a time all its places: rows that begin with a stay, and positions."""
     if as_of_ns is None:
         places = f"SELECT stay_id, stays.position, stays.key_frame_id FROM {_LATEST} JOIN stays ON stays.id = stay_id"
     else:
@@ -104,17 +153,9 @@ def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int 
         )
     rows = db.execute(
         f"""SELECT stay_id, position, {key_frames.COLUMNS} FROM ({places}) {key_frames.JOIN}
-        WHERE position IS NOT NULL AND pose IS NOT NULL AND EXISTS (SELECT 1 FROM maps AS here
-        WHERE here.id = {key_frames.CURRENT_MAP} AND here.frame_id = maps.frame_id
-        AND (here.map_id = maps.map_id OR '' IN (here.map_id, maps.map_id)))"""
+        WHERE position IS NOT NULL AND pose IS NOT NULL AND {condition}"""
     ).fetchall()
-    local, poses = (
-        key_frames.stacked([row[1] for row in rows], 3, 1),
-        key_frames.stacked([row[2] for row in rows], 4, 4),
-    )
-    gaps = lengths((poses[:, :3, :3] @ local)[..., 0] + poses[:, :3, 3] - point)
-    order = np.lexsort((gaps, np.array([not row["in_current_map"] for row in rows])))
-    return list(dict.fromkeys(owners(db, [rows[n][0] for n in order[gaps[order] <= radius]])))
+    return rows, key_frames.positions(rows)
 
 
 def boxes_at(db: sqlite3.Connection, stamp_ns: int) -> dict[int, Box]:

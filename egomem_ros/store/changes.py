@@ -16,15 +16,18 @@ _Step = tuple[PastEvent, PastEvent | None, PastEvent | None]  # an event, the pl
 
 def since(db: sqlite3.Connection, stamp_ns: int) -> list[Change]:
     """Returns the changes from a time on, oldest first."""
-    found = []
-    query = "SELECT DISTINCT object_id FROM events JOIN stays ON stays.id = stay_id WHERE stamp_ns >= ?"
-    for (object_id,) in db.execute(query, (stamp_ns,)).fetchall():
-        stays = db.execute("SELECT name, label FROM stays WHERE object_id = ? ORDER BY id DESC", (object_id,))
-        name, label = (next(filter(None, texts), "") for texts in zip(*stays))
-        label = label or catalogue.text_label(db, object_id)
-        steps = _steps(history.read(db, object_id))
-        found += [Change(event, name, label, left, at) for event, left, at in steps if event.stamp_ns >= stamp_ns]
-    return sorted(found, key=lambda change: (change.event.stamp_ns, change.event.object_id))
+    query = f"""SELECT DISTINCT object_id FROM events JOIN stays ON stays.id = stay_id
+        WHERE stamp_ns >= ? AND object_id NOT IN {catalogue.IGNORED}"""
+    found = [each for (object_id,) in db.execute(query, (stamp_ns,)).fetchall() for each in of_object(db, object_id)]
+    recent = (change for change in found if change.event.stamp_ns >= stamp_ns)
+    return sorted(recent, key=lambda change: (change.event.stamp_ns, change.event.object_id))
+
+
+def of_object(db: sqlite3.Connection, object_id: int) -> list[Change]:
+    stays = db.execute("SELECT name, label FROM stays WHERE object_id = ? ORDER BY id DESC", (object_id,))
+    name, label = (next(filter(None, texts), "") for texts in zip(*stays))
+    label = label or catalogue.text_label(db, object_id)
+    return [Change(event, name, label, left, at) for event, left, at in _steps(history.read(db, object_id))]
 
 
 def _steps(events: Sequence[PastEvent]) -> Iterator[_Step]:
@@ -35,6 +38,9 @@ def _steps(events: Sequence[PastEvent]) -> Iterator[_Step]:
         kind = event.kind
         if kind is EventKind.HISTORY_LOST:
             yield event, None, None
+        elif kind is EventKind.TURNED_UP:
+            yield event, None, event
+            continue
         elif kind is EventKind.APPEARED and place is None:
             yield event, None, event
         elif kind is EventKind.MISSING and (place is None or event.stay_id >= place.stay_id):

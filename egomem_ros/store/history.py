@@ -10,6 +10,8 @@ from egomem_ros.store.key_frames import Anchor
 MAX_EVENTS = 200  # for each object
 MAX_CHECKS = 10  # besides those; every restart brings two, which would otherwise push out the moves
 _CHECKS = "('unverified', 'verified')"
+_EVENTS = f"""SELECT events.*, (SELECT name FROM stays WHERE id = stay_id AND kind = 'turned_up') AS name,
+    {key_frames.COLUMNS} FROM events {key_frames.JOIN}"""
 _OF_OBJECT = "FROM events JOIN stays ON stays.id = stay_id WHERE object_id = :object"
 
 
@@ -43,17 +45,21 @@ def undo_arrival(db: sqlite3.Connection, stay_id: int) -> None:
 
 def read(db: sqlite3.Connection, object_id: int) -> list[PastEvent]:
     """Returns an object's events, oldest first."""
-    rows = db.execute(
-        f"""SELECT events.*, {key_frames.COLUMNS} FROM events {key_frames.JOIN}
-        WHERE stay_id IN (SELECT id FROM stays WHERE object_id = ?) ORDER BY events.id""",
-        (object_id,),
-    )
-    return [_event(row, object_id) for row in rows]
+    query = f"{_EVENTS} WHERE stay_id IN (SELECT id FROM stays WHERE object_id = ?) ORDER BY events.id"
+    return [_event(row, object_id) for row in db.execute(query, (object_id,))]
+
+
+def last(db: sqlite3.Connection, count: int) -> list[PastEvent]:
+    """Returns the events that were written last."""
+    query = "SELECT object_id, events.id FROM events JOIN stays ON stays.id = stay_id ORDER BY 2 DESC LIMIT ?"
+    rows = db.execute(query, (count,)).fetchall()[::-1]
+    return [_event(db.execute(f"{_EVENTS} WHERE events.id = ?", (n,)).fetchone(), owner) for owner, n in rows]
 
 
 def _event(row: sqlite3.Row, object_id: int) -> PastEvent:
     kind, position = EventKind(row["kind"]), Anchor.of(row).points(row["position"])
     merged_id, parted_id = (row["other_id"] * (kind is each) for each in (EventKind.MERGED, EventKind.PARTED))
+    rest = merged_id, parted_id, row["stay_id"]
     return PastEvent(
-        kind, row["stamp_ns"], object_id, position, merged_id, parted_id, row["stay_id"], **key_frames.map_of(row)
+        kind, row["stamp_ns"], object_id, position, *rest, name=row["name"] or "", **key_frames.map_of(row)
     )

@@ -109,6 +109,13 @@ def stacked(blobs: Sequence[bytes], *shape: int) -> Array:
     return np.frombuffer(b"".join(blobs), "<f8").reshape(-1, *shape)
 
 
+def positions(rows: Sequence[sqlite3.Row]) -> Array:
+    """Takes rows that each have a `position` and an `anchor`, and returns those positions in their maps."""
+    local, poses = stacked([row["position"] for row in rows], 3, 1), stacked([row["anchor"] for row in rows], 4, 4)
+    placed: Array = (poses[:, :3, :3] @ local)[..., 0] + poses[:, :3, 3]
+    return placed
+
+
 def sessions(db: sqlite3.Connection) -> tuple[Session, ...]:
     rows = db.execute("SELECT sessions.id, map, map_id, frame_id FROM sessions JOIN maps ON maps.id = map ORDER BY 1")
     return tuple(Session(*row) for row in rows)
@@ -120,9 +127,8 @@ def world_frame(db: sqlite3.Connection) -> str:
 
 def prune(db: sqlite3.Connection) -> None:
     """Drops the key frames, sessions and maps that nothing refers to any more."""
-    used = " UNION ALL ".join(
-        f"SELECT coalesce(key_frame_id, 0) FROM {name}" for name in ("stays", "appearances", "events", "frames")
-    )
+    tables = "stays", "appearances", "events", "frames", "areas", "viewpoints"
+    used = " UNION ALL ".join(f"SELECT coalesce(key_frame_id, 0) FROM {name}" for name in tables)
     db.execute(f"DELETE FROM key_frames WHERE id NOT IN ({used})")
     db.execute(
         "DELETE FROM sessions WHERE id NOT IN (SELECT session_id FROM key_frames UNION SELECT max(id) FROM sessions)"

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from egomem_ros.records import SECOND_NS, Event, EventKind, Percept, StayState, TrackUpdate
+from egomem_ros.geometry import Array
+from egomem_ros.records import SECOND_NS, Event, EventKind, StayState, TrackUpdate
 from egomem_ros.store import appearances, embeddings, gallery, hiding, history, key_frames
 from egomem_ros.store.appearances import Entry
 from egomem_ros.store.key_frames import KeyFrames
@@ -30,6 +31,7 @@ class Ledger:
         self._gathered: dict[tuple[int, str], list[Entry]] = defaultdict(list)  # by stay and camera
         self._changed: set[int] = set()  # objects whose stays or last sightings are others now
         self.unheeded: set[int] = set()  # objects that the tracker still reports, though they are erased
+        self.outdated: set[int] = set()  # objects that it reports as they were before a user's correction
 
     def record(self, arrivals: Sequence[Arrival]) -> None:
         if not arrivals:
@@ -39,10 +41,26 @@ class Ledger:
         for tick, arrival in enumerate(arrivals, first):
             self._apply(arrival, tick)
         self._write_sightings()
-        self._update_objects(arrivals[-1].update.percept)
+        self._update_objects((last := arrivals[-1].update.percept).camera, last.image_size)
         db.execute("UPDATE about SET tick = tick + ?", (len(arrivals),))
         if (first + len(arrivals)) // PRUNING_TICKS > first // PRUNING_TICKS:
             key_frames.prune(db)
+
+    def amend(self, stays: Sequence[StayState], events: Sequence[Event]) -> None:
+        """Writes a user's correction, in the same way as the tracker's conclusions."""
+        seen = self._db.execute(
+            "SELECT camera, width, height FROM objects JOIN appearances ON appearances.id = latest WHERE objects.id IN"
+            " (SELECT object_id FROM stays WHERE id = ?)",
+            (stays[0].stay_id,),
+        ).fetchone()
+        for state in stays:
+            is_new = not self._owner(state.stay_id)
+            self._write_stay(state, state.stamp_ns, None)
+            if is_new:
+                appearances.write_told(self._db, state.stay_id, seen[0], seen[1:])
+        for event in events:
+            self._write_event(event)
+        self._update_objects(seen[0], seen[1:])
 
     def _apply(self, arrival: Arrival, tick: int) -> None:
         update, percept = arrival.update, arrival.update.percept
@@ -54,7 +72,7 @@ class Ledger:
             self._key_frames.revise(revision)
         for state in update.stays:
             if state.object_id and not state.folded_into:
-                self._write_stay(state, update)
+                self._write_stay(state, percept.stamp_ns, percept.pose)
         for event in update.events:
             self._write_event(event)
         for state in gone:
@@ -70,26 +88,30 @@ class Ledger:
         row = self._db.execute("SELECT object_id FROM stays WHERE id = ?", (stay_id,)).fetchone()
         return row[0] if row else None
 
-    def _write_stay(self, state: StayState, update: TrackUpdate) -> None:
+    def _write_stay(self, state: StayState, now_ns: int, pose: Array | None) -> None:
         db = self._db
-        before = db.execute("SELECT object_id, parent_id FROM stays WHERE id = ?", (state.stay_id,)).fetchone()
-        if (not before or before["object_id"] != state.object_id) and not self._admit(state, before, update):
+        before = db.execute("SELECT object_id, parent_id, edition FROM stays WHERE id = ?", (state.stay_id,)).fetchone()
+        if before and before["edition"] > state.edition:
+            self.outdated.add(before["object_id"])
             return
-        anchor = self._key_frames.at(state.session_id, state.stamp_ns, update.percept.pose)
+        if (not before or before["object_id"] != state.object_id) and not self._admit(state, before, now_ns):
+            return
+        anchor = self._key_frames.at(state.session_id, state.stamp_ns, pose)
         db.execute(
             """UPDATE stays SET object_id = ?, parent_id = ?, probability = ?, runner_up_id = ?,
             runner_up_probability = ?, presence = ?, key_frame_id = ?, position = ?, surface = ?, extent = ?,
-            spans = ?, size = ?, carried = ? WHERE id = ?""",
+            spans = ?, size = ?, carried = ?, edition = ?, fixed = ?, ignored = ? WHERE id = ?""",
             (
                 *(state.object_id, *vars(state.link).values(), *vars(state.runner_up).values(), state.presence),
                 *(anchor.key_frame_id, anchor.pack_points(state.position), anchor.pack_points(state.surface)),
-                *(*map(pack_array, (state.extent, state.spans, state.size)), bool(state.carried), state.stay_id),
+                *(*map(pack_array, (state.extent, state.spans, state.size)), bool(state.carried)),
+                *(state.edition, bool(state.fixed), bool(state.ignored), state.stay_id),
             ),
         )
 
-    def _admit(self, state: StayState, before: sqlite3.Row | None, update: TrackUpdate) -> bool:
+    def _admit(self, state: StayState, before: sqlite3.Row | None, now_ns: int) -> bool:
         """Makes ready for a stay that is new to its object. The tracker may not have heard yet that this was erased."""
-        db, ids = self._db, {"object": state.object_id, "stay": state.stay_id, "now": update.percept.stamp_ns}
+        db, ids = self._db, {"object": state.object_id, "stay": state.stay_id, "now": now_ns}
         db.execute(
             "UPDATE about SET next_id = max(next_id, :object + 1), next_stay_id = max(next_stay_id, :stay + 1)", ids
         )
@@ -186,13 +208,13 @@ class Ledger:
             )
         self._gathered.clear()
 
-    def _update_objects(self, percept: Percept) -> None:
+    def _update_objects(self, camera: str, image_size: Sequence[int]) -> None:
         rows = [(object_id,) for object_id in self._changed]
         self._db.executemany(
             "DELETE FROM objects WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM stays WHERE object_id = ?1)", rows
         )
         for object_id in self._changed:
-            appearances.ensure_one(self._db, object_id, percept)
+            appearances.ensure_one(self._db, object_id, camera, image_size)
         self._db.executemany(
             """UPDATE objects SET latest = (SELECT appearances.id FROM stays JOIN appearances ON stay_id = stays.id
             WHERE object_id = ?1 ORDER BY tick DESC, stay_id DESC LIMIT 1) WHERE id = ?1""",

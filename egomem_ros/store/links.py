@@ -24,7 +24,11 @@ def candidates(db: sqlite3.Connection, stay_id: int) -> list[Candidate]:
     }
 
     def ancestors(each: int) -> set[int]:
-        return {each} | ancestors(stays[each]["parent_id"]) if each in stays else set()
+        found = set()
+        while each in stays and each not in found:
+            found.add(each)
+            each = stays[each]["parent_id"]
+        return found
 
     latest = catalogue.latest_stay(db, object_id)
     weakest = min(ancestors(stay_id) ^ ancestors(latest), key=lambda each: stays[each]["probability"], default=None)
@@ -38,7 +42,7 @@ def candidates(db: sqlite3.Connection, stay_id: int) -> list[Candidate]:
         AND runner_up_id IN ({", ".join(map(str, stays))}) ORDER BY 2 DESC""",
         (object_id, latest),
     ).fetchone()
-    if successor and successor[1] > 1 - DOUBTFUL:
+    if successor and successor[1] > 1 - DOUBTFUL and not catalogue.is_ignored(db, successor[0]):
         others.append(Candidate(successor[0], probability * successor[1]))
         probability *= 1 - successor[1]
     return [Candidate(object_id, probability), *others]

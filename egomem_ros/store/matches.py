@@ -7,11 +7,11 @@ from collections.abc import Collection, Mapping, Sequence
 import numpy as np
 
 from egomem_ros.geometry import Array, Box
-from egomem_ros.queries import Match
+from egomem_ros.queries import Area, Match
 from egomem_ros.records import Event, EventKind, Status
 from egomem_ros.store import history, key_frames
 from egomem_ros.store.appearances import GAP_NS, LASTING_NS
-from egomem_ros.store.catalogue import END_OF_TIME, best_crop, box_of, text_label
+from egomem_ros.store.catalogue import END_OF_TIME, best_crop, box_of, is_in_map_of, text_label
 from egomem_ros.store.errors import LostHistoryError
 from egomem_ros.store.key_frames import Anchor
 from egomem_ros.store.schema import unpack_array
@@ -24,6 +24,7 @@ class Reading:
     as_of_ns: int | None = None
     pictured: bool = False
     tracked: bool = True
+    areas: Sequence[Area] = ()
 
 
 def match(
@@ -40,14 +41,15 @@ def match(
     ).fetchall()
     if not rows:
         return None
-    stay, last = stays[rows[0]["stay_id"]], _last_appearance(rows)
+    sighted = [row for row in rows if not row["told"]] or rows
+    stay, last = stays[rows[0]["stay_id"]], _last_appearance(sighted)
     place = rows[0] if reading.as_of_ns is not None and rows[0]["position"] else stay
-    status, seen_ns, position = _status(stay), rows[0]["end_ns"], Anchor.of(place).points(place["position"])
+    status, seen_ns, position = status_of(stay), rows[0]["end_ns"], Anchor.of(place).points(place["position"])
     if reading.as_of_ns is not None:
         status, seen_ns, position = _as_of(history.read(db, object_id), reading.as_of_ns, rows[0], position)
         if stay["carried"]:  # only the end of a carry has a stored place
-            status, position = _status(stay), position if rows[0]["end_ns"] <= until else None
-    pose = next((Anchor.of(row).camera_pose(row["pose"]) for row in rows if row["map"] == place["map"]), None)
+            status, position = status_of(stay), position if rows[0]["end_ns"] <= until else None
+    pose = next((Anchor.of(row).camera_pose(row["pose"]) for row in sighted if row["map"] == place["map"]), None)
     picture, picture_box = _picture(db, object_id, last, until) if reading.pictured else (None, None)
     return Match(
         object_id=object_id,
@@ -68,6 +70,11 @@ def match(
         picture_box=picture_box,
         in_hand=bool(stay["carried"]),
         picked_up_ns=_picked_up_ns(db, stay, stays, until),
+        told=bool(rows[0]["told"]),
+        ignored=any(row["ignored"] for row in stays.values()),
+        areas=()
+        if position is None
+        else tuple(each.name for each in reading.areas if is_in_map_of(each, place) and each.holds(position)),
         **key_frames.map_of(place),
     )
 
@@ -86,7 +93,7 @@ def _picked_up_ns(
     return int(told[0] if told else carry["first_seen_ns"])
 
 
-def _status(stay: sqlite3.Row) -> Status:
+def status_of(stay: sqlite3.Row) -> Status:
     if stay["presence"] <= 0 and not stay["carried"]:  # a thing may have been put where it cannot be seen
         return Status.MISSING
     return Status.UNVERIFIED if stay["position"] and stay["anchor"] and not stay["in_current_map"] else Status.PRESENT

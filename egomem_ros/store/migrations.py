@@ -36,6 +36,7 @@ def _from_2(db: sqlite3.Connection) -> None:
     _run(db, _STAYS_FROM_OBJECTS)
     _anchor_places(db)
     _run(db, _WITHOUT_OLD_COLUMNS)
+    _run(db, _CORRECTIONS_AND_GROUND)
 
 
 _STAYS_FROM_OBJECTS = """
@@ -103,6 +104,20 @@ CREATE INDEX appearances_by_stay ON appearances (stay_id, tick);
 CREATE INDEX shown_by_stay ON shown (stay_id);
 CREATE INDEX views_by_stay ON views (stay_id);
 CREATE INDEX events_by_stay ON events (stay_id)
+"""
+_CORRECTIONS_AND_GROUND = """
+ALTER TABLE stays ADD edition INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stays ADD fixed INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE stays ADD ignored INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE appearances ADD told INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX ignored_stays ON stays (object_id) WHERE ignored;
+CREATE INDEX stays_by_key_frame ON stays (key_frame_id);
+CREATE TABLE enrolments (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL, jpeg BLOB NOT NULL);
+CREATE TABLE areas (name TEXT NOT NULL, key_frame_id INTEGER, corners BLOB NOT NULL, height REAL);
+CREATE TABLE viewpoints (id INTEGER PRIMARY KEY AUTOINCREMENT, camera TEXT NOT NULL, stamp_ns INTEGER NOT NULL,
+    key_frame_id INTEGER, pose BLOB NOT NULL);
+CREATE TABLE depth_maps (viewpoint_id INTEGER PRIMARY KEY REFERENCES viewpoints ON DELETE CASCADE,
+    pinhole BLOB NOT NULL, depth BLOB NOT NULL)
 """
 
 

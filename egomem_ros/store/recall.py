@@ -1,38 +1,55 @@
 """Reads what a tracker needs to carry on."""
 
 import sqlite3
+from collections.abc import Collection
 
-from egomem_ros.records import Descriptor, Link, Recollection, RememberedStay, StayState
+from egomem_ros.records import Link, Notice, Recollection, RememberedStay, StayState
 from egomem_ros.store import embeddings, key_frames
 from egomem_ros.store.key_frames import Anchor
 from egomem_ros.store.schema import unpack_array, unpack_vectors
 
+_STAYS = f"""SELECT stays.*, coalesce(session_id, (SELECT max(id) FROM sessions)) AS session_id, key_frames.stamp_ns,
+    {key_frames.COLUMNS}, (SELECT count(*) FROM views WHERE stay_id = stays.id) AS views FROM stays {key_frames.JOIN}"""
+_IDS = "SELECT ids.id, stay_id FROM ids JOIN stays ON stays.id = stay_id"
+_OF_OBJECTS = "WHERE object_id IN (SELECT value FROM json_each(?))"
 
-def recall(db: sqlite3.Connection) -> Recollection:
-    about, summaries = db.execute("SELECT * FROM about").fetchone(), db.execute("SELECT * FROM summaries").fetchall()
+
+def recall(db: sqlite3.Connection, object_ids: Collection[int] | None = None) -> Recollection:
+    """Reads all objects, or some."""
+    chosen, ids = ("", ()) if object_ids is None else (_OF_OBJECTS, (str(list(object_ids)),))
+    about = db.execute("SELECT * FROM about").fetchone()
+    summaries = db.execute(
+        f"SELECT summaries.* FROM summaries JOIN stays ON stays.id = stay_id {chosen}", ids
+    ).fetchall()
     vectors = embeddings.descriptors(db, unpack_vectors([row["vector"] for row in summaries])) if summaries else []
     descriptors = {row["stay_id"]: descriptor for row, descriptor in zip(summaries, vectors)}
-    rows = db.execute(
-        f"""SELECT stays.*, session_id, key_frames.stamp_ns, {key_frames.COLUMNS},
-        (SELECT count(*) FROM views WHERE stay_id = stays.id) AS views
-        FROM stays {key_frames.JOIN} ORDER BY stays.id"""
-    )
-    sessions = key_frames.sessions(db)
+    rows = db.execute(f"{_STAYS} {chosen} ORDER BY stays.id", ids)
     return Recollection(
-        tuple(_remembered(row, descriptors.get(row["id"]), sessions[-1].session_id) for row in rows),
-        dict(db.execute("SELECT ids.id, stay_id FROM ids JOIN stays ON stays.id = stay_id").fetchall()),
-        sessions,
+        tuple(RememberedStay(_state(row), descriptors.get(row["id"]), row["views"], row["name"]) for row in rows),
+        dict(db.execute(f"{_IDS} {chosen}", ids).fetchall()),
+        key_frames.sessions(db),
         about["next_id"],
         about["next_stay_id"],
     )
 
 
-def _remembered(row: sqlite3.Row, descriptor: Descriptor | None, last_session_id: int) -> RememberedStay:
+def states_of(db: sqlite3.Connection, object_ids: Collection[int]) -> list[StayState]:
+    """Returns the stays of some objects, by rising id."""
+    return list(map(_state, db.execute(f"{_STAYS} {_OF_OBJECTS} ORDER BY stays.id", (str(list(object_ids)),))))
+
+
+def corrected(db: sqlite3.Connection, object_ids: Collection[int]) -> Notice:
+    """Tells the tracker how a user has left some objects."""
+    first_stays = dict(db.execute(f"{_IDS} {_OF_OBJECTS}", (str(list(object_ids)),)).fetchall())
+    return Notice(stays=tuple(each for each in states_of(db, object_ids) if each.edition), first_stays=first_stays)
+
+
+def _state(row: sqlite3.Row) -> StayState:
     anchor = Anchor.of(row)
-    state = StayState(
+    return StayState(
         row["id"],
         row["object_id"],
-        row["session_id"] or last_session_id,
+        row["session_id"],
         row["stamp_ns"] or row["first_seen_ns"],
         anchor.points(row["position"]),
         unpack_array(row["extent"]),
@@ -43,5 +60,7 @@ def _remembered(row: sqlite3.Row, descriptor: Descriptor | None, last_session_id
         unpack_array(row["spans"], 2),
         unpack_array(row["size"]),
         carried=bool(row["carried"]),
+        edition=row["edition"],
+        fixed=bool(row["fixed"]),
+        ignored=bool(row["ignored"]),
     )
-    return RememberedStay(state, descriptor, row["views"], row["name"])

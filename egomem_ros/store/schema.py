@@ -65,8 +65,13 @@ CREATE TABLE stays (  -- one thing at rest in one place, or one carry
     surface BLOB,  -- rows of a point and its colour
     spans BLOB,  -- rows of a start and an end, on the tracker's clock
     size BLOB,
-    carried INTEGER NOT NULL DEFAULT 0
+    carried INTEGER NOT NULL DEFAULT 0,
+    edition INTEGER NOT NULL DEFAULT 0,  -- rises with each correction by a user
+    fixed INTEGER NOT NULL DEFAULT 0,  -- the user has set its link
+    ignored INTEGER NOT NULL DEFAULT 0
 );
+CREATE INDEX ignored_stays ON stays (object_id) WHERE ignored;
+CREATE INDEX stays_by_key_frame ON stays (key_frame_id);
 CREATE INDEX stays_by_object ON stays (object_id);
 CREATE INDEX stays_by_runner_up ON stays (runner_up_id) WHERE runner_up_id != 0;
 CREATE INDEX named_stays ON stays (name) WHERE name != '';
@@ -90,7 +95,8 @@ CREATE TABLE appearances (  -- unbroken sightings of a stay by one camera; the p
     position BLOB,
     extent BLOB,
     pose BLOB,  -- the camera's
-    key_frame_id INTEGER
+    key_frame_id INTEGER,
+    told INTEGER NOT NULL DEFAULT 0  -- a user's word, in place of sightings
 );
 CREATE INDEX appearances_by_stay ON appearances (stay_id, tick);
 CREATE TABLE boxes (
@@ -176,6 +182,29 @@ CREATE TABLE events (
     key_frame_id INTEGER
 );
 CREATE INDEX events_by_stay ON events (stay_id);
+CREATE TABLE enrolments (  -- the photos of things that are awaited
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL,
+    jpeg BLOB NOT NULL
+);
+CREATE TABLE areas (
+    name TEXT NOT NULL,
+    key_frame_id INTEGER,
+    corners BLOB NOT NULL,  -- rows of a point, around its bottom
+    height REAL  -- NULL if it has no bottom or top
+);
+CREATE TABLE viewpoints (  -- where the camera has been; a later one takes the place of one like it
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    camera TEXT NOT NULL,
+    stamp_ns INTEGER NOT NULL,
+    key_frame_id INTEGER,
+    pose BLOB NOT NULL
+);
+CREATE TABLE depth_maps (  -- what it saw from there
+    viewpoint_id INTEGER PRIMARY KEY REFERENCES viewpoints ON DELETE CASCADE,
+    pinhole BLOB NOT NULL,  -- width, height, fx, fy, cx, cy
+    depth BLOB NOT NULL  -- a byte for each pixel
+);
 """
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Change, Erasure, Match, PastEvent, share_a_map
+from egomem_ros.queries import Area, Change, Erasure, Match, PastEvent, share_a_map
 from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
@@ -15,6 +15,7 @@ _CHANGES = {
     EventKind.MOVED: "moved to",
     EventKind.MISSING: "went missing from",
     EventKind.FOUND_AGAIN: "was found again at",
+    EventKind.TURNED_UP: "turned up at",
     EventKind.PICKED_UP: "was picked up, and not seen put down, from",
 }
 
@@ -40,10 +41,12 @@ def title(item: Match | Change) -> str:
 
 
 def state(match: Match) -> str:
+    if match.ignored:
+        return "ignored"
     return "in a hand" if match.in_hand and match.status is Status.PRESENT else match.status.value
 
 
-def which_map(item: Match | PastEvent) -> str:
+def which_map(item: Match | PastEvent | Area) -> str:
     """Returns a map's name or number, and says whether it is the current one."""
     return f"{item.map_id or item.map_number}{' (current)' * item.in_current_map}" if item.map_number else ""
 
@@ -60,6 +63,9 @@ def describe(match: Match) -> str:
     """Returns one sentence on where an object is."""
     spot, seen = place(match), when(match.last_seen_ns)
     carry = "" if match.picked_up_ns is None else f"; picked up at {when(match.picked_up_ns)}"
+    if match.told and match.status is not Status.MISSING:
+        done = "picked up" if match.in_hand else f"put down at {spot}"
+        return f"{title(match)} was {done} at {seen}, as a user has said, and has not been seen since"
     if match.in_hand:
         return f"{title(match)} was last seen in a hand at {seen}, at {spot}{carry}"
     if match.position is None and match.status is not Status.MISSING:
@@ -79,6 +85,37 @@ def tell(match: Match, alternatives: Sequence[Match]) -> str:
 
 def named(object_id: int, name: str) -> str:
     return f"object {object_id} " + (f"is now called {' '.join(name.split())}" if name.strip() else "has no name now")
+
+
+def merged(object_id: int, *given_ids: int) -> str:
+    return "objects {} and {} are one thing, object {}".format(*given_ids, object_id)
+
+
+def parted(object_id: int) -> str:
+    return f"what was seen there is another thing, object {object_id}"
+
+
+def ignored(object_id: int, undo: bool) -> str:
+    return f"object {object_id} is {'no longer ' * undo}ignored"
+
+
+def picked_up(object_id: int) -> str:
+    return f"object {object_id} is in a hand"
+
+
+def put_down(object_id: int, position: Array) -> str:
+    return f"object {object_id} is at {where(position)}"
+
+
+def enrolled(name: str, photos: int, object_id: int | None) -> str:
+    name = " ".join(name.split())
+    if object_id:
+        return f"{name} has been seen already, as object {object_id}"
+    return f"{name} is {'no longer ' * (not photos)}awaited"
+
+
+def area_named(name: str, removed: bool) -> str:
+    return f"the area {' '.join(name.split())} is {'removed' if removed else 'named'}"
 
 
 def erased(erasure: Erasure) -> str:
@@ -102,6 +139,20 @@ def match_table(matches: Sequence[Match], *, scores: bool) -> str:
         spot = where(m.position), m.frame_id, which_map(m)
         rows.append([str(m.object_id), f"{m.score:.2f}", state(m), *spot, when(m.last_seen_ns), m.name or m.label])
     return table(rows if scores else [[row[0], *row[2:]] for row in rows])
+
+
+def area_table(areas: Sequence[Area]) -> str:
+    rows = [["corners", "heights", "frame", "map", "name"]]
+    for area in areas:
+        corners = " ".join("({:.2f}, {:.2f})".format(*corner) for corner in area.corners)
+        heights = "{:.2f} to {:.2f}".format(*area.heights) if area.heights else "any"
+        rows.append([corners, heights, area.frame_id, which_map(area), area.name])
+    return table(rows)
+
+
+def area_json(area: Area) -> dict[str, Any]:
+    heights = area.heights and [round(each, 4) for each in area.heights]
+    return {"name": area.name, "corners": _listed(area.corners), "heights": heights, **_map_json(area)}
 
 
 def happening(event: Event) -> str:
@@ -158,6 +209,9 @@ def match_json(match: Match) -> dict[str, Any]:
         "last_seen_ns": match.last_seen_ns,
         "in_hand": match.in_hand,
         "picked_up_ns": match.picked_up_ns,
+        "told": match.told,
+        "ignored": match.ignored,
+        "areas": list(match.areas),
         "seen_from": _listed(match.seen_from),
         "goal": _listed(match.goal),
         "camera": match.camera,
@@ -178,7 +232,7 @@ def event_json(event: PastEvent) -> dict[str, Any]:
     }
 
 
-def _map_json(item: Match | PastEvent) -> dict[str, Any]:
+def _map_json(item: Match | PastEvent | Area) -> dict[str, Any]:
     return {name: getattr(item, name) for name in ("frame_id", "map_number", "map_id", "in_current_map")}
 
 

@@ -141,6 +141,9 @@ class Maker:
             stamp_ns=10**18 + 1,
             presence=self.rng.normal(),
             carried=self.flag(),
+            edition=int(self.rng.integers(9)),
+            fixed=self.flag(),
+            ignored=self.flag(),
             surface=self.maybe(self.rng.random((4, 6))),
             spans=self.maybe(self.rng.random((3, 2))),
         )
@@ -182,9 +185,21 @@ def test_an_update_arrives_with_all_that_the_memory_reads(seed):
     assert same(update, arrived)
 
 
-def test_a_notice_arrives_unchanged():
-    notice = whole(records.Notice, forgotten=(3,), evicted=(4, 5), names={7: "Tässchen", 8: ""})
-    assert codec.read_notice(sent(codec.notice_message(notice))) == notice
+@settings(max_examples=10)
+@given(seeds)
+def test_a_notice_arrives_unchanged(seed):
+    make = Maker(seed)
+    notice = whole(
+        records.Notice,
+        forgotten=(3,),
+        evicted=(4, 5),
+        names={7: "Tässchen", 8: ""},
+        stays=make.some(make.stay),
+        first_stays={4: 2},
+        woken=records.Recollection((make.remembered(),), {9: 3}) if seed % 2 else None,
+        woken_ns=seed,
+    )
+    assert same(notice, codec.read_notice(sent(codec.notice_message(notice))))
 
 
 @settings(max_examples=10)

@@ -18,7 +18,7 @@ from egomem_ros import msg, srv
 from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.queries import Code, Query
+from egomem_ros.queries import Area, Code, Query
 from egomem_ros.records import EventKind
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.images import decode_image
@@ -248,6 +248,34 @@ def test_an_agent_asks_the_services(run):
     )
     _, (_, found) = call_tools([], calls, ROS_NAMESPACE=run.rig.namespace)
     assert found.content[0].text.startswith("left shoe (object") and found.content[1].type == "image"
+
+
+def test_corrections_go_through_the_services_and_are_published(run):
+    client, heard = run.client, run.heard[names.EVENTS]
+    one, other = sorted(each.object_id for each in client.objects() if not each.name)[:2]
+    assert (client.merge(other, one), client.find(Query(object_id=other)).matches[0].object_id) == (one, one)
+    client.part(one)
+    client.ignore(other)
+    assert [each.object_id for each in client.objects(ignored=True)] == [other]
+    client.ignore(other, undo=True)
+
+    shoe = client.picked_up(run.shoe.object_id)
+    assert client.find(Query(object_id=shoe)).matches[0].in_hand
+    client.put_down(shoe, (2, 0, 0.5), frame_id="dock")
+    client.name_area(Area("mat", np.array([[1.8, -0.2], [2.2, 0.2]]), (0, 1), frame_id="dock"))
+    (match,) = client.find(Query(area="mat")).matches
+    assert (match.object_id, match.told, match.areas) == (shoe, True, ("mat",))
+    assert np.allclose([match.position[:2], client.areas()[0].corners.mean(axis=0)], [1, 2])
+    client.remove_area("mat")
+    told = {"merged", "parted", "picked_up", "put_down"}
+    run.rig.wait_until(lambda: told <= {event.kind for event in heard}, "the events")
+
+    assert client.enrol("stranger", [(DEMO / "stranger.jpg").read_bytes()]) is None
+    assert client.awaited() == ["stranger"]
+    client.enrol("stranger", [])
+    with pytest.raises(NodeError, match="different ids"):
+        client.merge(one, one)
+    assert (client.areas(), client.awaited()) == ([], [])
 
 
 def test_a_forgotten_object_is_gone_and_its_id_is_never_used_again(run, scene):
