@@ -3,7 +3,12 @@ export PYTHON
 WORKSPACE := .venv/workspace
 PACKAGE := CMakeLists.txt package.xml config egomem_ros launch msg scripts srv
 
-.PHONY: demo env test lint test-library test-nodes system test-system
+# An environment has what the demo needs, and whatever more it has ever been asked for: a file in .venv marks each.
+TESTING := $(filter dev test test-library test-nodes lint,$(MAKECMDGOALS))
+WITH := $(sort $(wildcard .venv/with-*) $(if $(TESTING),.venv/with-tests) $(if $(filter 1,$(CUDA)),.venv/with-cuda))
+with = $(filter .venv/with-$1,$(WITH))
+
+.PHONY: demo env dev test lint test-library test-nodes system test-system
 
 demo: $(WORKSPACE)/built
 	@tools/in-ros python tools/demo.py
@@ -14,7 +19,9 @@ env: $(WORKSPACE)/built
 	.venv/bin/egomem replay demo/bag --memory $(WORKSPACE)/first.db
 	.venv/bin/egomem find --memory $(WORKSPACE)/first.db --image demo/query.jpg
 
-test: test-system env
+dev: test-system env
+
+test: dev
 	@$(MAKE) --no-print-directory --jobs 3 --keep-going --output-sync lint test-library test-nodes
 
 lint: .venv/installed
@@ -23,10 +30,10 @@ lint: .venv/installed
 	.venv/bin/mypy
 
 test-library: $(WORKSPACE)/built
-	tools/in-ros pytest --quiet --ignore test/nodes
+	tools/in-ros pytest --quiet --durations 15 --ignore test/nodes
 
 test-nodes: $(WORKSPACE)/built
-	tools/offline tools/in-ros pytest --quiet test/nodes
+	tools/offline tools/in-ros pytest --quiet --durations 15 test/nodes
 
 system:
 	@tools/system-packages
@@ -35,12 +42,17 @@ test-system:
 	@tools/system-packages --test
 
 # Byte-compiling all of torch takes minutes; Python compiles the little that is used as it goes.
-.venv/installed: setup.py tools/requirements.txt | system
+.venv/installed: setup.py tools/install-torch $(wildcard tools/*requirements.txt) $(WITH) | system
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet --no-compile --requirement tools/requirements.txt --editable '.[test]'
+	tools/install-torch .venv/bin/python $(if $(call with,cuda),cuda,cpu) $(if $(call with,tests),torchvision)
+	.venv/bin/pip install --quiet --no-compile --requirement tools/requirements.txt \
+	  $(if $(call with,tests),--requirement tools/test-requirements.txt,--editable .)
 	@# The wheels name include paths of the machine that built them.
 	sed -i 's#"/opt/python/[^"]*"#""#' .venv/share/*/cmake/export_*_generator_pyExport.cmake
 	touch $@
+
+$(WITH):
+	@mkdir -p .venv && touch $@
 
 $(WORKSPACE)/src: tools/standard-messages
 	tools/standard-messages $@

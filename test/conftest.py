@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+os.environ["EGOMEM_TEXT_MODEL"] = "none"  # or the nodes, `list` and `report` would download it
+
 # No deadlines: how long an example takes depends on the machine's load, not on the code.
 settings.register_profile(
     "repeatable", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -20,7 +20,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, Client(private_namespace()) as client, Processes() as processes:
         monitor, namespace = Monitor(client.node), client.node.get_namespace()
         print("Starting perception_node, tracker_node and memory_node.", flush=True)
-        processes.launch(namespace=namespace, memory=Path(folder) / "memory.db", drop_frames=False)
+        processes.launch(namespace=namespace, memory=Path(folder) / "memory.db", drop_frames=False, text_model="none")
         settle(processes, monitor)
 
         print("Playing demo/bag, in which a shoe is moved while the camera looks away.", flush=True)

@@ -16,8 +16,6 @@ jobs:
           python-version: "3.11"
       - run: sudo apt-get update && sudo apt-get install -y libosmesa6
       - run: .ci/run
-        env:
-          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
 
   library:
     name: pip alone
