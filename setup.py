@@ -15,7 +15,7 @@ extras = {
 }
 extras["test"] = [
     *sorted({name for names in extras.values() for name in names}),
-    *("hypothesis", "motmetrics", "mypy", "pytest<9", "ruff", "types-PyYAML", "types-tqdm"),
+    *("hypothesis", "motmetrics", "mypy", "playwright", "pytest<9", "ruff", "types-PyYAML", "types-tqdm"),
 ]
 extras["mcp"] = ["mcp>=2.4"]
 extras["test"].append("mcp>=2.4; python_version >= '3.11'")
@@ -28,7 +28,7 @@ setup(
     license=manifest.findtext("license"),
     python_requires=">=3.10",
     packages=find_packages(include=["egomem_ros*"]),
-    package_data={"": ["config/*", "weights/*", "*.html", "*.js"]},
+    package_data={"": ["config/*", "weights/*", "assets/*", "*.txt"]},
     install_requires=[
         "av>=14",
         "backports.zstd>=1; python_version < '3.14'",
@@ -44,10 +44,12 @@ setup(
         "rosbags>=0.11",
         "safetensors>=0.4.3",
         "scipy>=1.13",
+        "starlette>=0.49",
         "tokenizers>=0.22.1",
         "torch>=2.5",
         "tqdm>=4.66",
         "transformers>=5",
+        "uvicorn>=0.30",
     ],
     extras_require=extras,
     entry_points={"console_scripts": ["egomem = egomem_ros.cli.main:main"]},

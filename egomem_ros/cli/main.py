@@ -33,6 +33,7 @@ COMMANDS = {
     "put-down": ("cli.put_down", "say where an object has been put"),
     "forget": ("cli.forget", "erase an object and its pictures"),
     "report": ("cli.report", "write the memory as one HTML page"),
+    "serve": ("cli.serve", "show the memory as a live page, to search, name and correct"),
     "backup": ("cli.backup", "copy the memory, also while it is being written"),
     "restore": ("cli.restore", "put a backup in the memory's place"),
     "mcp": ("cli.mcp", "serve the memory to an agent, by the Model Context Protocol"),

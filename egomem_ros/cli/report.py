@@ -9,7 +9,7 @@ from egomem_ros.memory.finder import Finder
 from egomem_ros.outputs import open_private
 from egomem_ros.queries import Query
 from egomem_ros.sensors.images import decode_image, encode_jpeg
-from egomem_ros.views.report import Card, page
+from egomem_ros.views.page.report import Card, report
 
 if TYPE_CHECKING:
     from egomem_ros.nodes.client import Client
@@ -24,7 +24,7 @@ def run(args: argparse.Namespace) -> None:
     spare_memory(args.page, args)
     with reader(args) as source:
         cards = [card for listed in source.objects() if (card := _card(source, listed.object_id))]
-    text = page(cards)
+        text = report(cards, source.changes(), source.areas())
     with open_private(args.page, "w") as file:
         file.write(text)
     print(f"wrote {len(cards)} objects to {args.page}")

@@ -74,7 +74,7 @@ def test_every_form_of_answer_tells_its_map(diary, egomem, tmp_path):
     for words in (["list"], ["history", 1]):
         row = json.loads(egomem(*words, "--json").splitlines()[-1])
         assert (row["map_number"], row["map_id"], row["in_current_map"]) == (1, "home", False)
-    assert [card["at"] is None for card in report(egomem, tmp_path / "page.html")] == [False, True]
+    assert [card["map"] for card in report(egomem, tmp_path / "page.html")] == [0, 1]
     assert [match.object_id for match in diary.find(near=np.array(TABLE)).matches] == [2]
 
 
