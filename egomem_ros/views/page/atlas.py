@@ -59,7 +59,7 @@ class Atlas:
     def matching(self, search: Search) -> Array:
         """Returns a mask of the objects that fit every word, whatever `show` is."""
         flags = self.flags(search.since_ns)
-        chosen: Array = np.ones(len(self.ids), bool)
+        chosen = np.ones(len(self.ids), bool)
         if search.ids is not None:
             chosen &= np.isin(self.ids, search.ids)
         if search.area:
@@ -68,7 +68,7 @@ class Atlas:
         for word in search.words:
             is_number = word.isascii() and word.isdigit()
             pattern = re.compile(rf"(?<![0-9]){word}(?![0-9])" if is_number else re.escape(word))
-            fits: Array = np.array([bool(pattern.search(text)) for text in self._texts], bool)[self._text_of]
+            fits = np.array([bool(pattern.search(text)) for text in self._texts], bool)[self._text_of]
             fits |= self.ids == float(word) if is_number else flags.get(word, False)
             chosen &= fits
         return chosen
@@ -80,8 +80,8 @@ class Atlas:
         return kinds | {name: flag & ~ignored for name, flag in self.flags(search.since_ns).items()}
 
     def inside(self, key: int, bounds: Bounds) -> Array:
-        mask: Array = ((self._flat >= bounds[:2]) & (self._flat <= bounds[2:])).all(axis=1)
-        return mask & (self.overview.maps == key)
+        within = ((self._flat >= bounds[:2]) & (self._flat <= bounds[2:])).all(axis=1)
+        return np.asarray(within & (self.overview.maps == key))
 
     def maps(self) -> list[Entry]:
         """Returns the maps that hold objects, that of the last seen first, each with its bounds."""
