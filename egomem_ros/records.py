@@ -67,6 +67,7 @@ class Frame:
     disowned: bool = False  # on one frame: the poses or depth given since `pose_epoch` last changed were wrong
     jump: Array | None = None  # with a new `pose_epoch`: from the last one's frame to its own, if odometry went on
     still: bool = False  # image and pose are those of the frame before, but for noise; `depth` may be an earlier one's
+    full_image: Callable[[], Array] | None = None  # decodes `original` at the camera's own size, if that is larger
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from egomem_ros.sensors.images import decode_image, encode_jpeg
 
 Crop = tuple[Array, Array | None]  # RGB, and a bool mask of the same size
 STORED_SIDE = 224  # a view's crop is scaled down to this
+SURROUNDINGS = 1.3  # the side of a view's surroundings, over the longer side of its box
 
 
 def crop_of(instance: Instance, frame: Frame) -> Crop:
@@ -28,6 +29,15 @@ def square_crop(rgb: Array, mask: Array | None, size: int) -> Array:
     square = np.zeros((size, size, rgb.shape[2]), np.uint8)
     square[top : top + height, left : left + width] = scaled
     return square
+
+
+def square_around(image: Array, box: Sequence[int]) -> tuple[Array, Array]:
+    """Returns a box's surroundings, which are grey beyond the image, and their top left corner."""
+    low, high = np.reshape(box, (2, 2))
+    side = round(SURROUNDINGS * (high - low).max())
+    corner = (low + high - side) // 2
+    shift = np.column_stack([np.eye(2), -corner])
+    return cv2.warpAffine(image, shift, (side, side), flags=cv2.INTER_NEAREST, borderValue=(128,) * 3), corner
 
 
 def as_planes(squares: Sequence[Array]) -> Array:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egomem_ros.geometry import cosines
-from egomem_ros.networks.crops import crop_of
+from egomem_ros.networks.crops import close_view, crop_of
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import existence
 from egomem_ros.perception.contact import People
@@ -17,12 +17,13 @@ from egomem_ros.perception.local_tracks import Appearance, Description, LocalTra
 from egomem_ros.perception.monocular import MonocularDepth
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.overlaps import pair
-from egomem_ros.perception.privacy import blurred_views
+from egomem_ros.perception.privacy import blurred_colour
 from egomem_ros.perception.projection import LEAST_PIXELS, Projection
 from egomem_ros.perception.recognition import Recogniser
 from egomem_ros.perception.redetection import is_sought
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
+from egomem_ros.perception.surroundings import surroundings
 from egomem_ros.records import Frame, Instance, View
 
 NEW_ANGLE, NEW_SCALE = np.radians(18), 1.6  # the changes of viewpoint that are worth another descriptor
@@ -58,7 +59,7 @@ class Measurer:
         self.source, self.describer = source or Source(settings), Describer(settings)
         self.recogniser, self._blurs = Recogniser(settings), settings.blur_people
         self._monocular = MonocularDepth(settings) if settings.depth_model else None
-        self._measured_at = -np.inf
+        self._crops_only, self._measured_at = settings.crops_only, -np.inf
 
     def measure(
         self, posed: PosedFrame, known: Sequence[tuple[LocalTrack, Projection]], earlier: Sequence[Frame]
@@ -88,8 +89,15 @@ class Measurer:
 
     def views(self, instances: Sequence[Instance], people: People, posed: PosedFrame) -> list[View]:
         """The descriptors are of the things as they were seen. The crops have any people in them blurred."""
-        views = self.describer.views([crop_of(instance, posed.frame) for instance in instances], posed.sharpness)
-        return blurred_views(views, instances, people.grid, posed.frame) if self._blurs else views
+        frame = posed.frame
+        views = self.describer.views([crop_of(instance, frame) for instance in instances], posed.sharpness)
+        colour = blurred_colour(instances, people.grid, frame) if views and self._blurs else frame.colour
+        if colour is not frame.colour:
+            crops = (crop_of(instance, replace(frame, colour=colour)) for instance in instances)
+            views = [replace(view, crop=close_view(*crop)[0]) for view, crop in zip(views, crops)]
+        if self._crops_only:
+            return views
+        return [replace(view, surroundings=jpeg) for view, jpeg in zip(views, surroundings(instances, frame, colour))]
 
     def _weigh(
         self,

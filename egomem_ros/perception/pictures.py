@@ -68,7 +68,7 @@ def _picture(frame: Frame, people: Array, things: Array) -> bytes:
     picture = cv2.resize(frame.original, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
     if people.max() > POSSIBLE:
         # The camera's own image may be turned, and its lens may show more than `colour` does.
-        to_colour = np.linalg.inv(_to_original(frame))
+        to_colour = np.linalg.inv(to_original(frame))
         people = _as_in_original(people, to_colour, frame, fit(picture, SIDE).shape, float(UNEXAMINED))
         picture = blur_people(picture, people, _as_in_original(things, to_colour, frame, picture.shape, 0) > 0)
     return encode_jpeg(picture, 70)
@@ -89,13 +89,14 @@ def _scaling(size: tuple[int, ...], to: tuple[int, ...]) -> Array:
 
 def camera_matrix(frame: Frame) -> Array:
     """Returns the 3x3 matrix from the optical frame to the camera's own pixels, less any distortion of its lens."""
-    return _to_original(frame) @ frame.intrinsics.matrix
+    return to_original(frame) @ frame.intrinsics.matrix
 
 
-def _to_original(frame: Frame) -> Array:
-    """Returns the affine map that best takes pixels of `colour` to the camera's own."""
+def to_original(frame: Frame, box: Array | None = None) -> Array:
+    """Returns the affine map that best takes pixels of `colour`, or of a box in it, to the camera's own."""
+    low, high = np.reshape((0, 0, frame.intrinsics.width, frame.intrinsics.height) if box is None else box, (2, 2))
     shares = np.stack(np.meshgrid(*[np.linspace(0.1, 0.9, 4)] * 2), axis=-1).reshape(-1, 2)
-    pixels = shares * (frame.intrinsics.width, frame.intrinsics.height)
+    pixels = low + shares * (high - low)
     # A pixel's centre has whole coordinates, and its box lies on pixel edges.
     own = frame.to_original(np.hstack([pixels, pixels + 1])).reshape(-1, 2, 2).mean(axis=1) - 0.5
     rows = np.linalg.lstsq(np.column_stack([pixels, np.ones(len(pixels))]), own, rcond=None)[0].T

@@ -6,17 +6,16 @@ person, so whoever comes into view between two key frames is covered too.
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array, invert
-from egomem_ros.networks.crops import close_view, crop_of
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.people import LIKELY, POSSIBLE, blur_people
-from egomem_ros.records import Frame, Instance, View
+from egomem_ros.records import Frame, Instance
 
 SIDE, LEAST_SIDE = 128, 32  # cells along a map's longer side, and at least along the other
 UNEXAMINED = np.float32((POSSIBLE + LIKELY) / 2)  # enough to be blurred, unless it is a tracked thing
@@ -75,16 +74,15 @@ class PeopleMap:
         return _warped(old.people, cells) * (shown > 0), same
 
 
-def blurred_views(views: list[View], instances: Sequence[Instance], people: Array, frame: Frame) -> list[View]:
-    """Returns the views with crops from a frame whose people are blurred."""
-    if not views or people.max() <= POSSIBLE:
-        return views
+def blurred_colour(instances: Sequence[Instance], people: Array, frame: Frame) -> Array:
+    """Returns the frame's `colour` with its people blurred and its things sharp, or the same array if it has nobody."""
+    if people.max() <= POSSIBLE:
+        return frame.colour
     things = np.zeros(frame.colour.shape[:2], bool)
     for instance in instances:
         x0, y0, x1, y1 = instance.box
         things[y0:y1, x0:x1] |= instance.mask is not None and instance.mask
-    blurred = replace(frame, colour=blur_people(frame.colour, people, things))
-    return [replace(view, crop=close_view(*crop_of(instance, blurred))[0]) for view, instance in zip(views, instances)]
+    return blur_people(frame.colour, people, things)
 
 
 def _small(posed: PosedFrame) -> tuple[Array, Array]:

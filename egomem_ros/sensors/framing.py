@@ -1,5 +1,7 @@
 """Decodes a capture into a frame: scaled, undistorted, registered and upright."""
 
+from functools import partial
+
 import numpy as np
 
 from egomem_ros.geometry import Array
@@ -61,6 +63,7 @@ class Framer:
             disowned=disowned,
             jump=jump,
             still=still,
+            full_image=partial(_full_image, capture.image, size) if max(size) > max(original.shape) else None,
         )
 
     def _refuse(self, fault: str) -> bool:
@@ -100,6 +103,10 @@ class Framer:
             return None
         self._ledger.clear("sound depth")
         return depth
+
+
+def _full_image(image: Message, size: tuple[int, int]) -> Array:
+    return decode_colour(image, max(size))[0]
 
 
 def _instances(message: Message, canvas: Canvas) -> tuple[Instance, ...]:
