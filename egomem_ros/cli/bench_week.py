@@ -5,12 +5,12 @@ import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, given_settings, settings_from
 from egomem_ros.cli.results import results_of
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.errors import SimulatorError
 from egomem_ros.lab.week.benchmark import live_through
-from egomem_ros.lab.week.recording import lacking
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,6 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    require("mujoco")
+    from egomem_ros.lab.week.recording import lacking
+
     if not (6 <= args.things <= 350 and 1 <= args.days <= 49 and args.seed >= 0):
         raise SimulatorError("--things must be from 6 to 350, --days from 1 to 49, and --seed from 0")
     if "memory" in given_settings(args):

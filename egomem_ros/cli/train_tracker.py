@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="gets tracker_ASSIGNER.safetensors")
     parser.add_argument("--only", choices=ASSIGNERS, help="train one assigner")
     parser.add_argument("--epochs", type=int, help=f"default: {Schedule.epochs} and {linking.SCHEDULE.epochs}")
-    parser.add_argument("--episodes", type=int, default=72, help="stories for egomem (default: %(default)s)")
+    parser.add_argument("--episodes", type=int, default=60, help="stories for egomem (default: %(default)s)")
     parser.add_argument("--dagger", action="store_true", help="DAgger correction for Whareformer; egomem always has it")
     parser.add_argument("--seed", type=int, default=0)
     add_videos(parser)

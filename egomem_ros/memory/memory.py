@@ -14,7 +14,7 @@ from egomem_ros.memory.checks import checked_position, tidy_name
 from egomem_ros.memory.lookout import PHOTOS_A_ROUND, Lookout
 from egomem_ros.networks.provenance import described_by, describers_differ
 from egomem_ros.queries import Area, Erasure, PastEvent
-from egomem_ros.records import SECOND_NS, Notice, Recollection, TrackUpdate
+from egomem_ros.records import SECOND_NS, Notice, Percept, Recollection, TrackUpdate
 from egomem_ros.settings import Settings
 from egomem_ros.store import (
     areas,
@@ -31,6 +31,7 @@ from egomem_ros.store import (
 )
 from egomem_ros.store.corrections import Amendment, Corrections
 from egomem_ros.store.database import Database
+from egomem_ros.store.dormant import Dormant
 from egomem_ros.store.errors import DiskError, StoreError
 from egomem_ros.store.files import sole_writer
 from egomem_ros.store.ledger import Arrival, Ledger
@@ -87,7 +88,7 @@ class Memory:
                 about = db.execute("SELECT * FROM about").fetchone()
                 self.bookmark: str = about["bookmark"]  # that of the last update that has been written
                 self._tick: int = about["tick"]
-                self._awaiting = bool(enrolments.names(db))
+                self._awaiting, self._dormant = bool(enrolments.names(db)), Dormant(db)
             self._resources = stack.pop_all()
         self._lookout = Lookout(settings, self._database)
         self._flusher = threading.Thread(target=self._flush_regularly, name="memory-flush", daemon=True)
@@ -118,6 +119,8 @@ class Memory:
             if len(self._pending) >= FLUSH_UPDATES and not self.stalled:
                 self.flush()
             self._heard = percept.stamp_ns, time.monotonic_ns()
+            if self._dormant.note(update) and not self.stalled:
+                self._wake(percept)
         if self._awaiting and (self._looked_ns is None or abs(percept.stamp_ns - self._looked_ns) >= LOOKOUT_NS):
             self._looked_ns = percept.stamp_ns
             self._look_out(PHOTOS_A_ROUND)
@@ -144,9 +147,12 @@ class Memory:
                 self._failure = None
 
     def recall(self) -> Recollection:
-        self.flush()
-        with self._database.transaction() as db:
-            return recall(db)
+        """Returns what a tracker starts with. In a large memory, notices bring the other objects as it needs them."""
+        with self._turn:
+            self.flush()
+            with self._database.transaction() as db:
+                self._dormant = Dormant(db)
+                return recall(db, self._dormant.awake)
 
     def count(self) -> int:
         """Returns how many objects are remembered."""
@@ -272,11 +278,19 @@ class Memory:
                 return amendment.object_id
             Ledger(db, self.settings.memory).amend(amendment.stays, amendment.events)
             object_ids = {each.object_id for each in amendment.stays}
+            self._dormant.call(object_ids)
             notice, events = corrected(db, object_ids), history.last(db, len(amendment.events))
         self._notify(notice)
         for event in events:
             self._publish(event)
         return amendment.object_id
+
+    def _wake(self, percept: Percept) -> None:
+        self.flush()
+        with self._database.transaction() as db:
+            notice = self._dormant.wake(db, percept)
+        if notice:
+            self._notify(notice)
 
     def _look_out(self, most: int | None) -> dict[str, int]:
         """Names the enrolled things that have turned up, and returns their ids."""

@@ -14,9 +14,8 @@ _IDS = "SELECT ids.id, stay_id FROM ids JOIN stays ON stays.id = stay_id"
 _OF_OBJECTS = "WHERE object_id IN (SELECT value FROM json_each(?))"
 
 
-def recall(db: sqlite3.Connection, object_ids: Collection[int] | None = None) -> Recollection:
-    """Reads all objects, or some."""
-    chosen, ids = ("", ()) if object_ids is None else (_OF_OBJECTS, (str(list(object_ids)),))
+def recall(db: sqlite3.Connection, object_ids: Collection[int]) -> Recollection:
+    chosen, ids = _OF_OBJECTS, (str(list(object_ids)),)
     about = db.execute("SELECT * FROM about").fetchone()
     summaries = db.execute(
         f"SELECT summaries.* FROM summaries JOIN stays ON stays.id = stay_id {chosen}", ids

@@ -1,6 +1,7 @@
 """Says which links are decided in each frame: those of new views at once, and a few that other evidence bears on."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import islice
 
 from egomem_ros.geometry import normalised
@@ -22,25 +23,30 @@ class Agenda:
     def add(self, stays: Iterable[Stay]) -> None:
         self._waiting |= dict.fromkeys(stays)
 
-    def take_due(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> list[Stay]:
+    def take_due(self, world: World, shown: Sequence[Tracklet], examined: Sequence[Stay]) -> list[Stay]:
         """Returns the stays whose links are decided now. Each object has one at most, and its others wait."""
-        for stay in emptied:
-            alike = world.stays.at(highest(world.stays.embeddings @ stay.embedding, 6 * SUCCESSORS))
-            self.add(islice((each for each in alike if each.start > stay.end), SUCCESSORS))
+        for stay in examined:
+            if stay.presence > 0:
+                self.add(_since(world, stay))
+            else:
+                alike = world.stays.at(highest(world.stays.embeddings @ stay.embedding, 6 * SUCCESSORS))
+                self.add(islice((each for each in alike if each.start > stay.end), SUCCESSORS))
         in_view = {tracklet.stay for tracklet in shown}
         urgent = [tracklet.stay for tracklet in shown if self._is_urgent(world, tracklet, in_view)]
+        self._waiting = dict.fromkeys(filter(partial(_is_here, world), self._waiting))
         due: dict[Object, Stay] = {}
-        for stay in [*urgent, *islice(filter(world.stays.__contains__, self._waiting), OLD_LINKS_A_FRAME)]:
-            due.setdefault(world.objects.of(stay), stay)
-        self.add(urgent)
-        taken = set(due.values())
-        self._waiting = {stay: None for stay in self._waiting if stay in world.stays and stay not in taken}
-        return list(due.values())
+        for stay in [*urgent, *islice(self._waiting, OLD_LINKS_A_FRAME)]:
+            if due.setdefault(world.objects.of(stay), stay) is stay:
+                self._waiting.pop(stay, None)
+            else:
+                self.add([stay])
+        return [stay for each in due.values() if not (stay := _open_link(world, each)).fixed]
 
     def follow_up(self, world: World, query: Query, decision: Decision) -> None:
         """Notes the other links that a stay's new view bears on."""
         objects, stay = world.objects, query.stay
         if decision.parent:
+            self.add(each for each in _since(world, decision.parent) if each is not stay)
             weakest = _weakest(world, objects.of(decision.parent).stays)
             self.add([weakest] if weakest is not stay and objects.link(weakest).probability < SURE else [])
         if decision.parent and decision.runner_up:  # a view that resembles two objects may show them to be one
@@ -59,6 +65,24 @@ class Agenda:
             self.add(objects.of(stay).stays[1:])
             return True
         return bool(observation.view) or (observation.discovered and objects.link(stay).probability < SURE)
+
+
+def _open_link(world: World, stay: Stay) -> Stay:
+    """A fixed link holds whatever the thing looks like, so a view beyond it bears on the link before."""
+    while stay.fixed and (parent := world.objects.link(stay).parent):
+        stay = parent
+    return stay
+
+
+def _is_here(world: World, stay: Stay) -> bool:
+    """What is seen in one place decides nothing in another."""
+    return stay in world.stays and (not stay.place.weight or world.maps.is_current(stay.session_id))
+
+
+def _since(world: World, stay: Stay) -> list[Stay]:
+    """Returns the stays that have had its object elsewhere since. If it is still there, they showed a look-alike."""
+    later = (each for each in world.objects.of(stay).stays if each.start > stay.start)
+    return [each for each in later if each.place.apart(stay.place)]
 
 
 def _weakest(world: World, stays: Sequence[Stay]) -> Stay:

@@ -10,7 +10,9 @@ from egomem_ros.records import Revision
 from egomem_ros.tracking.clock import Clock
 from egomem_ros.tracking.maps import Maps
 from egomem_ros.tracking.objects import Objects
+from egomem_ros.tracking.registration import common_shift
 from egomem_ros.tracking.stays import Stay
+from egomem_ros.tracking.tracklets import size_of
 
 LANDMARKS = 12  # the latest; every three of them are tried
 IN_PLACE = 0.07  # metres between an object's old position, aligned, and its new one
@@ -51,7 +53,9 @@ class Aligner:
             return maps.join(session_id, np.eye(4))
         if (pose := align(old, new, maps.jump_from(session_id))) is None:
             return []
-        agreeing = [each for (each, _), miss in zip(pairs, lengths(transform(pose, old) - new)) if miss < 2 * IN_PLACE]
+        agreeing = [
+            each for (each, _), agrees in zip(pairs, common_shift(new - transform(pose, old), IN_PLACE)[1]) if agrees
+        ]
         middle = sorted(agreeing, key=lambda each: each.end)[len(agreeing) // 2]
         return maps.join(middle.session_id, pose, middle.stamp_ns)
 
@@ -86,12 +90,16 @@ class Aligner:
 def align(old: Array, new: Array, jump: Array | None = None) -> Array | None:
     """Returns the rigid transform on which most pairs of positions agree, or None while too few do.
 
-    It takes fewer to bear out that nothing has changed, or that a `jump` of the pose was all that did.
+    It takes fewer to bear out that a `jump` of the pose was all that changed, or that nothing has but the localiser's
+    error. Those come first, since the least error in a fitted turn puts the far rooms well out of place.
     """
     if jump is not None and (lengths(transform(jump, old) - new) < IN_PLACE).sum() >= max(2, len(old) / 2):
         return jump
-    if (lengths(new - old) < IN_PLACE).sum() >= max(3, len(old) / 2):
-        return np.eye(4)
+    shift, agreeing = common_shift(new - old, IN_PLACE)
+    if agreeing.sum() >= max(3, len(old) / 2):
+        unturned = jump is None and size_of(old[agreeing])[0] > LEAST_SPREAD
+        if lengths(shift) < (LOCALISER_ERROR if unturned else IN_PLACE):
+            return np.eye(4)
     least = max(4, len(old) / 2)
     if len(old) < least:
         return None
@@ -101,7 +109,7 @@ def align(old: Array, new: Array, jump: Array | None = None) -> Array | None:
         votes = lengths(old @ poses[:, :3, :3].swapaxes(1, 2) + poses[:, None, :3, 3] - new) < IN_PLACE
         agreeing = votes[votes.sum(axis=1).argmax()]
         if agreeing.sum() >= least:
-            spreads = np.linalg.svd(old[agreeing] - old[agreeing].mean(axis=0))[1] / np.sqrt(agreeing.sum())
+            spreads = size_of(old[agreeing])
             if spreads[0] > LEAST_SPREAD and (axes == 2 or spreads[1] > LEAST_SPREAD / 2):
                 pose: Array = _fit(old[None, agreeing], new[None, agreeing], axes)[0]
                 return pose

@@ -31,8 +31,8 @@ class Assigner(Protocol):
     def embed(self, descriptor: Descriptor) -> Array:
         """Returns the vector of which each stay keeps the mean."""
 
-    def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
-        """Returns the links to set, given a frame's tracklets and the stays whose places have just been seen empty."""
+    def assign(self, world: World, shown: Sequence[Tracklet], examined: Sequence[Stay]) -> dict[Stay, Decision]:
+        """Returns the links to set, given a frame's tracklets and the stays just found gone, or still there."""
 
     def reconsider(self, world: World, stays: Sequence[Stay]) -> None:
         """Is told of stays whose links may no longer hold, as after a correction or a new name."""

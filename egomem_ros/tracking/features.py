@@ -20,14 +20,21 @@ HISTORY = (
     "at_once",
     "box_covers",
     "box_is_covered",
-    "presence",
-    "intact",
     "stayed_put",
+    "presence",
     "watched",
+    "carried",
 )
-SETTING = "its_measurements", "measurements", "repeated", "explored", "crowd"
-FEATURES = (*APPEARANCE, *SIZE, *PLACE, *HISTORY, *SETTING)
+SETTING = "its_measurements", "measurements", "repeated", "explored"
+BY_PLACE = (
+    "in_place",
+    "layout",
+    *(f"{n}_elsewhere" for n in ("is", "unlike", "present", "intact", "calm", "crowd")),
+)
+FEATURES = (*APPEARANCE, *SIZE, *PLACE, *HISTORY, *SETTING, *BY_PLACE)
 SAME_PLACE_BONUS = 0.3  # added to a stay's similarity when a parent is chosen, if the thing is still in its place
+IN_PLACE, NEAR_PLACE = 0.04, 0.15  # metres within which a thing is exactly, and roughly, where it was
+PLAINLY_ALIKE = 0.8  # a cosine
 RESOLUTION = 0.004  # metres; sizes are compared no finer than depth can measure them
 
 
@@ -45,9 +52,11 @@ class _Columns:
         counts = np.array([len(group) for group in groups])[:, None]
         steps = np.arange(counts.max())
         self.real, spread = steps < counts, counts.cumsum(axis=0) - counts + np.minimum(steps, counts - 1)
-        numbers = [(s.stay_id, s.start, s.end, s.views, s.place.weight, s.presence, s.intact_at) for s in stays]
+        numbers = [
+            (s.stay_id, s.start, s.end, s.views, s.place.weight, s.presence, s.intact_at, s.carried) for s in stays
+        ]
         columns = np.moveaxis(np.array(numbers)[spread], -1, 0)
-        self.id, self.start, self.end, self.views, self.weight, self.presence, self.intact_at = columns
+        self.id, self.start, self.end, self.views, self.weight, self.presence, self.intact_at, self.carried = columns
         self.map = np.array([world.maps.number(stay.session_id) for stay in stays])[spread]
         self.may_be_here = np.array([world.maps.may_be_current(stay.session_id) for stay in stays])[spread]
         # All that one camera sees in one place is somewhat alike, and by how much differs from place to place.
@@ -77,16 +86,31 @@ def compare(queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed
     similarities, mean_similarity = _similarities(own, its)
     in_place = (gaps < LEAST_MOVE) & (its.presence > 0)
     parents = np.where(earlier & its.real, similarities + SAME_PLACE_BONUS * in_place, -np.inf).argmax(axis=2)
+    watched_ids = np.array([each.stay_id if (each := query.stay.watched_from) else 0 for query in queries])
+    watched = (its.id == watched_ids[:, None, None]).any(axis=2)
+    # A wrong link may have taken the object elsewhere since, so every place that has not been seen empty counts.
+    standing_gap = np.fmin(
+        _among(gaps, previous), np.fmin.reduce(np.where(earlier & (its.presence > 0), gaps, np.nan), 2)
+    )
+    best_similarity = scaled_similarity(similarities.max(axis=2))
+    # Capped, so that of two identical things, the one that was elsewhere is never the likelier for looking the same.
+    unlikeness = np.maximum(scaled_similarity(PLAINLY_ALIKE) - best_similarity, 0)
+    presence = np.maximum(_at(its.presence, previous), 0) / SEEN_PRESENCE
+    intact = _at(its.intact_at, previous) > own.start[:, :1]
     columns = [
-        *map(scaled_similarity, (similarities.max(axis=2), mean_similarity)),
+        best_similarity,
+        scaled_similarity(mean_similarity),
         *_size(own, its),
         *_place(own, its, previous, gaps, same_map),
         *_history(queries, objects, own, its, previous, earlier, allowed),
+        presence,
+        watched,
+        np.maximum(own.carried[:, :1], _at(its.carried, previous)),
         np.minimum(_at(its.weight, previous), 1),
         np.minimum(own.weight[:, :1], 1),
         (own.views.max(axis=1) == 0)[:, None],
         np.array([[query.explored] for query in queries]),
-        np.log(max(world.objects.count, 30) / 30) / 2,
+        *_by_place(queries, standing_gap, watched, (unlikeness, presence, intact), world.objects.count),
     ]
     features = np.empty((*previous.shape, len(FEATURES)), np.float32)
     for number, values in enumerate(columns):
@@ -128,7 +152,9 @@ def _size(own: _Columns, its: _Columns) -> list[Array]:
 
 def _gaps(queries: Sequence[Query], own: _Columns, its: _Columns) -> tuple[Array, Array]:
     """Returns the distance to each stay, and whether it is in the query's map."""
-    gaps = distances(own.position[:, 0], its.position.reshape(-1, 3)).reshape(len(queries), *its.real.shape)
+    positions = own.position[:, 0], own.position[:, 0] - [query.stay.offset.shift for query in queries]
+    told, registered = (distances(each, its.position.reshape(-1, 3)) for each in positions)
+    gaps = np.minimum(told, registered).reshape(len(queries), *its.real.shape)
     for number, query in enumerate(queries):
         if (ray := query.stay.ray) and not own.weight[number, 0]:
             towards = its.position - ray[0]
@@ -143,8 +169,9 @@ def _place(own: _Columns, its: _Columns, previous: Array, gaps: Array, same_map:
     gap = _among(gaps, previous)
     # Flat things have some thickness too.
     extent, other = own.extent[:, :1] + 5 * RESOLUTION, _at(its.extent, previous) + 5 * RESOLUTION
-    reach = (extent + other) / 2 - np.abs(own.position[:, :1] - _at(its.position, previous))
-    shared = np.maximum(np.minimum(reach, np.minimum(extent, other)), 0).prod(axis=-1) + 0 * gap
+    way = own.position[:, :1] - _at(its.position, previous)
+    reach = (extent + other) / 2 - np.abs(way) * (gap / (lengths(way) + 1e-6))[..., None]
+    shared = np.maximum(np.minimum(reach, np.minimum(extent, other)), 0).prod(axis=-1)
     return [
         ~np.isnan(gap),
         _log_metres(gap),
@@ -155,6 +182,17 @@ def _place(own: _Columns, its: _Columns, previous: Array, gaps: Array, same_map:
         np.abs(np.log(extent[..., 2] / other[..., 2])),
         ~_among(same_map, previous) & (_at(its.weight, previous) > 0) & (own.weight[:, :1] > 0),
     ]
+
+
+def _by_place(
+    queries: Sequence[Query], gap: Array, watched: Array, evidence: Sequence[Array], objects: int
+) -> list[Array]:
+    """A thing in its place, among others in theirs, has few rivals. One that turns up elsewhere has all for rivals, so
+    the `evidence` weighs more, and so does how little else has moved."""
+    in_place, near = (np.nan_to_num(np.exp(-((gap / scale) ** 2))) for scale in (IN_PLACE, NEAR_PLACE))
+    elsewhere, calm = (1 - near) * ~watched, np.log1p([[query.stay.offset.witnesses] for query in queries])
+    crowd = np.log(max(objects, 30) / 30) / 2
+    return [in_place, in_place * calm, *(elsewhere * each for each in (1, *evidence, calm, crowd))]
 
 
 def _log_metres(gaps: Array) -> Array:
@@ -180,15 +218,11 @@ def _history(
     shared = box_areas(np.concatenate(corners, axis=-1)) * (np.abs(own.end[:, :1] - _at(its.end, previous)) < 1.5)
     has_next, following = (~earlier).sum(axis=2) > 0, earlier.argmin(axis=2)
     stayed_put = has_next & (lengths(_at(its.position, following) - _at(its.position, previous)) < LEAST_MOVE / 2)
-    watched = np.array([[each.stay_id if (each := query.stay.watched_from) else 0] for query in queries])
     return [
         np.log1p(np.clip(unseen, 0, 60)) / 2,
         ((unseen[:, None] < unseen[..., None] - 5) & allowed[:, None]).sum(axis=2) / 6,
         at_once,
         shared / np.maximum(box_areas(other_box), 1),
         shared / np.maximum(box_areas(box), 1),
-        np.maximum(_at(its.presence, previous), 0) / SEEN_PRESENCE,
-        _at(its.intact_at, previous) > start,
         stayed_put | ((unseen < 0) & ~at_once),
-        (its.id == watched[..., None]).any(axis=2),
     ]

@@ -14,6 +14,8 @@ from egomem_ros.records import Correction, Revision
 
 STEP = 0.2  # metres by which the camera's surroundings shift between two marks on the way
 MAX_MARKS = 20_000
+RETURN, RETURN_SHARE = (0.15, 1.0), 0.4  # how far off a localiser that has come back may be: metres, and of the jump
+ORDINARY_STEP = 0.35  # metres
 DRIFT_SHARE, MAX_DRIFT = 0.15, 1.5  # of the way, and metres
 
 
@@ -40,11 +42,14 @@ class Jump:
     way: Way  # of that session
     applied: list[Revision] = field(default_factory=list)  # to that session's map, since
 
-    def takes_back(self, earlier: "Jump", tolerance: float) -> bool:
+    def takes_back(self, earlier: "Jump") -> bool:
         """Tells whether the localiser has returned to where it was before the jump before."""
-        if self.session_id != earlier.session_id + 1 or not earlier.way.marks:
+        if not self.way.marks:
             return False
-        return bool(shifts(self.transform @ earlier.transform, earlier.way.marks[-1][2]) < tolerance)
+        there, back = (
+            shifts(each, self.way.marks[-1][2]) for each in (self.transform, earlier.transform @ self.transform)
+        )
+        return bool(back < min(max(RETURN[0], RETURN_SHARE * there), RETURN[1]))
 
     def spread(self, found: Array, seen_ns: int | None) -> tuple[Correction, Array]:
         """Returns the session's correction, and that of the sessions before it in its map.
@@ -58,15 +63,17 @@ class Jump:
         before, after = travel[at] - travel[0], travel[-1] - travel[at]
         first = np.eye(4) if _is_drift(found, poses[at], before) else found
         last = self.transform if _is_drift(self.transform @ invert(found), found @ poses[-1], after) else found
+        # Earlier sessions lie where the localiser is right on average, so its ordinary error does not move them.
+        earlier = np.eye(4) if shifts(found, poses[at]) < ORDINARY_STEP else first
         if first is found and last is found:
-            return Correction.rigid(found), found
+            return Correction.rigid(found), earlier
         shares = np.abs(travel - travel[at]) / np.maximum(np.where(travel < travel[at], before, after), STEP)
         ends = [first] * at + [last] * (len(travel) - at)
         transforms = [
             found @ pose @ part_of(invert(found @ pose) @ end @ pose, share) @ invert(pose)
             for end, share, pose in zip(ends, shares, poses)
         ]
-        return Correction(stamps, np.array(transforms)), first
+        return Correction(stamps, np.array(transforms)), earlier
 
 
 def _is_drift(error: Array, pose: Array, travel: float) -> bool:

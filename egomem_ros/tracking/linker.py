@@ -40,8 +40,8 @@ class Linker:
         parts = self._feature(descriptor.feature), self._colour(descriptor.colour), normalised(descriptor.reid)
         return np.concatenate([part * share**0.5 for part, share in zip(parts, SHARES)], dtype=np.float32)
 
-    def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
-        stays = self._agenda.take_due(world, shown, emptied)
+    def assign(self, world: World, shown: Sequence[Tracklet], examined: Sequence[Stay]) -> dict[Stay, Decision]:
+        stays = self._agenda.take_due(world, shown, examined)
         if not stays:
             return {}
         queries = queries_for(world, stays, self._shortlist)

@@ -18,7 +18,6 @@ from egomem_ros.tracking.jumps import Jump, Way
 
 REPEAT_SECONDS = 30.0  # within which another camera's equal correction is the same one
 TRANSIT_SECONDS = 3.0  # for which another camera's percepts from before a correction may still arrive
-RETURN = 0.15  # metres within which a localiser is back where it was before it jumped
 MISLAID_WAY = 15.0  # metres; no robot comes so far with a wrong pose, so it is the named map's origin that has changed
 
 
@@ -123,7 +122,11 @@ class Maps:
                 others = tuple(each for each in moved if each != jump.session_id)
                 revisions = [Revision((jump.session_id,), own), Revision(others, Correction.rigid(earlier))]
                 revisions = [revision for revision in revisions if revision.session_ids]
-            jump.applied = revisions
+        elif not jump and not np.allclose(pose, np.eye(4)):
+            # A robot may boot with a wrong pose. That is as if it had jumped there, and may yet be taken back.
+            jump = self._jump = Jump(session_id, pose, Way())
+        if jump:
+            jump.applied += revisions
         if self._mislaid and self._mislaid[0] in moved:
             self._mislaid = None
         self._unite(session_id, map_id)
@@ -152,7 +155,7 @@ class Maps:
     def _follow_jump(self, percept: Percept) -> list[Revision]:
         assert percept.jump is not None
         earlier, jump = self._jump, Jump(self.current.session_id, percept.jump, self._ways.get(percept.camera, Way()))
-        if earlier and jump.takes_back(earlier, RETURN):
+        if earlier and jump.takes_back(earlier):
             return self._come_back(earlier, jump)
         if self._session_ids(self.current.map_number) == (self.current.session_id,):
             # Nothing has borne this session's claim out, and now its own localiser contradicts it.

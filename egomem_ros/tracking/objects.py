@@ -83,9 +83,11 @@ class Objects:
                     self.decide(stay, Decision(stay.watched_from, SURE))
 
     def give_id(self, stay: Stay, object_id: int = 0) -> None:
-        """Gives the next id, or one that the memory has recalled."""
-        if not object_id:
-            object_id, self._next_id = self._next_id, self._next_id + 1
+        """Gives the next id, or one that the memory has recalled or given."""
+        object_id = object_id or self._next_id
+        self._next_id = max(self._next_id, object_id + 1)
+        if earlier := self._by_id.get(object_id):
+            del self.of(earlier).ids[object_id]
         self._by_id[object_id] = self.of(stay).ids[object_id] = stay
 
     def name(self, stay: Stay, name: str) -> None:
@@ -138,6 +140,8 @@ class Objects:
         ours, theirs = self._names(these), self._names(those)
         if ours and theirs and ours != theirs:
             return False
+        if is_ignored(these) != is_ignored(those) and all(a.place.apart(b.place) for a in these for b in those):
+            return False  # or a real thing could vanish into junk that looks like it
         pairs = [(a, b) for a in these for b in those if a.start <= b.end and b.start <= a.end]
         return all(self._touch(a, b) if a.seen_with(b) else not self._are_far_apart(a, b) for a, b in pairs)
 
@@ -160,3 +164,7 @@ class Objects:
         if a.camera != b.camera:
             return not a.place.apart(b.place)
         return a.place.distance(b.place) < TOUCHING_SHARE * max(a.place.diagonal, b.place.diagonal)
+
+
+def is_ignored(stays: Sequence[Stay]) -> bool:
+    return any(stay.ignored for stay in stays)

@@ -12,37 +12,46 @@ import numpy as np
 from egomem_ros.geometry import Array, invert, lengths, transform
 from egomem_ros.records import Percept, Thumbnail
 from egomem_ros.tracking.assigner import World
-from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
-from egomem_ros.tracking.surfaces import colour_surface, surface_features, visibility, volume_surface
+from egomem_ros.tracking.stays import SEEN_PRESENCE, VISIT_SECONDS, Offset, Stay
+from egomem_ros.tracking.surfaces import UNKNOWN_ERROR, colour_surface, surface_features, visibility, volume_surface
 from egomem_ros.tracking.tracklets import REST_SECONDS, Tracklet
 
 EMPTY_SECONDS = 0.9  # of the clearest evidence, until a thing is missing; successive thumbnails repeat their errors
 LONGEST_THUMBNAIL = 0.35  # seconds that one counts for, so that it takes at least three
 WEAK, STRONG = 0.3, 2.0  # the network's log-odds from which evidence counts at all, and counts in full
+OFFSET_SHARE = 0.7  # of the offset is taken off, and the rest counts as error
+ERROR_SECONDS = 3.0  # over which offsets are averaged
 NEAREST, FURTHEST = 0.25, 4.0  # metres
-POSE_ERROR = 0.03, 0.06, 0.2  # metres allowed: at least, when nothing in view shows the error, and at most
+MEASURED_ERROR = 0.04  # metres allowed for the pose, beyond the offset that things in view show
 
 
 class Presence:
     def __init__(self, weights: Mapping[str, Array]) -> None:
         self._weights = weights
         self._examined_at: dict[str, float] = {}  # by camera
+        self._usual_error = 0.0  # the recent offsets' length
 
-    def update(self, world: World, percept: Percept, shown: Sequence[Tracklet]) -> list[Stay]:
-        """Returns the stays whose places have just been found empty."""
+    def update(self, world: World, percept: Percept, shown: Sequence[Tracklet], offset: Offset) -> list[Stay]:
+        """Returns the stays whose places have just been found empty, or intact."""
         thumbnail, now = percept.thumbnail, world.clock.now
         if thumbnail is None or thumbnail.depth is None or percept.pose is None:
             return []
         seconds = min(now - self._examined_at.get(percept.camera, -math.inf), LONGEST_THUMBNAIL)
         self._examined_at[percept.camera], to_camera = now, invert(percept.pose)
+        if offset.witnesses:
+            self._usual_error += (float(lengths(offset.shift)) - self._usual_error) * seconds / ERROR_SECONDS
         for tracklet in shown:
             _keep_surface(world, tracklet, thumbnail, to_camera)
         stays = self.in_view(world, thumbnail, to_camera)
         if not stays:
             return []
         surfaces = np.array([volume_surface(stay.place) if stay.surface is None else stay.surface for stay in stays])
+        # Places were stored with other errors on other days, so all from none to the measured one are allowed for.
+        surfaces[[now - stay.end > VISIT_SECONDS for stay in stays], :, :3] += offset.shift * OFFSET_SHARE
+        error = MEASURED_ERROR + (1 - OFFSET_SHARE) * float(lengths(offset.shift))
+        error = error if offset.witnesses else max(UNKNOWN_ERROR, self._usual_error)
         places, others = [stay.place for stay in stays], [each.stay.place for each in shown if each.stay.views]
-        features = surface_features(surfaces, places, others, thumbnail, to_camera, _pose_error(world, shown))
+        features = surface_features(surfaces, places, others, thumbnail, to_camera, error)
         logits = self.logits(stays, features) * visibility(features)
         evidence = np.sign(logits) * np.clip((np.abs(logits) - WEAK) / (STRONG - WEAK), 0, 1)
         for stay, share in zip(stays, evidence.tolist()):
@@ -51,7 +60,7 @@ class Presence:
             if presence != stay.presence:
                 stay.presence = presence
                 world.stays.touch(stay)
-        return [stay for stay in stays if stay.presence <= 0]
+        return [stay for stay in stays if stay.presence <= 0 or stay.intact_at == now]
 
     def logits(self, stays: Sequence[Stay], features: Array) -> Array:
         """Returns how much likelier each row of features is if the thing is there. Training learns from the stays."""
@@ -73,7 +82,7 @@ class Presence:
         return [
             stay
             for stay in world.stays.at(rows[inside])
-            if stay.presence > 0 and stay.place.diagonal and world.maps.is_current(stay.session_id)
+            if stay.presence > 0 and not stay.carried and stay.place.diagonal and world.maps.is_current(stay.session_id)
             if now - stay.intact_at > REST_SECONDS and stay.end < now and not _is_seen_there(world, stay)
         ]
 
@@ -88,27 +97,8 @@ def _keep_surface(world: World, tracklet: Tracklet, thumbnail: Thumbnail, to_cam
     if stay.presence < SEEN_PRESENCE and (tracklet.observation.discovered or points is not None):
         stay.presence = SEEN_PRESENCE
         world.stays.touch(stay)
-    if world.clock.now - stay.moved_at < REST_SECONDS / 2:
+    if stay.carried or world.clock.now - stay.moved_at < REST_SECONDS / 2:
         stay.surface = None
     elif points is not None and len(points) and (stay.surface is None or not tracklet.observation.truncated):
         stay.surface = colour_surface(points, thumbnail, to_camera)
         world.stays.touch(stay)
-
-
-def _pose_error(world: World, shown: Sequence[Tracklet]) -> float:
-    """Things in sight show how far the pose is off, by how far they seem to be from their earlier places.
-
-    An error of the pose shifts them alike. Things that were moved each go their own way, and show nothing.
-    """
-    pairs = [(each.stay.place, parent.place) for each in shown if (parent := world.objects.link(each.stay).parent)]
-    offsets = [
-        now.position - then.position
-        for now, then in pairs
-        if now.weight >= 1 and now.distance(then) < 2 * POSE_ERROR[2]
-    ]
-    least, unknown, most = POSE_ERROR
-    if len(offsets) < 2:
-        return unknown
-    shift = np.median(offsets, axis=0)
-    alike = np.median(lengths(offsets - shift)) < least + float(lengths(shift)) / 3
-    return min(least + float(lengths(shift)), most if alike else unknown)

@@ -6,7 +6,7 @@ An object's status follows from its latest stay, and an event tells of each chan
     (held back) -------------> PRESENT -------------------> MISSING
                                |  ^  ^ <-------------------
                     unverified |  |  |      found_again
-                               v  |  +-- moved
+                               v  |  +-- moved, picked_up, put_down
                             UNVERIFIED
                                 (verified leads back)
 """
@@ -33,7 +33,8 @@ class _Told:
     """What the events have said of an id."""
 
     status: Status
-    stay: Stay
+    stay: Stay  # the last at rest, if there is one
+    in_hand: bool = False
 
 
 class Reporter:
@@ -46,13 +47,15 @@ class Reporter:
         self._moving: list[Stay] = []  # a move is told once the thing is at rest
 
     def recall(self, owners: Sequence[Object]) -> None:
+        """Takes the objects as the memory knows them, so that no event tells it again."""
         for owner in owners:
             self._stored.update(owner.stays)
-            self._told[owner.object_id] = _Told(self._status(owner.latest), owner.latest)
+            self._told[owner.object_id] = _Told(self._status(owner.latest), owner.latest, owner.latest.carried)
 
     def relink(self, decisions: Mapping[Stay, Decision]) -> None:
         """Sets links, and tells of the partings and the merges that follow."""
         objects, changed = self._world.objects, self._world.stays.changed
+        decisions = {stay: decision for stay, decision in decisions.items() if not stay.fixed}
         before = {stay: (objects.link(stay).parent, objects.of(stay).object_id) for stay in decisions}
         ids = {objects.of(each).object_id for stay, link in decisions.items() for each in (stay, link.parent) if each}
         objects.relink(decisions)
@@ -73,7 +76,7 @@ class Reporter:
         """Call this before the stay is removed."""
         object_id = self._world.objects.of(stay).object_id
         if (told := self._told.get(object_id)) and told.stay is stay:
-            self._told[object_id] = _Told(told.status, into)
+            self._told[object_id] = dataclasses.replace(told, stay=into)
         if stay in self._stored:
             self._stored.add(into)
         self._leave(stay, object_id, into.stay_id)
@@ -141,7 +144,11 @@ class Reporter:
         status, told = self._status(stay), self._told.setdefault(owner.object_id, _Told(Status.PRESENT, stay))
         if status is not told.status:
             self._tell(_ARRIVALS[told.status] if status is Status.PRESENT else EventKind(status.value), owner, stay)
-        elif status is Status.PRESENT and self._has_moved(told.stay, stay):
+        if stay.carried or told.in_hand:
+            self._tell_carry(owner, told, stay)
+            self._told[owner.object_id] = _Told(status, told.stay if stay.carried else self._anchor(stay), stay.carried)
+            return
+        if status is told.status is Status.PRESENT and self._has_moved(told.stay, stay):
             if stay.end - stay.moved_at < REST_SECONDS and stay in world.tracklets.followed():
                 self._moving.append(stay)
                 return
@@ -150,13 +157,23 @@ class Reporter:
             self._tell(EventKind.MOVED, owner, stay)
         self._told[owner.object_id] = _Told(status, self._anchor(stay))
 
+    def _tell_carry(self, owner: Object, told: _Told, stay: Stay) -> None:
+        if stay.carried and not told.in_hand:
+            taken_from = known(told.stay.place.position) if self._world.maps.is_current(told.stay.session_id) else None
+            self._events.append(Event(EventKind.PICKED_UP, 0, owner.object_id, taken_from, stay_id=stay.stay_id))
+        elif not stay.carried:
+            self._tell(EventKind.PUT_DOWN, owner, stay)
+            if not told.stay.carried and self._has_moved(told.stay, stay):
+                self._tell(EventKind.MOVED, owner, stay)
+
     def _is_surely_elsewhere(self, before: Stay, after: Stay) -> bool:
         """A thing close by may be another side of the same one, or show an error of the pose."""
         evident = after.watched_from is not None or before.place.distance(after.place) > NEARBY
         return evident and self._world.objects.link(after).probability >= SURE
 
     def _has_moved(self, before: Stay, after: Stay) -> bool:
-        return self._world.maps.is_current(before.session_id) and before.place.apart(after.place)
+        far = after.distance_from(before.place) > before.place.tolerance(after.place)
+        return far and after.place.weight > 0 and self._world.maps.is_current(before.session_id)
 
     def _tell(self, kind: EventKind, owner: Object, stay: Stay, **ids: int) -> None:
         position = None if kind is EventKind.MERGED else known(self._place(stay).position)
@@ -205,6 +222,10 @@ class Reporter:
             stay.surface,
             np.array(stay.spans),
             known(stay.size),
+            carried=stay.carried,
+            edition=stay.edition,
+            fixed=stay.fixed,
+            ignored=stay.ignored,
         )
 
     def _leave(self, stay: Stay, object_id: int, folded_into: int) -> None:

@@ -9,10 +9,9 @@ from egomem_ros.geometry import distances
 from egomem_ros.tracking.arrays import highest
 from egomem_ros.tracking.assigner import World
 from egomem_ros.tracking.objects import Object
-from egomem_ros.tracking.stays import Stay
+from egomem_ros.tracking.stays import VISIT_SECONDS, Stay
 
 NEIGHBOURHOOD = 0.7  # metres around a place
-VISIT_SECONDS = 5.0  # the least time between two visits to it
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,9 @@ def queries_for(world: World, stays: Sequence[Stay], size: int) -> list[Query]:
     objects, size, queries = world.objects, size or world.objects.count, []
     branches = [objects.branch(stay) for stay in stays]
     embeddings = np.array([np.sum([each.embedding for each in branch], axis=0) for branch in branches])
-    gaps = distances(np.array([stay.place.position for stay in stays], np.float32), world.stays.positions)
+    gaps = distances(
+        np.array([stay.place.position - stay.offset.shift for stay in stays], np.float32), world.stays.positions
+    )
     for stay, branch, similarity, gap in zip(stays, branches, embeddings @ world.stays.embeddings.T, gaps):
         around = np.flatnonzero(gap < NEIGHBOURHOOD)
         near, alike = (

@@ -1,4 +1,4 @@
-"""Stays, which hold all the evidence. A stay is one thing at rest in one place, or on its way to one."""
+"""Stays, which hold all the evidence. A stay is one thing at rest in one place, or one carry."""
 
 import math
 from collections.abc import Iterator
@@ -16,6 +16,15 @@ MAX_VIEWS = 50.0  # beyond this, old views fade from the means
 MAX_SPANS = 8
 FEW = 8
 UNMOVED_SHARE = 0.4  # of the tolerance between places
+VISIT_SECONDS = 5.0  # the least time between two visits to a place
+
+
+@dataclass(frozen=True)
+class Offset:
+    """By how much an error of the pose shifts things against their remembered places."""
+
+    shift: Array = field(default_factory=lambda: np.zeros(3))
+    witnesses: int = 0  # the things that show it
 
 
 @dataclass(eq=False)
@@ -33,6 +42,11 @@ class Stay:
     box: Array = field(default_factory=lambda: np.zeros(4))
     watched_from: "Stay | None" = None  # the same tracklet's previous stay
     moved_at: float = -math.inf
+    carried: bool = False  # its place is where the thing was last seen in the hand
+    offset: Offset = Offset()
+    fixed: bool = False  # its link is never revised: a user has set it, or the thing was watched in a hand
+    edition: int = 0  # counts the user's corrections of it
+    ignored: bool = False
     # Presence keeps these three.
     presence: float = SEEN_PRESENCE
     surface: Array | None = None
@@ -60,10 +74,11 @@ class Stay:
             return False
         return any(a <= d and c <= b for a, b in self.spans for c, d in other.spans)
 
-    def offset_from(self, place: Place) -> float:
-        """Returns the distance from a place to the thing, or to the ray that it lies on; NaN if that is unknown."""
+    def distance_from(self, place: Place) -> float:
+        """Returns the distance from an earlier place to the thing, or to the ray that it lies on; NaN if unknown."""
         if self.place.weight or self.ray is None:
-            return self.place.distance(place)
+            way = self.place.position - place.position
+            return min(math.hypot(*way.tolist()), math.hypot(*(way - self.offset.shift).tolist()))
         eye, bearing = self.ray
         towards = place.position - eye
         return float(lengths(towards - bearing * max(towards @ bearing, 0)))
@@ -72,14 +87,16 @@ class Stay:
         """Tells whether nothing speaks against the thing having stood still. Both must lie in one map."""
         precise = min(self.place.weight, earlier.place.weight) >= 1
         tolerance = earlier.place.tolerance(self.place) * (UNMOVED_SHARE if precise else 1)
-        return earlier.presence > 0 and not self.offset_from(earlier.place) > tolerance
+        resting = not (self.carried or earlier.carried)
+        return resting and earlier.presence > 0 and not self.distance_from(earlier.place) > tolerance
 
 
 class Stays:
     """All stays, with an array of their embeddings and one of their positions to search through."""
 
     def __init__(self, next_id: int, embedding_size: int) -> None:
-        self._next_id = next_id
+        self.next_id = next_id
+        self._by_id: dict[int, Stay] = {}
         self._rows: list[Stay | None] = []
         self._free: list[int] = []
         self._embeddings, self._positions = np.zeros((0, embedding_size), np.float32), np.zeros((0, 3), np.float32)
@@ -109,10 +126,13 @@ class Stays:
         return [stay for row in rows.tolist() if (stay := self._rows[row])]
 
     def begin(self, session_id: int, now: float, embedding: Array) -> Stay:
-        self._next_id += 1
-        return self.add(Stay(self._next_id - 1, session_id, [[now, now]], 0, embedding))
+        return self.add(Stay(self.next_id, session_id, [[now, now]], 0, embedding))
+
+    def with_id(self, stay_id: int) -> Stay | None:
+        return self._by_id.get(stay_id)
 
     def add(self, stay: Stay) -> Stay:
+        self.next_id, self._by_id[stay.stay_id] = max(self.next_id, stay.stay_id + 1), stay
         if not self._free:
             self._free.append(len(self._rows))
             self._rows.append(None)
@@ -133,6 +153,7 @@ class Stays:
         self._index(stay.row, np.zeros_like(stay.embedding), NOWHERE)
         self._rows[stay.row] = None
         self._free.append(stay.row)
+        del self._by_id[stay.stay_id]
         self.changed.pop(stay, None)
         stay.row, stay.watched_from = -1, None
 
@@ -146,6 +167,8 @@ class Stays:
                 into.place, into.session_id = into.place.then(stay.place) if unmoved else stay.place, stay.session_id
                 into.surface = into.surface if unmoved and stay.surface is None else stay.surface
             into.stamp_ns, into.presence, into.camera, into.box = stay.stamp_ns, stay.presence, stay.camera, stay.box
+            into.carried = stay.carried
+        into.ignored |= stay.ignored
         spans = _united(into.spans + stay.spans)
         into.spans = spans[:1] + spans[1:][1 - MAX_SPANS :]
         self.remove(stay)

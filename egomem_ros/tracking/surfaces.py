@@ -9,6 +9,7 @@ from egomem_ros.records import Thumbnail
 from egomem_ros.tracking.places import Place
 
 POINTS = 24
+UNKNOWN_ERROR = 0.06  # metres allowed for a pose that nothing in view bears out
 FEATURES = (
     *("inside", "holes", "hidden", "level", "past", "beyond", "brightness"),
     *("coloured", "change", "least_change", "least_misfit", "least_past", "bareness", "stood_out", "fading"),
@@ -93,7 +94,7 @@ def visibility(features: Array) -> Array:
         features[:, FEATURES.index(name)] for name in ("holes", "brightness", "covered", "height", "pose_error")
     )
     plain = (holes < 0.7) & ((covered < 0.7) | (height > 0))
-    shares: Array = plain * np.exp(3 * brightness) * np.minimum(0.6 / error, 1) ** 4
+    shares: Array = plain * np.exp(3 * brightness) * np.minimum(10 * UNKNOWN_ERROR / error, 1) ** 4
     return shares
 
 

@@ -1,5 +1,6 @@
 """Gives observations lasting identities, and says what has appeared, moved or gone."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -9,18 +10,21 @@ from safetensors.numpy import load_file
 from egomem_ros.records import EventKind, Notice, Percept, Recollection, Revision, Session, TrackUpdate
 from egomem_ros.tracking.alignment import Aligner
 from egomem_ros.tracking.assigner import Assigner
+from egomem_ros.tracking.corrections import correct
 from egomem_ros.tracking.features import FEATURES
 from egomem_ros.tracking.linker import Linker
-from egomem_ros.tracking.objects import SURE
+from egomem_ros.tracking.objects import SURE, is_ignored
 from egomem_ros.tracking.presence import Presence
 from egomem_ros.tracking.published.assigner import published_assigner
-from egomem_ros.tracking.recall import recalled_world
+from egomem_ros.tracking.recall import empty_world, recall
+from egomem_ros.tracking.registration import Registration
 from egomem_ros.tracking.reporter import Reporter
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.stays import Stay
 from egomem_ros.tracking.weights import PRESENCE_FILE, SHIPPED, load_weights, weights_file
 
 MAX_STAYS = 8  # of one object; beyond that, the oldest link becomes final
+NEW_SECONDS = 10.0
 BREAK_SECONDS = 0.5  # a shorter gap between two tracklets is a break in following, and no new visit
 
 
@@ -40,12 +44,12 @@ class Tracker:
         presence: Presence | None = None,
     ) -> None:
         self._assigner, self._presence = assigner(settings), presence or Presence(load_file(SHIPPED / PRESENCE_FILE))
-        self.world = world = recalled_world(recollection, settings.map_id, self._assigner)
-        self._aligner, self._reporter = (
-            Aligner(world.maps, world.objects, world.clock),
-            Reporter(world, self._assigner.hold_back),
-        )
-        self._reporter.recall(list(dict.fromkeys(map(world.objects.of, world.stays))))
+        self.world = world = empty_world(recollection, settings.map_id, self._assigner)
+        self._aligner = Aligner(world.maps, world.objects, world.clock)
+        self._reporter = Reporter(world, self._assigner.hold_back)
+        self._registration = Registration(world.stays, world.maps)
+        self._reporter.recall(recall(world, self._assigner, recollection.stays, recollection.first_stays))
+        self._steady_since_ns = math.inf  # the stamp of the last change to the maps
         self._folded: deque[tuple[int, int]] = deque(maxlen=1000)  # a notice may name a stay that has just been folded
 
     def update(self, percept: Percept) -> TrackUpdate:
@@ -56,10 +60,13 @@ class Tracker:
         trusted = world.maps.trusted(percept)
         shown = world.tracklets.update(trusted)
         world.objects.admit(world.stays.changed)
-        emptied = self._presence.update(world, trusted, shown)
-        self._reporter.relink(self._assigner.assign(world, shown, emptied))
+        self._registration.update([tracklet.stay for tracklet in shown], world.tracklets.followed())
+        examined = self._presence.update(world, trusted, shown, self._registration.offset)
+        self._reporter.relink(self._assigner.assign(world, shown, examined))
         joined = self._aligner.update(world.stays.changed)
         sessions += self._follow_maps(joined)
+        if revisions or joined or sessions:
+            self._steady_since_ns = percept.stamp_ns
         self._compact()
         sightings, events, stays = self._reporter.report(shown, percept.stamp_ns)
         return TrackUpdate(percept, sightings, events, stays, (*revisions, *joined), sessions)
@@ -71,13 +78,33 @@ class Tracker:
             for owner in dict.fromkeys(filter(None, map(world.objects.with_id, object_ids))):
                 self._reporter.erase(owner, kind)
                 self._remove(owner.stays, for_good=kind is None)
-        stays = {stay.stay_id: stay for stay in world.stays} if notice.names else {}
+        if notice.woken and notice.woken_ns >= self._steady_since_ns:  # or else its positions are out of date
+            self._wake(notice.woken)
+        self._reporter.recall(correct(world, self._assigner, notice, self._find))
         for stay_id, name in notice.names.items():
-            for folded, into in self._folded:
-                stay_id = into if stay_id == folded else stay_id
-            if stay := stays.get(stay_id):
+            if stay := self._find(stay_id):
                 world.objects.name(stay, name)
                 self._assigner.reconsider(world, world.objects.of(stay).stays[1:])
+
+    def ignored(self, object_id: int) -> bool:
+        """Tells whether a user has called an object junk. It is still tracked, so that it gets no other id."""
+        owner = self.world.objects.with_id(object_id)
+        return owner is not None and is_ignored(owner.stays)
+
+    def _wake(self, woken: Recollection) -> None:
+        """Takes in remembered objects. Something that has just been called new may be one of them."""
+        world = self.world
+        unknown = [each for each in woken.stays if not self._find(each.state.stay_id)]
+        ids = {number: stay_id for number, stay_id in woken.first_stays.items() if not world.objects.with_id(number)}
+        owners = recall(world, self._assigner, unknown, ids)
+        self._reporter.recall(owners)
+        world.stays.changed |= dict.fromkeys(owner.latest for owner in owners)  # the report is the receipt
+        self._assigner.reconsider(world, [stay for stay in world.stays if stay.start > world.clock.now - NEW_SECONDS])
+
+    def _find(self, stay_id: int) -> Stay | None:
+        for folded, into in self._folded:
+            stay_id = into if stay_id == folded else stay_id
+        return self.world.stays.with_id(stay_id)
 
     def _follow_maps(self, revisions: list[Revision]) -> tuple[Session, ...]:
         """Applies what has happened to the maps to the stays, and returns the sessions that have changed."""
@@ -121,9 +148,10 @@ class Tracker:
         world.tracklets.redirect(stay, into)
         world.objects.remove(stay)
         world.stays.fold(stay, into)
+        for each in (stays := world.objects.of(into).stays):
+            each.watched_from = into if each.watched_from is stay else each.watched_from
         # If the thing has stood still, what was taken for it elsewhere in the meantime was a look-alike.
-        meanwhile = [each for each in world.objects.of(into).stays if into.start < each.start < stay.start]
-        self._assigner.reconsider(world, meanwhile)
+        self._assigner.reconsider(world, [each for each in stays if into.start < each.start < stay.start])
 
     def _remove(self, stays: Sequence[Stay], *, for_good: bool) -> None:
         for stay in stays[::-1]:

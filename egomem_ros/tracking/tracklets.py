@@ -1,4 +1,4 @@
-"""Gathers each tracklet's observations into a stay, and begins another stay when the thing leaves its place."""
+"""Gathers each tracklet's observations into a stay. Another begins when the thing is picked up, moved or put down."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from egomem_ros.tracking.stays import Stay, Stays
 
 TRUNCATED_WEIGHT = 0.3  # of a view that the border cuts
 REST_SECONDS = 1.0  # a carried thing has been set down once it has stood still for this long
-STILL = 0.04  # metres
+LET_GO_SECONDS = 0.4
+STILL, LIFTED = 0.04, 0.08  # metres
+HIDDEN_SECONDS = 5.0  # for which a hand may hide a thing, and perception still knows it
 FASTEST = 2.0  # metres a second; what leaps further is something in front of the thing, or behind it
 
 
@@ -26,6 +28,12 @@ class Tracklet:
     unreported_view: View | None = None  # it came while the stay was held back
     surface: Array | None = None  # points that wait for a thumbnail to give them colours
     forgotten: bool = False
+    held_at: float = -np.inf
+
+    @property
+    def patience(self) -> float:
+        """The seconds without a sighting after which it has ended."""
+        return HIDDEN_SECONDS if self.observation.held else SILENCE_SECONDS
 
 
 class Tracklets:
@@ -52,11 +60,12 @@ class Tracklets:
         """Returns the stays that may yet get more sightings."""
         return {tracklet.stay for tracklet in self._live.values()}
 
-    def split(self, tracklet: Tracklet) -> None:
-        """Goes on in a new stay, at the place of the latest observation."""
+    def split(self, tracklet: Tracklet, *, for_certain: bool = False) -> None:
+        """Goes on in a new stay, at the place of the latest observation. A certain link is never revised."""
         earlier = tracklet.stay
         stay = tracklet.stay = self._begin(earlier.embedding)
         stay.watched_from, stay.place, stay.stamp_ns = earlier, Place.of(tracklet.observation), earlier.stamp_ns
+        stay.fixed = for_certain
         self._stays.touch(stay)
         self._stays.touch(earlier)
 
@@ -76,7 +85,7 @@ class Tracklets:
         return self._stays.begin(self._maps.current.session_id, self._clock.now, embedding)
 
     def _end_silent_ones(self) -> None:
-        for key in [key for key, each in self._live.items() if self._clock.now - each.seen_at > SILENCE_SECONDS]:
+        for key in [key for key, each in self._live.items() if self._clock.now - each.seen_at > each.patience]:
             if (stay := self._live.pop(key).stay) in self._stays:
                 self._stays.touch(stay)
 
@@ -84,6 +93,9 @@ class Tracklets:
         observation, stay = tracklet.observation, tracklet.stay
         if stay.place.weight and not self._maps.is_current(stay.session_id):
             self.split(tracklet)
+            tracklet.stay.carried = stay.carried
+        elif observation.held or stay.carried:
+            self._carry(tracklet, Place.of(observation))
         # Following can slip onto something else, so only a new mask may change a place.
         elif observation.position is not None and (observation.discovered or observation.view or not stay.place.weight):
             self._measure(tracklet, Place.of(observation))
@@ -101,6 +113,22 @@ class Tracklets:
             stay.add_views(self._embed(observation.view.descriptor), size_of(observation.surface), weight)
             tracklet.unreported_view, tracklet.surface = observation.view, observation.surface
             self._stays.touch(stay)
+
+    def _carry(self, tracklet: Tracklet, measured: Place) -> None:
+        """A hand that rests on a thing has not picked it up, and one that lets go for a moment has not put it down."""
+        stay, now, held = tracklet.stay, self._clock.now, tracklet.observation.held
+        tracklet.held_at = now if held else tracklet.held_at
+        if not stay.carried:
+            if stay.place.distance(measured) < LIFTED or (stay.place.weight and not measured.weight):
+                return
+            if stay.stamp_ns:  # it has been seen at rest
+                self.split(tracklet, for_certain=True)
+            tracklet.stay.carried = True
+        elif now - tracklet.held_at >= LET_GO_SECONDS:
+            self.split(tracklet, for_certain=True)
+            return
+        tracklet.stay.place = measured if measured.weight else tracklet.stay.place
+        self._stays.touch(tracklet.stay)
 
     def _measure(self, tracklet: Tracklet, measured: Place) -> None:
         stay, now = tracklet.stay, self._clock.now

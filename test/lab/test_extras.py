@@ -16,7 +16,7 @@ FOLDERS = "--scans . --textures ."
         ),
         *(
             ("mujoco", "lab", f"bench {name} {FOLDERS}")
-            for name in ("discovery", "vq2d", "speed bag", "osnom --walks .")
+            for name in ("discovery", "vq2d", "speed bag", "osnom --walks .", "week --weeks .")
         ),
         ("sklearn", "lab", f"train retrieval {FOLDERS} --out w"),
         ("psutil", "lab", "bench soak"),

@@ -52,6 +52,13 @@ def test_two_publishers_of_a_link_that_is_not_used_do_no_harm():
     assert_clean(replayed(with_tf(clean(), rival).arrivals()))
 
 
+def test_a_localiser_that_repeats_each_estimate_may_swing_between_two():
+    tree = PoseTree()
+    for ms in range(0, 10_000, 100):
+        tree.add(tf(ms, ("map", "odom", rigid((0.15 * (ms // 300 % 2), 0, 0)))))
+        assert not tree.links["odom"].publishers.contested
+
+
 def test_a_noisy_localiser_is_one_publisher():
     tree, rng = PoseTree(), np.random.default_rng(0)
     for ms in range(0, 100_000, 200):

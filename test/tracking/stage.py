@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from egomem_ros.geometry import Intrinsics, invert, normalised, transform
+from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.networks.descriptors import colour_histogram
+from egomem_ros.queries import Query
 from egomem_ros.records import Descriptor, Observation, Percept, Recollection, Thumbnail, View
 from egomem_ros.settings import load_settings
 from egomem_ros.tracking.settings import TrackerSettings
@@ -140,6 +142,35 @@ class Stage:
 
     def restarted(self, things=None, **settings):
         return Stage(self.things if things is None else things, self.recollection(), **settings)
+
+
+class RememberedStage(Stage):
+    def __init__(self, things, folder, **values):
+        self.settings = load_settings(memory=f"{folder}/memory.db", **values)
+        super().__init__(things, **values)
+        self.memory = Memory(self.settings, on_notice=lambda notice: self.tracker.heed(notice))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.memory.close()
+
+    def feed(self, percept, shown):
+        ids = super().feed(percept, shown)
+        self.memory.update(self.updates[-1])
+        return ids
+
+    def restart(self):
+        self.tracker = Tracker(self.settings.tracker, self.memory.recall())
+
+    def ask(self, question):
+        self.memory.flush()
+        with Finder(self.settings) as finder:
+            return question(finder)
+
+    def find(self, **query):
+        return self.ask(lambda finder: finder.find(Query(**query)).matches[0])
 
 
 def changed(**fields):

@@ -109,6 +109,20 @@ def test_a_wrong_pose_after_a_reboot_never_moves_the_named_map(known):
     assert all(robot.statuses().get(name) is not EventKind.UNVERIFIED for name in robot.ids.values())
 
 
+@pytest.mark.parametrize("lost", [False, True], ids=["resumed", "until its initial pose is set"])
+def test_a_localisers_error_at_boot_moves_no_far_room_though_the_map_has_no_name(lost):
+    first = Robot()
+    robot = Robot(first.stage.restarted(), tables=())
+    robot.stage.updates, robot.stage.stamp_ns, robot.ids = list(first.stage.updates), 2 * 10**18, first.ids
+    error = turn(3, 0.1, -0.05)
+    robot.stage.world = WRONG if lost else error
+    robot.visit(0)
+    if lost:
+        robot.jump(error)
+        robot.visit(0)
+    assert robot.errors()[:3].max() < 0.02 and robot.stage.said("moved", "missing") == []
+
+
 def test_a_named_map_follows_a_new_origin_once_the_robot_has_come_far_in_it():
     robot = Robot(map_id="home").rebooted(WRONG)
     for table in (0, 9, 18):

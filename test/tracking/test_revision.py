@@ -7,43 +7,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tracking.stage import Block, Stage, blocks, changed, turn
+from tracking.stage import Block, RememberedStage, blocks, changed, turn
 
 from egomem_ros.memory.finder import Finder
-from egomem_ros.memory.memory import Memory
-from egomem_ros.queries import Query
 from egomem_ros.records import Correction, EventKind, Notice
-from egomem_ros.settings import load_settings
-from egomem_ros.tracking.tracker import MAX_STAYS, Tracker
-
-
-class RememberedStage(Stage):
-    def __init__(self, things, folder, **values):
-        self.settings = load_settings(memory=f"{folder}/memory.db", **values)
-        super().__init__(things, **values)
-        self.memory = Memory(self.settings, on_notice=lambda notice: self.tracker.heed(notice))
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self.memory.close()
-
-    def feed(self, percept, shown):
-        ids = super().feed(percept, shown)
-        self.memory.update(self.updates[-1])
-        return ids
-
-    def restart(self):
-        self.tracker = Tracker(self.settings.tracker, self.memory.recall())
-
-    def ask(self, question):
-        self.memory.flush()
-        with Finder(self.settings) as finder:
-            return question(finder)
-
-    def find(self, **query):
-        return self.ask(lambda finder: finder.find(Query(**query)).matches[0])
+from egomem_ros.tracking.tracker import MAX_STAYS
 
 
 @pytest.fixture

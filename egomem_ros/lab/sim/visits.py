@@ -24,28 +24,32 @@ VISIT_FRAMES = 12
 
 
 class Visits:
-    """Yields moments as a `Walk` does. Many things have kin: others of their kind, look-alikes, and a few twins."""
+    """Yields moments as a `Walk` does. Many things have kin: others of their kind, look-alikes, and a few twins.
 
-    def __init__(self, assets: Assets, seed: int, count: int = 10) -> None:
+    At a table, much is moved before each of ten visits. A `home` has five stations, and little moves between its laps.
+    """
+
+    def __init__(self, assets: Assets, seed: int, home: bool = False) -> None:
         self._rng = rng = np.random.default_rng(seed)
-        palette, stations = Palette(assets, rng), pick(rng, [1, 1, 2])
-        moving = pick(rng, [0.1, 0.3, 0.7, 0.9, 0.95])
-        count_of_things, leaving = int(rng.integers(7, 15)) * stations, moving * rng.uniform(0.1, 0.4)
-        self._habits = habits = Habits(count_of_things, moving, leaving, touching=rng.uniform(0, 0.4))
-        self._relighting = pick(rng, [0, 0, 0.35])  # the chance that a visit has other light
-        self._parked = rng.random() < 0.45  # the camera looks at each station from one place, and holds still
-        motion = float(not self._parked)
+        palette, stations = Palette(assets, rng), 5 if home else pick(rng, [1, 1, 2])
+        self._count, self._period = (3 * stations, stations) if home else (10, 1)  # visits, and those to a change
+        moving = pick(rng, [0.05, 0.1, 0.2] if home else [0.1, 0.3, 0.7, 0.9, 0.95])
+        things, leaving = int(rng.integers(9, 18) if home else rng.integers(7, 15)), moving * rng.uniform(0.1, 0.4)
+        self._habits = habits = Habits(things * stations, moving, leaving, touching=rng.uniform(0, 0.4))
+        self._relighting = 0.5 if home else pick(rng, [0, 0, 0.35])  # the chance that a visit has other light
+        self._parked = rng.random() < 0.45 and not home  # the camera looks at each station from one place
         script = Script(
-            12.0 * count,
+            12.0 * self._count,
             objects=habits.things,
-            largest=LARGEST,
+            largest=LARGEST * (0.75 if home else 1),
             stations=stations,
-            sweep=motion,
-            shake=motion,
-            far_share=0.05,
+            sweep=float(not self._parked),
+            shake=float(not self._parked),
+            far_share=0.15 if home else 0.05,
+            eye_height=rng.uniform(1.15, 1.5) if home else 1.5,
         )
-        self._route, self._count = Route(palette, script), count
-        self._models = belongings(palette, int(habits.things * rng.uniform(1.6, 2.4)), rng.uniform(0.2, 0.6))
+        self._route, spares = Route(palette, script), rng.uniform(0.2, 0.4) if home else rng.uniform(0.6, 1.4)
+        self._models = belongings(palette, int(habits.things * (1 + spares)), rng.uniform(0.2, 0.4 if home else 0.6))
         self._camera, self._sensor = lens(640, 480, rng.uniform(55, 72)), pick(rng, list(DEPTH_SENSORS))
 
     def __iter__(self) -> Iterator[Moment]:
@@ -54,12 +58,13 @@ class Visits:
         layout: Layout = {}
         time, usual_light = 0.0, any_lighting(rng, rng.uniform(0, 0.7))
         with Renderer([*(each.model for each in fixed), *self._models], 640, 480) as renderer:
-            for visit in self._route.visits[: self._count]:
-                layout = rearranged(layout, self._models, self._route.supports, habits, rng)
+            for number, visit in enumerate(self._route.visits[: self._count]):
+                if number % self._period == 0:
+                    layout = rearranged(layout, self._models, self._route.supports, habits, rng)
                 lighting, gain = usual_light, np.ones(3)
                 if rng.random() < self._relighting:
                     lighting = any_lighting(rng, rng.random())
-                    gain = log_uniform(rng, 0.25, 1.2) * np.exp(rng.normal(0, 0.12) * np.array([1, 0, -1]))
+                    gain = log_uniform(rng, 0.25, 1.2) * np.exp(rng.normal(0.05, 0.18) * np.array([1, 0, -1]))
                 scene, poses = fixed + [placed for _, placed in layout.values()], self._poses(visit)
                 for pose in poses:
                     yield from self._held(renderer, scene, lighting, gain, pose, time, VISIT_FRAMES // len(poses))

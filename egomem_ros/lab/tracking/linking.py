@@ -57,7 +57,7 @@ class _Truth:
 
     def are_one(self, stay: Stay, earlier: Stay) -> bool:
         same = self.identity(stay) == self.identity(earlier)
-        return same and bool(self.identity(stay) or (stay.views and not stay.offset_from(earlier.place) > SAME_JUNK))
+        return same and bool(self.identity(stay) or (stay.views and not stay.distance_from(earlier.place) > SAME_JUNK))
 
 
 class _Pupil(Linker):
@@ -69,10 +69,10 @@ class _Pupil(Linker):
         self.decisions: list[Samples] = []
         self._asked: Counter[Stay] = Counter()
 
-    def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
+    def assign(self, world: World, shown: Sequence[Tracklet], examined: Sequence[Stay]) -> dict[Stay, Decision]:
         self._objects = world.objects
         self._truth.note(shown)
-        return super().assign(world, shown, emptied)
+        return super().assign(world, shown, examined)
 
     def logits(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
         right = self._right(queries, parents, features, allowed)

@@ -19,6 +19,7 @@ from egomem_ros.perception.sources import Source
 from egomem_ros.records import Frame
 
 WALK_PERIOD = 20  # every so many episodes are a walk, which has blur and carried things and takes far longer
+HOME_PERIOD = 3
 
 
 class _StillSource(Source):
@@ -27,13 +28,14 @@ class _StillSource(Source):
     _last: tuple[Array, Discovery] | None = None
 
     def discover(self, frame: Frame) -> Discovery:
-        if self._last is None or frame.colour is not self._last[0]:
-            self._last = frame.colour, super().discover(frame)
+        if self._last is None or frame.original is not self._last[0]:
+            self._last = frame.original, super().discover(frame)
         return self._last[1]
 
 
 def record_episode(assets: Assets, settings: PerceptionSettings, seed: int) -> Episode:
-    return _perceived(_walk(assets, seed) if seed % WALK_PERIOD == 1 else Visits(assets, seed), settings)
+    story = _walk(assets, seed) if seed % WALK_PERIOD == 1 else Visits(assets, seed, home=seed % HOME_PERIOD == 2)
+    return _perceived(story, settings)
 
 
 def _walk(assets: Assets, seed: int) -> Walk:

@@ -46,10 +46,9 @@ class Follower:
         if _apart(told @ odometry, self._told @ odometry) >= self._min_jump:
             self._lead = None
         pose, wanted = self._origin @ odometry, (told if self._lead is None else self._lead @ told) @ odometry
-        gap = _apart(pose, wanted)
-        if gap < self._min_jump:
-            drift = _DRIFT_A_SECOND * (stamp_ns - self._stamp_ns) / SECOND_NS
-            drift += _DRIFT_A_METRE * _apart(odometry, self._odometry)
+        gap, drift = _apart(pose, wanted), _DRIFT_A_METRE * _apart(odometry, self._odometry)
+        if gap < self._min_jump + drift:  # which is more than a trifle only if the robot has driven on unwatched
+            drift += _DRIFT_A_SECOND * (stamp_ns - self._stamp_ns) / SECOND_NS
             pose = wanted if gap <= drift else pose @ part_of(invert(pose) @ wanted, drift / gap)
             self._agreed_ns = stamp_ns
         elif stamp_ns - self._agreed_ns > _PATIENCE_NS or (gap > _RELOCALISATION * self._min_jump and not awaits_path):

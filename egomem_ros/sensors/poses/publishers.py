@@ -1,6 +1,7 @@
 """Notices when TF holds two stories about one frame, or one whose stamps stand still.
 
 Messages do not say who sent them. Two publishers show as a pose that keeps flipping back to where it just was.
+Their messages interleave, whereas a noisy localiser repeats each of its estimates until it has the next.
 """
 
 import math
@@ -29,6 +30,7 @@ class Publishers:
         self._last: _Claim | None = None
         self._rival: _Claim | None = None  # the last before the latest flip
         self._flipped_ns = self._returns = self._frozen = 0
+        self._stretches = [0, 0]  # the messages between the last two flips, and since the last
 
     @property
     def contested(self) -> bool:
@@ -56,9 +58,11 @@ class Publishers:
         flip = _distance(last, claim)
         self._frozen = self._frozen + (flip > 0) if stamp_ns == last.stamp_ns else 0
         miss = _distance(self._rival, claim) if self._rival else math.inf
+        self._stretches[1] += 1
         # A fast frame moves far between two messages of one publisher, but not half the way to the other's pose.
         if flip > _MIN_FLIP and (self._rival is None or flip > miss / 2):
-            self._returns = self._returns + 1 if miss < _RETURN * flip else 0
+            self._returns = self._returns + (1 in self._stretches) if miss < _RETURN * flip else 0
+            self._stretches = [self._stretches[1], 0]
             self._rival, self._flipped_ns = last, stamp_ns
         elif abs(stamp_ns - self._flipped_ns) > _QUIET_NS:
             self._rival, self._returns = None, 0

@@ -48,7 +48,7 @@ class PublishedAssigner:
     def embed(self, descriptor: Descriptor) -> Array:
         return np.zeros(0, np.float32)
 
-    def assign(self, world: World, shown: Sequence[Tracklet], emptied: Sequence[Stay]) -> dict[Stay, Decision]:
+    def assign(self, world: World, shown: Sequence[Tracklet], examined: Sequence[Stay]) -> dict[Stay, Decision]:
         views = {tracklet: view for tracklet in shown if (view := tracklet.observation.view)}
         if not views:
             return {}
