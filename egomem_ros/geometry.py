@@ -85,12 +85,23 @@ def best_rotation(old: Array, new: Array) -> Array:
 def turn(yaw: float | Array) -> Array:
     """Returns the 2x2 rotation by an angle, or one for each of several."""
     cos, sin = np.cos(yaw), np.sin(yaw)
-    return np.stack([np.stack([cos, -sin], -1), np.stack([sin, cos], -1)], -2)
+    return np.array([[cos, sin], [-sin, cos]]).T
+
+
+def level_pose(position: Array, ahead: Array) -> Array:
+    """Returns a pose with z up, whose x axis points along the x and y of `ahead`."""
+    pose = np.eye(4)
+    pose[:2, :2], pose[:3, 3] = turn(np.arctan2(ahead[1], ahead[0])), position
+    return pose
+
+
+def yaw_of(pose: Array) -> float:
+    return float(np.arctan2(pose[1, 0], pose[0, 0]))
 
 
 def smallest_rectangle(points: Array) -> tuple[Array, float, Array]:
     """Returns the centre, the yaw of the longer side, and the two sides of a rectangle around (N, 2) points."""
-    yaws = np.radians(np.arange(-90, 90))
+    yaws = np.radians(np.arange(-90, 90, 2))
     turned = points @ turn(yaws)
     low, high = turned.min(axis=1), turned.max(axis=1)
     sides = high - low

@@ -17,6 +17,12 @@ class Code(str, Enum):
     NO_TRANSFORM = "no_transform"
 
 
+class GoalSource(str, Enum):
+    COSTMAP = "costmap"  # within reach, and free in Nav2's costmap or map
+    DEPTH = "depth"  # within reach, on ground that the camera has been on or has seen to be free
+    VIEWPOINT = "viewpoint"  # no such ground is known, so it is where the camera was, at any distance
+
+
 @dataclass(frozen=True)
 class Query:
     """Asks by one of `image`, `text` and `object_id`, or by `near` or `area` alone; the rest narrows the answer."""
@@ -31,6 +37,20 @@ class Query:
     include_images: bool = False
     threshold: float | None = None  # the least score of a match, in place of the setting `match_threshold`
     area: str | None = None  # the name of an area
+    include_shape: bool = False
+
+
+@dataclass(frozen=True)
+class UprightBox:
+    pose: Array  # of its centre, with z up and x along its longer side
+    size: Array  # along those axes
+
+
+@dataclass(frozen=True)
+class Shape:
+    crop: bytes  # JPEG of the object's best view
+    mask: bytes  # PNG of the same size
+    surface: Array  # (N, 6): points on it, and their colours from 0 to 255
 
 
 @dataclass(frozen=True)
@@ -46,7 +66,7 @@ class Match:
     first_seen_ns: int
     last_seen_ns: int
     seen_from: Array | None  # the camera's pose at the last sighting
-    goal: Array | None  # there, level (x forward, z up) and facing the object
+    goal: Array | None  # for a robot's base: level (x forward, z up) and facing the object
     camera: str
     image_size: tuple[int, int]
     track: tuple[tuple[int, Box], ...]  # the last appearance: stamps and boxes
@@ -61,6 +81,12 @@ class Match:
     told: bool = False  # a user has said that it is in a hand or at `position`, and no camera has seen it since
     ignored: bool = False
     areas: tuple[str, ...] = ()  # the names of those that it lies in, the smallest first
+    other_goals: tuple[Array, ...] = ()
+    goal_source: GoalSource | None = None
+    box: UprightBox | None = None
+    support_height: float | None = None  # of its underside above the floor
+    shape: Shape | None = None
+    sentence: str = ""  # where it is, for a person; only in an answer
 
 
 @dataclass(frozen=True)

@@ -217,7 +217,7 @@ class StayState:
     folded_into: int = 0  # the stay that it turned out to be a part of, which takes all its evidence
     carried: bool = False  # the stay is a carry, not a rest
     edition: int = 0  # counts the user's corrections of it; a state of an older edition is out of date
-    fixed: bool = False  # the user has set its link, or that it has none, and that is never revised
+    fixed: bool = False  # its link is never revised: a user has set it, or the thing was watched in a hand
     ignored: bool = False  # the user has called it junk; its object is tracked, and left out of outputs and answers
 
 

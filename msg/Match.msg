@@ -22,8 +22,7 @@ geometry_msgs/Vector3 extent
 builtin_interfaces/Time last_seen
 builtin_interfaces/Time first_seen
 bool in_hand  # it was last seen in a hand, at `position`; it is then never MISSING
-bool has_picked_up
-builtin_interfaces/Time picked_up  # when the carry began that it is in, or that brought it here
+builtin_interfaces/Time[<=1] picked_up  # when the carry began that it is in, or that brought it here
 bool told  # a user has said that it is in a hand or at `position`, at `last_seen`, and no camera has seen it since
 bool ignored
 
@@ -35,12 +34,12 @@ string FROM_COSTMAP=costmap  # within reach, and free in Nav2's map or costmap
 string FROM_DEPTH=depth      # within reach, on ground that the camera has been on or has seen to be free
 string FROM_VIEWPOINT=viewpoint  # where the camera last saw it from, at any distance
 geometry_msgs/PoseStamped goal  # no frame_id when unknown
-float64[] other_goals           # x, y and yaw of each, in the same frame
+float64[] other_goals           # x and y of each, in the same frame; they too should face `position`
 string goal_source
 
-# Only from find_object.
-float64[] box             # upright: its centre's x, y and z, its length, width and height, and the yaw of its length
-float64[] support_height  # of what it stands on, above the floor; empty when unknown
+# Empty when unknown.
+float64[] box             # upright, around `position`: its length, width and height, and the yaw of its length
+float64[] support_height  # of what it stands on, above the floor
 
 # The last appearance.
 string camera

@@ -17,5 +17,5 @@ float64[] size
 uint64 folded_into
 bool carried  # the stay is a carry, not a rest
 uint64 edition  # counts the user's corrections of it
-bool fixed      # the user has set its link, which is never revised
+bool fixed      # its link is never revised: a user has set it, or the thing was watched in a hand
 bool ignored    # the user has called it junk

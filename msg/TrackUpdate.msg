@@ -1,7 +1,7 @@
 # What the tracker makes of one percept, for the memory.
 
 Envelope envelope
-Percept percept  # without its thumbnail, and with only those observations that have no id
+Percept percept  # with a coarser thumbnail, and with only those observations that have no id
 Observations observations
 uint64[] object_ids  # this and the next three: one for each observation
 uint64[] stay_ids

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--match-threshold", dest="threshold", type=float, metavar="SCORE", help="the least score of a match"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON object for each query")
+    parser.add_argument("--shape", action="store_true", help="with --json: add the mask and the surface")
     parser.add_argument("--picture", type=Path, metavar="FILE.png", help="draw the query, the last frame and the map")
 
 
@@ -73,6 +74,7 @@ def _query(args: argparse.Namespace, subject: str | int | None) -> Query:
         include_images=bool(args.picture),
         threshold=args.threshold,
         area=args.area,
+        include_shape=args.shape,
     )
     if isinstance(subject, str) and args.image:
         return dataclasses.replace(query, image=read_file(subject))

@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> None:
                     {
                         key: value
                         for key, value in match_json(match).items()
-                        if key not in ("score", "certainty", "track")
+                        if key not in ("score", "certainty", "track", "sentence")
                     }
                 )
             )

@@ -1,25 +1,29 @@
 """Answers questions about a memory file, also while it is being written."""
 
-import sqlite3
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array, Box
+from egomem_ros.goals.ground import FloorPlan
+from egomem_ros.memory import answers
+from egomem_ros.memory.answers import Beside
+from egomem_ros.memory.guide import Guide
 from egomem_ros.queries import Answer, Area, Change, Code, Match, PastEvent, Query
+from egomem_ros.retrieval.questions import Question, parse
 from egomem_ros.settings import Settings
-from egomem_ros.store import areas, catalogue, changes, enrolments, history, key_frames, links, matches
+from egomem_ros.store import areas, catalogue, changes, enrolments, history, key_frames, matches, neighbours
 from egomem_ros.store.database import Database
-from egomem_ros.store.errors import LostHistoryError, QueryError, UnknownObjectError
+from egomem_ros.store.errors import QueryError, UnknownObjectError
 from egomem_ros.store.matches import Reading
 from egomem_ros.store.reader import Reader
 from egomem_ros.times import check_time
-from egomem_ros.views.words import is_plain, tell, when
+from egomem_ros.views.words import is_plain, tell
 
 if TYPE_CHECKING:
     from egomem_ros.retrieval.photo_search import PhotoSearch
@@ -27,14 +31,22 @@ if TYPE_CHECKING:
 
 MAX_RESULTS = 1000
 MAX_TEXT_LENGTH = 1000
-Ranking = Iterable[tuple[int, float]]  # stays with their scores, the best first
+EVERY = 100  # matches for "all the cups"
+LANDMARKS = 3  # things that may be the lunch box in "the mug next to the lunch box"
+GUIDED = 500  # objects of a list; a goal takes about a millisecond
 
 
 class Finder:
     """Any thread may call any method. Models are loaded by the first query that needs them, or by `warm_up`."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Callable[[], int] | None = None,
+        floor_plan: Callable[[str], FloorPlan | None] = lambda _: None,
+    ) -> None:
+        """`clock` tells the time of a running camera, and `floor_plan` gives Nav2's grid in a world frame."""
+        self.settings, self._guide = settings, Guide(settings.memory.base_radius, floor_plan, clock)
         self._reader = Reader(settings.memory.path)
         self._loading = threading.Lock()
         self._photos: tuple[object, PhotoSearch] | None = None  # with the database and the settings that it is for
@@ -62,29 +74,39 @@ class Finder:
             _check(query)
             if query.threshold is None:
                 query = replace(query, threshold=self.settings.memory.match_threshold)
-            if query.image is not None:
-                return self._find_by_photo(query, _pixels(query.image))
-            with self._reader.tables().transaction() as db:
-                stay_ids = _stays_asked_for(db, query)
-                if stay_ids is not None:
-                    return _answer(db, query, ((stay_id, 1.0) for stay_id in stay_ids))
-                if name := enrolments.awaited(db, query.text or ""):
-                    return Answer(Code.NOT_SEEN, f"not seen: {name} is enrolled, and has not turned up")
-                _allowed_area(db, query)
+            return self._completed(self._find(query), query)
         except UnknownObjectError as error:
             return Answer(Code.NOT_SEEN, str(error))
         except QueryError as error:
             return Answer(Code.BAD_QUERY, str(error))
-        return self._find_by_description(query, query.text or "")
 
     def objects(
-        self, *, limit: int | None = None, include_images: bool = False, tracks: bool = False, ignored: bool = False
+        self,
+        *,
+        limit: int | None = None,
+        include_images: bool = False,
+        tracks: bool = False,
+        ignored: bool = False,
+        goals: bool = True,
     ) -> list[Match]:
-        """Returns the objects, or the ignored ones, the last seen first. Boxes are left out unless `tracks` is set."""
+        """Returns the objects, or the ignored ones, the last seen first. Their tracks are left out unless asked for.
+
+        The first GUIDED get their box, their support and goals within reach, unless `goals` is off.
+        """
         with self._reader.tables().transaction() as db:
+            ids, guided = catalogue.recent_ids(db, ignored)[:limit], GUIDED * goals
             reading = Reading(None, include_images, tracks, areas.read(db))
-            found = [matches.match(db, object_id, reading) for object_id in catalogue.recent_ids(db, ignored)[:limit]]
-        return [match for match in found if match]
+            first, rest = (
+                [match for object_id in part if (match := matches.match(db, object_id, how))]
+                for part, how in ((ids[:guided], reading), (ids[guided:], replace(reading, boxed=False)))
+            )
+            return self._guide.with_goals(db, first) + rest
+
+    def place_of(self, object_id: int) -> Match | None:
+        """Returns an object as `objects` does without goals, if there is one."""
+        with self._reader.tables().transaction() as db, suppress(UnknownObjectError):
+            return matches.match(db, catalogue.known(db, object_id), Reading(tracked=False, boxed=False))
+        return None
 
     def awaited(self) -> list[str]:
         """Returns the names of the enrolled things that have not turned up."""
@@ -123,13 +145,68 @@ class Finder:
         with self._reader.tables().transaction() as db:
             return key_frames.world_frame(db)
 
+    def _find(self, query: Query) -> Answer:
+        with self._reader.tables().transaction() as db:
+            if query.area is not None:
+                areas.named(db, query.area)
+            if query.object_id is not None:
+                return answers.answer(db, query, [(catalogue.first_stay(db, query.object_id), 1.0)])
+            if query.image is None and query.text is None:
+                return answers.by_place(db, query)
+            names = [] if query.text is None else [*catalogue.names(db), *enrolments.names(db)]
+            places = [] if query.text is None else [area.name for area in areas.read(db)]
+        if query.image is not None:
+            return self._find_by_photo(query, _pixels(query.image))
+        return self._find_by_question(query, parse(query.text or "", names, places))
+
+    def _find_by_question(self, query: Query, question: Question) -> Answer:
+        query = replace(query, area=query.area or question.area or None)
+        if question.every and query.max_results == Query.max_results:
+            query = replace(query, max_results=EVERY)
+        if not question.beside:
+            return self._find_subject(query, question)
+        wider = Query(as_of_ns=query.as_of_ns, threshold=query.threshold, area=query.area, max_results=LANDMARKS)
+        landmarks = self._find_by_question(wider, question.beside)
+        if landmarks.code not in (Code.FOUND, Code.NOT_SEEN):
+            return Answer(landmarks.code, landmarks.message)
+        landmark = question.beside.name or f"the {question.beside.subject}"
+        with self._reader.tables().transaction() as db:
+            gaps = neighbours.around(db, landmarks.matches, query.as_of_ns)
+        if gaps is None:
+            answer = self._find_subject(query, question) if question.subject else Answer(Code.NOT_SEEN, "not seen")
+            unknown = f"{answer.message}; where {landmark} is, is not known"
+            return replace(answer, message=unknown) if answer.code in (Code.FOUND, Code.NOT_SEEN) else answer
+        answer = self._find_subject(Beside(**vars(query), gaps=gaps), question)
+        return replace(answer, message=f"not seen beside {landmark}") if answer.message == "not seen" else answer
+
+    def _find_subject(self, query: Query, question: Question) -> Answer:
+        with self._reader.tables().transaction() as db:
+            if question.name and enrolments.awaited(db, question.name):
+                return Answer(Code.NOT_SEEN, f"not seen: {question.name} is enrolled, and has not turned up")
+            if question.name:
+                return answers.answer(db, query, ((each, 1.0) for each in catalogue.stays_named(db, question.name)))
+            if not question.subject:
+                return answers.by_place(db, query)
+        return self._find_by_description(query, question.subject)
+
+    def _completed(self, answer: Answer, query: Query) -> Answer:
+        """Adds goals and sentences. A FOUND answer's message so far is only what follows its first match's."""
+        if not answer.matches:
+            return answer
+        with self._reader.tables().transaction() as db:
+            found = self._guide.with_goals(db, [*answer.matches, *answer.alternatives])
+            found = self._guide.with_sentences(db, found, query.as_of_ns)
+        good, others = tuple(found[: len(answer.matches)]), tuple(found[len(answer.matches) :])
+        message = tell(good[0], others) + answer.message if answer.code is Code.FOUND else answer.message
+        return replace(answer, message=message, matches=good, alternatives=others)
+
     def _find_by_photo(self, query: Query, photo: Array) -> Answer:
         photos, database = self._photo_search()
         with database.transaction() as db:
             masked = photos.has_masks(db)
         looks = photos.describe(photo, masked)
         with database.transaction() as db:
-            return _answer(db, query, photos.rank(db, looks, _allowed(db, query), query.max_results))
+            return answers.answer(db, query, photos.rank(db, looks, answers.allowed(db, query), query.max_results))
 
     def _find_by_description(self, query: Query, text: str) -> Answer:
         database = self._reader.tables()
@@ -141,8 +218,8 @@ class Finder:
         # Read before the snapshot is taken: indexing may finish while this query ranks an older one.
         embedding, caught_up = texts.embed(text), texts.caught_up
         with database.transaction() as db:
-            ranking = texts.rank(db, embedding, _allowed(db, query), query.max_results)
-            answer, waiting = _answer(db, query, ranking), texts.waiting(db)
+            ranking = texts.rank(db, embedding, answers.allowed(db, query), query.max_results)
+            answer, waiting = answers.answer(db, query, ranking), texts.waiting(db)
         if waiting and not (answer.matches and caught_up):
             return Answer(Code.STILL_INDEXING, f"still indexing: {waiting} objects to go", answer.matches)
         return answer
@@ -175,68 +252,6 @@ class Finder:
             return self._photos[1], database
 
 
-def _stays_asked_for(db: sqlite3.Connection, query: Query) -> Iterable[int] | None:
-    """Answers by id, by name or by place alone. Returns None for a text that is no name."""
-    if query.object_id is not None:
-        return [catalogue.first_stay(db, query.object_id)]
-    if query.text is not None:
-        return catalogue.stays_named(db, query.text) or None
-    return (catalogue.latest_stay(db, object_id) for object_id in _allowed(db, query) or ())
-
-
-def _allowed(db: sqlite3.Connection, query: Query) -> list[int] | None:
-    """Returns the objects that the query's place and time allow, or None for all."""
-    if query.near is not None:
-        return catalogue.ids_near(db, query.near, query.radius, query.as_of_ns)
-    if area := _allowed_area(db, query):
-        return catalogue.ids_in(db, area, query.as_of_ns)
-    return None if query.as_of_ns is None else catalogue.ids_seen_by(db, query.as_of_ns)
-
-
-def _allowed_area(db: sqlite3.Connection, query: Query) -> Area | None:
-    return None if query.area is None else areas.named(db, query.area)
-
-
-def _answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
-    try:
-        found = list(islice(_followed(db, query, ranking), query.max_results))
-    except LostHistoryError as error:
-        return Answer(Code.NOT_SEEN, str(error))
-    good = tuple(match for match, _ in found if match.score >= (query.threshold or 0))
-    if not found and query.as_of_ns is not None and query.as_of_ns < (first_ns := catalogue.first_seen_ns(db)):
-        early = f"{when(query.as_of_ns)} is before the memory's first sighting, at {when(first_ns)}"
-        return Answer(Code.NOT_SEEN, f"not seen: {early}")
-    if not good:
-        return Answer(Code.NOT_SEEN, "not seen", near_misses=tuple(match for match, _ in found))
-    alternatives = tuple(filter(None, (_read(db, query, each, good[0].score) for each in found[0][1])))
-    return Answer(Code.FOUND, tell(good[0], alternatives), good, alternatives)
-
-
-def _followed(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Iterator[tuple[Match, list[links.Candidate]]]:
-    """Yields the object of each stay, once, with its other candidates."""
-    given: set[int] = set()
-    area = _allowed_area(db, query)
-    for stay_id, score in ranking:
-        best, *others = links.candidates(db, stay_id)
-        if query.as_of_ns is not None:  # the links in doubt may be later ones
-            best, others = replace(best, probability=1.0), []
-        if best.object_id not in given and (query.object_id or not catalogue.is_ignored(db, best.object_id)):
-            given.add(best.object_id)
-            try:
-                match = _read(db, query, best, score)
-            except LostHistoryError:
-                if len(given) == 1 and score >= (query.threshold or 0) and query.near is None and not area:
-                    raise
-            else:
-                yield from [(match, others)] if match and _is_there(match, query, area) else []
-
-
-def _read(db: sqlite3.Connection, query: Query, candidate: links.Candidate, score: float) -> Match | None:
-    reading = Reading(query.as_of_ns, query.include_images, areas=areas.read(db))
-    match = matches.match(db, candidate.object_id, reading, candidate.stay_ids)
-    return match and replace(match, score=score, certainty=candidate.probability)
-
-
 def _check(query: Query) -> None:
     given = sum(part is not None for part in (query.image, query.text, query.object_id))
     if given > 1 or (not given and query.near is None and query.area is None):
@@ -266,11 +281,3 @@ def _pixels(image: bytes | Array) -> Array:
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise QueryError("the image must be RGB pixels of 8 bits, and not empty")
     return image
-
-
-def _is_there(match: Match, query: Query, area: Area | None) -> bool:
-    if area and area.name not in match.areas:
-        return False
-    if query.near is None:
-        return True
-    return match.position is not None and bool(np.linalg.norm(match.position - query.near) <= query.radius)

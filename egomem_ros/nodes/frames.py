@@ -89,5 +89,10 @@ def moved(item: Placed, pose: Array, frame_id: str) -> Placed:
             "extent": None if item.extent is None else np.abs(pose[:3, :3]) @ item.extent,
             "seen_from": None if item.seen_from is None else pose @ item.seen_from,
             "goal": None if item.goal is None else pose @ item.goal,
+            "other_goals": tuple(pose @ each for each in item.other_goals),
+            "box": item.box and dataclasses.replace(item.box, pose=pose @ item.box.pose),
         }
+        if shape := item.shape:
+            surface = np.c_[transform(pose, shape.surface[:, :3]), shape.surface[:, 3:]]
+            changes["shape"] = dataclasses.replace(shape, surface=surface)
     return dataclasses.replace(item, frame_id=frame_id, **changes)

@@ -17,6 +17,7 @@ from egomem_ros.memory.memory import Memory
 from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError, NoTransformError
 from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.floor_plans import FloorPlans
 from egomem_ros.nodes.frames import Frames
 from egomem_ros.nodes.link import Inbox, advanced, receipt
 from egomem_ros.nodes.object_outputs import ObjectOutputs
@@ -42,6 +43,7 @@ class MemoryNode(Stage):
         self._askers = ThreadPoolExecutor(QUERY_THREADS, "query")
         self._showing = threading.Lock()
         self._frames, self._outputs = Frames(self, self.settings.sensors), ObjectOutputs(self)
+        self._floor_plans = FloorPlans(self, self._frames)
         self._notices = self.create_publisher(msg.Notice, names.NOTICES, names.LATCHED)
         self._inbox = Inbox(self, msg.TrackUpdate, names.UPDATES, self._remember)
         self._cameras: dict[int, int] = {}  # how far each perception run has reached the memory
@@ -67,8 +69,8 @@ class MemoryNode(Stage):
     def open(self) -> None:
         with ExitStack() as stack:
             memory = stack.enter_context(Memory(self.settings, on_notice=self._announce, on_event=self._outputs.tell))
-            finder = stack.enter_context(closing(Finder(self.settings)))
-            for match in finder.objects():
+            finder = stack.enter_context(closing(Finder(self.settings, memory.now_ns, self._floor_plans.latest)))
+            for match in finder.objects(goals=False):
                 if match.name:
                     self._outputs.named(match.object_id)
             self._resources = stack.pop_all()
@@ -87,7 +89,7 @@ class MemoryNode(Stage):
         self._resources.close()
 
     def health(self) -> Health:
-        counts = {"file": self.settings.memory.path, "host": socket.gethostname()}
+        counts = {"file": self.settings.memory.path.resolve(), "host": socket.gethostname()}
         counts |= {"connected": bool(self._inbox.senders)} | self._inbox.values()
         warnings = [] if self._inbox.senders else ["no tracker_node is connected"]
         return Health(warnings, self._updates.values("updates") | self._queries.values("requests") | counts)

@@ -8,6 +8,8 @@ NOTICES = "egomem/notices"
 CATCH_UP = "egomem/catch_up"
 RECALL = "egomem/recall"
 
+FLOOR_PLANS = "global_costmap/costmap", "map"  # the first is preferred
+
 TRACKS = "egomem/tracks"
 EVENTS = "egomem/events"
 DETECTIONS_2D = "egomem/detections_2d"

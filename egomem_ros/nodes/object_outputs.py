@@ -15,7 +15,7 @@ from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.fields import Message
 from egomem_ros.nodes.query_messages import past_event_message
-from egomem_ros.queries import Match, PastEvent, Query
+from egomem_ros.queries import Match, PastEvent
 from egomem_ros.records import Status
 from egomem_ros.sensors.poses.tree import Z_UP_IN_Y_UP, Z_UP_SUFFIX, matrix_of
 from egomem_ros.views.video import id_colour
@@ -49,7 +49,7 @@ class ObjectOutputs:
 
     def publish(self, finder: Finder) -> None:
         if self._markers.get_subscription_count():
-            placed = [match for match in finder.objects(limit=MAX_MARKED) if match.position is not None]
+            placed = [match for match in finder.objects(limit=MAX_MARKED, goals=False) if match.position is not None]
             markers = [marker for match in placed for marker in _markers(match)]
             self._markers.publish(MarkerArray(markers=[Marker(action=Marker.DELETEALL), *markers]))
         if self._tf.get_subscription_count() and (transforms := self._transforms(finder)):
@@ -61,7 +61,7 @@ class ObjectOutputs:
         if world.endswith(Z_UP_SUFFIX):
             links[world.removesuffix(Z_UP_SUFFIX), world] = matrix_of(Z_UP_IN_Y_UP)
         for object_id, until in list(self._framed.items()):
-            match = next(iter(finder.find(Query(object_id=object_id)).matches), None)
+            match = finder.place_of(object_id)
             if match is None or not (match.name or time.monotonic() < until):
                 del self._framed[object_id]
             elif match.position is not None and state(match) in ("present", "in a hand") and match.frame_id == world:

@@ -2,12 +2,14 @@
 
 import numpy as np
 from geometry_msgs.msg import PoseStamped
+from sensor_msgs.msg import PointCloud2, PointField
 
 from egomem_ros import msg
+from egomem_ros.geometry import level_pose, turn, yaw_of
 from egomem_ros.nodes import fields
 from egomem_ros.nodes.fields import Message, flat
 from egomem_ros.nodes.update_messages import event_message
-from egomem_ros.queries import Area, Change, Code, Match, PastEvent, Query
+from egomem_ros.queries import Area, Change, Code, GoalSource, Match, PastEvent, Query, Shape, UprightBox
 from egomem_ros.records import SECOND_NS, EventKind, Status
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.errors import PhotoError, SensorError
@@ -15,6 +17,7 @@ from egomem_ros.sensors.images import PHOTO_SIDE, read_photo
 from egomem_ros.srv import FindObject
 from egomem_ros.store.errors import QueryError
 
+_POINT = np.dtype([("xyz", "<f4", 3), ("bgra", "u1", 4)])
 CODES = {code: getattr(FindObject.Response, code.name) for code in Code}
 
 
@@ -26,6 +29,7 @@ def find_request(query: Query) -> Message:
         max_results=unsigned(query.max_results, 32, "max_results"),
         max_boxes=0,
         area=query.area or "",
+        include_shape=query.include_shape,
         include_images=query.include_images,
     )
     if query.threshold is not None:
@@ -68,6 +72,7 @@ def read_query(request: Message) -> Query:
         include_images=request.include_images,
         threshold=None if request.threshold < 0 else request.threshold,
         area=request.area or None,
+        include_shape=request.include_shape,
     )
 
 
@@ -92,14 +97,19 @@ def match_message(match: Match, max_boxes: int = 0) -> Message:
         last_seen=fields.time(match.last_seen_ns),
         first_seen=fields.time(match.first_seen_ns),
         in_hand=match.in_hand,
-        has_picked_up=match.picked_up_ns is not None,
-        picked_up=fields.time(match.picked_up_ns or 0),
+        picked_up=[] if match.picked_up_ns is None else [fields.time(match.picked_up_ns)],
         told=match.told,
         ignored=match.ignored,
         areas=list(match.areas),
         has_seen_from=match.seen_from is not None,
         seen_from=fields.pose(match.seen_from),
         goal=goal,
+        other_goals=flat("d", np.round([each[:2, 3] for each in match.other_goals], 2)),
+        goal_source=match.goal_source.value if match.goal_source else "",
+        box=flat("d", np.r_[box.size, yaw_of(box.pose)].round(3) if (box := match.box) else ()),
+        support_height=flat("d", () if match.support_height is None else [round(match.support_height, 3)]),
+        shape=[_shape_message(match.shape, match.frame_id, match.last_seen_ns)] if match.shape else [],
+        sentence=match.sentence,
         camera=match.camera,
         image_width=int(match.image_size[0]),
         image_height=int(match.image_size[1]),
@@ -111,7 +121,8 @@ def match_message(match: Match, max_boxes: int = 0) -> Message:
 
 
 def read_match(message: Message) -> Match:
-    extent = fields.read_point(message.extent)
+    position, extent = fields.read_point(message.position), fields.read_point(message.extent)
+    box = np.array(message.box)
     return Match(
         object_id=message.object_id,
         score=message.score,
@@ -119,7 +130,7 @@ def read_match(message: Message) -> Match:
         name=message.name,
         label=message.label,
         frame_id=message.frame_id,
-        position=fields.read_point(message.position) if message.has_position else None,
+        position=position if message.has_position else None,
         extent=extent if extent.any() else None,
         first_seen_ns=fields.read_time(message.first_seen),
         last_seen_ns=fields.read_time(message.last_seen),
@@ -135,11 +146,45 @@ def read_match(message: Message) -> Match:
         in_current_map=message.in_current_map,
         certainty=message.certainty,
         in_hand=message.in_hand,
-        picked_up_ns=fields.read_time(message.picked_up) if message.has_picked_up else None,
+        picked_up_ns=next(map(fields.read_time, message.picked_up), None),
         told=message.told,
         ignored=message.ignored,
         areas=tuple(message.areas),
+        other_goals=tuple(
+            level_pose(np.r_[spot, message.goal.pose.position.z], position[:2] - spot)
+            for spot in np.reshape(message.other_goals, (-1, 2))
+        ),
+        goal_source=GoalSource(message.goal_source) if message.goal_source else None,
+        box=UprightBox(level_pose(position, turn(box[3])[:, 0]), box[:3]) if len(box) else None,
+        support_height=next(iter(message.support_height), None),
+        shape=next(map(_read_shape, message.shape), None),
+        sentence=message.sentence,
     )
+
+
+def _shape_message(shape: Shape, frame_id: str, stamp_ns: int) -> Message:
+    """Colours are packed as PCL and RViz take them."""
+    points = np.zeros(len(shape.surface), _POINT)
+    points["xyz"], points["bgra"][:, :3] = shape.surface[:, :3], shape.surface[:, :2:-1].round()
+    names = "x", "y", "z", "rgb"
+    cloud = PointCloud2(
+        header=fields.header(stamp_ns, frame_id),
+        height=1,
+        width=len(points),
+        fields=[
+            PointField(name=name, offset=4 * n, datatype=PointField.FLOAT32, count=1) for n, name in enumerate(names)
+        ],
+        point_step=_POINT.itemsize,
+        row_step=points.nbytes,
+        data=flat("B", points.tobytes()),
+        is_dense=True,
+    )
+    return msg.Shape(crop=flat("B", shape.crop), mask=flat("B", shape.mask), surface=cloud)
+
+
+def _read_shape(message: Message) -> Shape:
+    points = np.frombuffer(message.surface.data, _POINT)
+    return Shape(message.crop.tobytes(), message.mask.tobytes(), np.c_[points["xyz"], points["bgra"][:, 2::-1]])
 
 
 def past_event_message(event: PastEvent) -> Message:

@@ -48,11 +48,14 @@ class Services:
         matches = lists["matches"]
         if matches:
             self.outputs.found(matches[0].object_id)
+        message = answer.message
+        if answer.code is Code.FOUND:
+            message = message.replace(
+                words.tell(answer.matches[0], answer.alternatives), words.tell(matches[0], lists["alternatives"])
+            )
         return srv.FindObject.Response(
             code=CODES[answer.code],
-            message=words.tell(matches[0], lists["alternatives"])
-            if matches and answer.code == Code.FOUND
-            else answer.message,
+            message=message,
             **{name: [match_message(match, request.max_boxes) for match in each] for name, each in lists.items()},
         )
 

@@ -35,6 +35,7 @@ from egomem_ros.records import (
     View,
 )
 from egomem_ros.srv import Recall
+from egomem_ros.store.viewpoints import coarse
 
 PAGE = 500  # stays in one answer of the recall service, which is then a few megabytes
 
@@ -47,7 +48,10 @@ def update_message(update: TrackUpdate, source: Message) -> Message:
         for each in update.percept.observations
         if each.tracklet not in sighted
     )
-    percept = percept_message(dataclasses.replace(update.percept, observations=others, thumbnail=None, correction=None))
+    small = update.percept.thumbnail and coarse(update.percept.thumbnail)
+    percept = percept_message(
+        dataclasses.replace(update.percept, observations=others, thumbnail=small, correction=None)
+    )
     percept.envelope = source
     return msg.TrackUpdate(
         percept=percept,

@@ -100,11 +100,15 @@ def name_key(name: str) -> list[str]:
     return words[1:] if len(words) > 1 and words[0] in ("my", "the") else words
 
 
-def name_of(db: sqlite3.Connection, object_id: int) -> str:
-    row = db.execute(
-        "SELECT name FROM stays WHERE object_id = ? AND name != '' ORDER BY id DESC", (object_id,)
-    ).fetchone()
-    return row[0] if row else ""
+def called(db: sqlite3.Connection, object_id: int) -> tuple[str, str]:
+    """Returns an object's name and its label."""
+    stays = db.execute("SELECT name, label FROM stays WHERE object_id = ? ORDER BY id DESC", (object_id,))
+    name, label = (next(filter(None, texts), "") for texts in zip(*stays))
+    return name, label or text_label(db, object_id)
+
+
+def names(db: sqlite3.Connection) -> list[str]:
+    return [row[0] for row in db.execute("SELECT DISTINCT name FROM stays WHERE name != ''")]
 
 
 def stays_named(db: sqlite3.Connection, text: str) -> list[int]:
@@ -115,8 +119,8 @@ def stays_named(db: sqlite3.Connection, text: str) -> list[int]:
     return [stay_id for stay_id, name in rows if name_key(name) == name_key(text)]
 
 
-def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int | None) -> list[int]:
-    """Returns the objects within the radius, the nearest first; given a time, all that ever were.
+def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int | None) -> dict[int, float]:
+    """Returns the objects within the radius with their distances, the nearest first; given a time, all that ever were.
 
     Those in a map that is not known to be the current one come last, and not at all if it has another name.
     """
@@ -128,7 +132,10 @@ def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int 
     )
     gaps = lengths(positions - point)
     order = np.lexsort((gaps, np.array([not row["in_current_map"] for row in rows])))
-    return list(dict.fromkeys(owners(db, [rows[n][0] for n in order[gaps[order] <= radius]])))
+    near, found = order[gaps[order] <= radius], dict[int, float]()
+    for owner, gap in zip(owners(db, [rows[n][0] for n in near]), gaps[near].tolist()):
+        found.setdefault(owner, gap)
+    return found
 
 
 def ids_in(db: sqlite3.Connection, area: Area, as_of_ns: int | None) -> list[int]:

@@ -8,9 +8,11 @@ import numpy as np
 
 from egomem_ros.queries import Change, PastEvent, share_a_map
 from egomem_ros.records import EventKind
-from egomem_ros.store import catalogue, history
+from egomem_ros.store import catalogue, history, key_frames
 
 ELSEWHERE = 0.25  # metres: a thing that is found again further than this from its empty place has been moved
+UNMOVED = 0.05  # metres: a shorter move was from a place that has since been parted from the object
+_LEAVING = EventKind.MISSING, EventKind.PICKED_UP
 _Step = tuple[PastEvent, PastEvent | None, PastEvent | None]  # an event, the place left and the place come to
 
 
@@ -24,10 +26,21 @@ def since(db: sqlite3.Connection, stamp_ns: int) -> list[Change]:
 
 
 def of_object(db: sqlite3.Connection, object_id: int) -> list[Change]:
-    stays = db.execute("SELECT name, label FROM stays WHERE object_id = ? ORDER BY id DESC", (object_id,))
-    name, label = (next(filter(None, texts), "") for texts in zip(*stays))
-    label = label or catalogue.text_label(db, object_id)
-    return [Change(event, name, label, left, at) for event, left, at in _steps(history.read(db, object_id))]
+    name, label = catalogue.called(db, object_id)
+    return [Change(event, name, label, left, at) for event, left, at in _steps(_settled(db, object_id))]
+
+
+def _settled(db: sqlite3.Connection, object_id: int) -> list[PastEvent]:
+    """A move can be told while the thing is still on its way, so a stay's last one leads to where it lies now."""
+    events = history.read(db, object_id)
+    for stay_id, number in {each.stay_id: n for n, each in enumerate(events) if each.kind is EventKind.MOVED}.items():
+        query = f"SELECT position, {key_frames.COLUMNS} FROM stays {key_frames.JOIN} WHERE stays.id = ?"
+        stay = db.execute(query, (stay_id,)).fetchone()
+        position = key_frames.Anchor.of(stay).points(stay["position"])
+        later = (each for each in events[number + 1 :] if each.stay_id == stay_id)
+        if position is not None and not any(each.kind in _LEAVING for each in later):
+            events[number] = replace(events[number], position=position, **key_frames.map_of(stay))
+    return events
 
 
 def _steps(events: Sequence[PastEvent]) -> Iterator[_Step]:
@@ -45,8 +58,10 @@ def _steps(events: Sequence[PastEvent]) -> Iterator[_Step]:
             yield event, None, event
         elif kind is EventKind.MISSING and (place is None or event.stay_id >= place.stay_id):
             yield event, event, None
+        elif kind is EventKind.MOVED and place and place.kind is not EventKind.MISSING and _gap(place, event) < UNMOVED:
+            pass
         elif kind in (EventKind.MOVED, EventKind.FOUND_AGAIN):
-            moved = kind is EventKind.MOVED or (place is not None and _are_apart(place, event))
+            moved = kind is EventKind.MOVED or (place is not None and _gap(place, event) > ELSEWHERE)
             yield replace(event, kind=EventKind.MOVED) if moved else event, place, event
         else:
             carry = {EventKind.PICKED_UP: event, EventKind.PUT_DOWN: None}.get(kind, carry)
@@ -56,7 +71,8 @@ def _steps(events: Sequence[PastEvent]) -> Iterator[_Step]:
         yield carry, carry if carry.position is not None else place, None
 
 
-def _are_apart(a: PastEvent, b: PastEvent) -> bool:
+def _gap(a: PastEvent, b: PastEvent) -> float:
+    """Returns the metres between two places; NaN if they cannot be compared."""
     if a.position is None or b.position is None or not share_a_map(a, b):
-        return False
-    return bool(np.linalg.norm(a.position - b.position) > ELSEWHERE)
+        return np.nan
+    return float(np.linalg.norm(a.position - b.position))

@@ -43,7 +43,7 @@ class Corrections:
         object_id, merged_id = sorted((first[0].object_id, second[0].object_id))
         if object_id == merged_id:
             return Amendment(object_id, _amended(_fixed(first)))
-        names = [catalogue.name_of(self._db, each) for each in (object_id, merged_id)]
+        names = [catalogue.called(self._db, each)[0] for each in (object_id, merged_id)]
         if all(names) and catalogue.name_key(names[0]) != catalogue.name_key(names[1]):
             raise QueryError("one is called {} and the other {}; remove a name first".format(*names))
         root = second[0]

@@ -59,7 +59,7 @@ def turn_up(db: sqlite3.Connection, name: str, stay_id: int) -> PastEvent | None
     if not (stay := db.execute(query, (stay_id,)).fetchone()):
         return None
     owner = stay["object_id"]
-    if catalogue.name_of(db, owner) or catalogue.is_ignored(db, owner) or not withdraw(db, name):
+    if catalogue.called(db, owner)[0] or catalogue.is_ignored(db, owner) or not withdraw(db, name):
         return None
     db.execute("UPDATE stays SET name = ? WHERE id = ?", (name, stay_id))
     position = Anchor.of(stay).points(stay["position"])

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from egomem_ros.geometry import Array
 from egomem_ros.records import SECOND_NS, Event, EventKind, StayState, TrackUpdate
-from egomem_ros.store import appearances, embeddings, gallery, hiding, history, key_frames
+from egomem_ros.store import appearances, embeddings, gallery, hiding, history, key_frames, viewpoints
 from egomem_ros.store.appearances import Entry
 from egomem_ros.store.key_frames import KeyFrames
 from egomem_ros.store.schema import pack_array
@@ -79,6 +79,7 @@ class Ledger:
             self._fold(state.stay_id, state.folded_into)
         update = hiding.veiled(self._db, update, erased := hiding.erased_sightings(self._db, update))
         self.unheeded.update(int(each.object_id) for each in erased)
+        viewpoints.write(self._db, percept, self._key_frames, self._settings.budget_mb)
         pictured = not self._settings.crops_only and self._store_frame(tick, update)
         for sighting in update.sightings:
             entry = Entry(sighting, percept, tick, arrival.previous_ns, pictured)

@@ -6,8 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
-from egomem_ros.geometry import Array, Box
-from egomem_ros.queries import Area, Match
+from egomem_ros.geometry import Array, Box, level_pose
+from egomem_ros.goals.boxes import upright_box
+from egomem_ros.queries import Area, GoalSource, Match, Shape
 from egomem_ros.records import Event, EventKind, Status
 from egomem_ros.store import history, key_frames
 from egomem_ros.store.appearances import GAP_NS, LASTING_NS
@@ -25,6 +26,8 @@ class Reading:
     pictured: bool = False
     tracked: bool = True
     areas: Sequence[Area] = ()
+    boxed: bool = True
+    shaped: bool = False
 
 
 def match(
@@ -51,6 +54,9 @@ def match(
             status, position = status_of(stay), position if rows[0]["end_ns"] <= until else None
     pose = next((Anchor.of(row).camera_pose(row["pose"]) for row in sighted if row["map"] == place["map"]), None)
     picture, picture_box = _picture(db, object_id, last, until) if reading.pictured else (None, None)
+    extent = None if position is None else unpack_array(place["extent"])
+    surface = Anchor.of(stay).points(stay["surface"], 6) if reading.boxed and place is stay else None
+    goal = None if pose is None or rows[0]["told"] else _from_viewpoint(pose, position)
     return Match(
         object_id=object_id,
         score=1.0,
@@ -58,11 +64,16 @@ def match(
         name=_latest_text(stays.values(), "name"),
         label=_latest_text(stays.values(), "label") or text_label(db, object_id),
         position=position,
-        extent=None if position is None else unpack_array(place["extent"]),
+        extent=extent,
         first_seen_ns=next(iter(stays.values()))["first_seen_ns"],
         last_seen_ns=seen_ns,
         seen_from=pose,
-        goal=None if pose is None else level_goal(pose, position),
+        goal=goal,
+        goal_source=None if goal is None else GoalSource.VIEWPOINT,
+        box=upright_box(position, extent, surface)
+        if reading.boxed and position is not None and extent is not None
+        else None,
+        shape=_shape(db, object_id, surface) if reading.shaped else None,
         camera=last[-1]["camera"],
         image_size=(last[-1]["width"], last[-1]["height"]),
         track=_track(db, last, until) if reading.tracked else (),
@@ -159,14 +170,15 @@ _STATUS_AFTER = {
 }
 
 
-def level_goal(pose: Array, position: Array | None) -> Array:
-    """Returns a pose at the camera's place, with z up and x towards the object, or along the view without one."""
-    ahead = pose[:3, 2] if position is None else position - pose[:3, 3]
-    yaw = np.arctan2(ahead[1], ahead[0])
-    goal = np.eye(4)
-    goal[:2, :2] = [[np.cos(yaw), -np.sin(yaw)], [np.sin(yaw), np.cos(yaw)]]
-    goal[:3, 3] = pose[:3, 3]
-    return goal
+def _from_viewpoint(pose: Array, position: Array | None) -> Array:
+    """Returns a level pose at the camera's place that faces the object, or along the view without one."""
+    return level_pose(pose[:3, 3], pose[:3, 2] if position is None else position - pose[:3, 3])
+
+
+def _shape(db: sqlite3.Connection, object_id: int, surface: Array | None) -> Shape:
+    crop = best_crop(db, object_id)
+    jpeg, mask = (crop["jpeg"], crop["mask"]) if crop else (b"", b"")
+    return Shape(jpeg, mask, np.zeros((0, 6)) if surface is None else surface)
 
 
 def _picture(

@@ -67,7 +67,7 @@ CREATE TABLE stays (  -- one thing at rest in one place, or one carry
     size BLOB,
     carried INTEGER NOT NULL DEFAULT 0,
     edition INTEGER NOT NULL DEFAULT 0,  -- rises with each correction by a user
-    fixed INTEGER NOT NULL DEFAULT 0,  -- the user has set its link
+    fixed INTEGER NOT NULL DEFAULT 0,  -- its link is never revised
     ignored INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX ignored_stays ON stays (object_id) WHERE ignored;

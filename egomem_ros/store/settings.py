@@ -33,6 +33,7 @@ class MemorySettings:
         "google/siglip2-base-patch16-224", "The SigLIP model for text queries and labels, or `none` for neither."
     )
     vocabulary: str = setting("", "A text file of more kinds of things, one a line, for labels and text queries.")
+    base_radius: float = setting(0.25, "Metres from a goal to any obstacle, at least.", low=0.05, high=0.6)
     reembed: bool = setting(False, "Describe stored crops anew when the descriptor has changed, rather than refuse.")
 
     @property

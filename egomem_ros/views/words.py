@@ -1,12 +1,13 @@
 """Answers in words, as tables and as JSON."""
 
+import base64
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Area, Change, Erasure, Match, PastEvent, share_a_map
+from egomem_ros.queries import Area, Change, Erasure, Match, PastEvent, Shape, share_a_map
 from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
@@ -60,22 +61,30 @@ def place(item: Match | PastEvent) -> str:
 
 
 def describe(match: Match) -> str:
-    """Returns one sentence on where an object is."""
+    """Says where an object is: for a person, and then exactly."""
+    return (
+        f"{match.sentence} {_exactly(match, f'Object {match.object_id}')}"
+        if match.sentence
+        else _exactly(match, title(match))
+    )
+
+
+def _exactly(match: Match, thing: str) -> str:
     spot, seen = place(match), when(match.last_seen_ns)
     carry = "" if match.picked_up_ns is None else f"; picked up at {when(match.picked_up_ns)}"
     if match.told and match.status is not Status.MISSING:
         done = "picked up" if match.in_hand else f"put down at {spot}"
-        return f"{title(match)} was {done} at {seen}, as a user has said, and has not been seen since"
+        return f"{thing} was {done} at {seen}, as a user has said, and has not been seen since"
     if match.in_hand:
-        return f"{title(match)} was last seen in a hand at {seen}, at {spot}{carry}"
+        return f"{thing} was last seen in a hand at {seen}, at {spot}{carry}"
     if match.position is None and match.status is not Status.MISSING:
-        return f"{title(match)} was last seen at {seen}, at {spot}{carry}"
+        return f"{thing} was last seen at {seen}, at {spot}{carry}"
     verb = {Status.PRESENT: "is at", Status.MISSING: "is missing from", Status.UNVERIFIED: "was at"}[match.status]
-    return f"{title(match)} {verb} {spot}, last seen at {seen}{carry and f'{carry}, and put down there'}"
+    return f"{thing} {verb} {spot}, last seen at {seen}{carry and f'{carry}, and put down there'}"
 
 
 def tell(match: Match, alternatives: Sequence[Match]) -> str:
-    """Returns that sentence, and what else may be the case."""
+    """Says that, and what else may be the case."""
     doubts = [
         f"; not sure, as it may be the thing last seen at {place(each)} at {when(each.last_seen_ns)}"
         for each in alternatives
@@ -202,6 +211,7 @@ def match_json(match: Match) -> dict[str, Any]:
         "status": match.status.value,
         "name": match.name,
         "label": match.label,
+        "sentence": match.sentence,
         **_map_json(match),
         "position": _listed(match.position),
         "extent": _listed(match.extent),
@@ -214,6 +224,11 @@ def match_json(match: Match) -> dict[str, Any]:
         "areas": list(match.areas),
         "seen_from": _listed(match.seen_from),
         "goal": _listed(match.goal),
+        "other_goals": list(map(_listed, match.other_goals)),
+        "goal_source": match.goal_source and match.goal_source.value,
+        "box": match.box and {"pose": _listed(match.box.pose), "size": _listed(match.box.size)},
+        "support_height": match.support_height and round(match.support_height, 3),
+        **({"shape": _shape_json(match.shape)} if match.shape else {}),
         "camera": match.camera,
         "image_size": list(match.image_size),
         "track": [{"stamp_ns": stamp, "box": [round(edge, 1) for edge in box]} for stamp, box in match.track],
@@ -230,6 +245,11 @@ def event_json(event: PastEvent) -> dict[str, Any]:
         "parted_id": event.parted_id or None,
         **_map_json(event),
     }
+
+
+def _shape_json(shape: Shape) -> dict[str, Any]:
+    files = {"crop_jpeg": shape.crop, "mask_png": shape.mask}
+    return {name: base64.b64encode(data).decode() for name, data in files.items()} | {"surface": _listed(shape.surface)}
 
 
 def _map_json(item: Match | PastEvent | Area) -> dict[str, Any]:

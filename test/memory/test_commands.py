@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -56,7 +57,9 @@ def test_find_prints_one_json_line_for_each_query(egomem):
 
 
 def test_find_by_name_place_and_time(egomem):
-    assert "my keys (object 1) is at (2.00, 0.00, 1.00) in map" in egomem("find", "--text", "Keys")
+    assert re.search(
+        r"Your keys were seen .* ago\. Object 1 is at \(2.00, 0.00, 1.00\) in map", egomem("find", "--text", "Keys")
+    )
     near = lines(egomem("find", "--json", "--near", 3, 1.5, 1, "--radius", 2))[0]
     assert [match["id"] for match in near["matches"]] == [2, 1]
     for time in (stamp(10) / 1e9, datetime.fromtimestamp(stamp(10) / 1e9).isoformat(), "2023-11-14T22:13:21Z"):

@@ -144,7 +144,7 @@ def test_an_agent_finds_lists_and_names_and_is_told_of_its_mistakes(home, shoe, 
     texts = [result.content[0].text for result in results]
     assert all(cause in text and "\n" not in text for cause, text in zip(bad, texts))
     by_photo, stranger, _, by_name, listed, changes = texts[len(bad) :]
-    assert by_photo.startswith(f"object {shoe} is at (") and by_name.startswith(f"Oma's Schuh (object {shoe}) is at (")
+    assert f". Object {shoe} is at (" in by_photo and by_name.startswith("Oma's Schuh is at counter height")
     assert (stranger, len(listed.splitlines()), max(map(len, texts)) < 600) == ("not seen", 5, True)
     assert f"Oma's Schuh (object {shoe}) moved from (" in changes
     picture = read_photo(base64.b64decode(results[len(bad)].content[1].data))

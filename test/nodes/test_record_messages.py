@@ -11,6 +11,7 @@ from egomem_ros import msg, records
 from egomem_ros.geometry import Intrinsics
 from egomem_ros.nodes import percept_messages
 from egomem_ros.nodes import update_messages as codec
+from egomem_ros.store.viewpoints import coarse
 
 seeds = st.integers(0, 2**32)
 
@@ -171,7 +172,8 @@ def test_a_percept_arrives_unchanged(seed):
 def test_an_update_arrives_with_all_that_the_memory_reads(seed):
     make = Maker(seed)
     unreported = (dataclasses.replace(make.observation(), view=None, surface=None),)
-    percept = dataclasses.replace(make.percept(), observations=unreported, thumbnail=None, correction=None)
+    percept = dataclasses.replace(make.percept(), observations=unreported, correction=None)
+    percept = dataclasses.replace(percept, thumbnail=percept.thumbnail and coarse(percept.thumbnail))
     update = whole(
         records.TrackUpdate,
         percept=percept,

@@ -1,11 +1,13 @@
 """The three nodes as processes: one run of the scene, and then every output and service."""
 
 import json
+from operator import attrgetter
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from mcp_client import call_tools
+from nav_msgs.msg import OccupancyGrid
 from nodes.rig import DETECTED, Rig, assert_same_objects
 from nodes.scene import DEMO, TRUTH
 from rcl_interfaces.srv import GetParameters
@@ -123,7 +125,7 @@ def test_a_photo_finds_its_object_raw_or_compressed(run):
 def test_an_answer_is_short_enough_for_a_shell(run):
     response = find(run, object_id=run.shoe.object_id)
     assert response.code == FOUND
-    assert f"(object {run.shoe.object_id}) is at (1." in response.message
+    assert f"{response.matches[0].sentence} Object {run.shoe.object_id} is at (1." in response.message
     assert len(response.matches[0].stamps_ns) == 1
     assert len(repr(response)) < 1800
     assert len(run.client.find(Query(object_id=run.shoe.object_id)).matches[0].track) > 5
@@ -136,6 +138,15 @@ def test_the_goal_is_level_and_faces_the_object(run):
     assert match.goal.header.frame_id == "map"
     assert np.allclose(goal[:3, 2], [0, 0, 1], atol=1e-5)
     assert goal[:2, 0] @ towards / np.linalg.norm(towards) > 0.999
+
+
+def test_a_match_arrives_with_its_goals_box_and_shape(run):
+    query = Query(object_id=run.shoe.object_id, include_shape=True)
+    with Finder(load_settings(memory=run.rig.memory)) as finder:
+        (sent,), (arrived,) = finder.find(query).matches, run.client.find(query).matches
+    assert (arrived.goal_source, arrived.shape.mask) == ("depth", sent.shape.mask) and "your" not in sent.sentence
+    for part in ("other_goals", "box.pose", "box.size", "support_height", "shape.surface"):
+        assert np.allclose(attrgetter(part)(arrived), attrgetter(part)(sent), atol=0.51 if "shape" in part else 0.01)
 
 
 def test_answers_come_in_the_frame_that_the_caller_names(run):
@@ -247,7 +258,22 @@ def test_an_agent_asks_the_services(run):
         ("find_object", {"text": "left shoe"}),
     )
     _, (_, found) = call_tools([], calls, ROS_NAMESPACE=run.rig.namespace)
-    assert found.content[0].text.startswith("left shoe (object") and found.content[1].type == "image"
+    assert found.content[0].text.startswith("Left shoe is at counter height") and found.content[1].type == "image"
+
+
+def test_a_published_costmap_decides_the_goal(run):
+    by_id, grid = Query(object_id=run.shoe.object_id), OccupancyGrid(header=fields.header(0, "dock"))
+    grid.info.width, grid.info.height, grid.info.resolution = 200, 200, 0.05
+    grid.info.origin.position = fields.point(np.array([-5, -5, 0]))
+    (x, y), cells = run.client.find(by_id, "dock").matches[0].goal[:2, 3], np.zeros((200, 200), np.int8)
+    cells[int((y + 5) / 0.05), int((x + 5) / 0.05)] = 100
+    publisher = run.rig.node.create_publisher(OccupancyGrid, "global_costmap/costmap", names.LATCHED)
+    for data, source in ((cells, "costmap"), (cells[:5], "depth")):  # a malformed one is passed over
+        grid.data = fields.flat("b", data)
+        publisher.publish(grid)
+        run.rig.wait_until(lambda source=source: run.client.find(by_id).matches[0].goal_source == source, source)
+        gap = np.linalg.norm(run.client.find(by_id, "dock").matches[0].goal[:2, 3] - [x, y])
+        assert gap > 0.2 if source == "costmap" else gap < 0.01
 
 
 def test_corrections_go_through_the_services_and_are_published(run):
