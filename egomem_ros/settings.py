@@ -145,6 +145,8 @@ def given_values(files: Iterable[Path | str], values: Mapping[str, Any]) -> dict
 def load_settings(files: Iterable[Path | str] = (), **values: Any) -> Settings:
     """Returns checked settings. `preset` may stand among the values or in a file."""
     given = given_values(files, values)
+    if text_model := os.environ.get("EGOMEM_TEXT_MODEL"):
+        given.setdefault("text_model", text_model)
     preset = str(given.pop("preset", "default"))
     if preset not in PRESETS:
         raise SettingsError(f"preset must be one of {', '.join(PRESETS)}, not {preset!r}")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egomem_ros.cli.asking import add_source, read_file, reader, spare_memory, stamp_ns
+from egomem_ros.cli.asking import TELL_EVERY, add_labelling, add_source, read_file, reader, spare_memory, stamp_ns
 from egomem_ros.errors import EgomemError
 from egomem_ros.queries import Answer, Code, Query
 from egomem_ros.views.words import match_json, match_table
@@ -20,6 +20,7 @@ ANSWERED = (Code.FOUND, Code.NOT_SEEN)
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
+    add_labelling(parser)
     by = parser.add_mutually_exclusive_group()
     by.add_argument("--image", nargs="+", action="extend", metavar="PHOTO", help="photos of objects")
     by.add_argument("--text", nargs="+", action="extend", help='names or descriptions, such as "red mug"')
@@ -87,7 +88,7 @@ def _patiently(find: Callable[[Query], Answer], query: Query) -> Answer:
     """Waits until the text index is complete, and tells of its progress now and then."""
     told = -np.inf
     while (answer := find(query)).code is Code.STILL_INDEXING:
-        if time.monotonic() - told > 10:
+        if time.monotonic() - told > TELL_EVERY:
             told = time.monotonic()
             print(f"egomem: {answer.message}", file=sys.stderr)
         time.sleep(0.25)

@@ -52,6 +52,7 @@ COMMANDS = {
     "bench osnom": ("cli.bench_osnom", "measure tracking: mPCL and IDF1"),
     "bench vq2d": ("cli.bench_vq2d", "measure visual queries: tAP, stAP and Success"),
     "bench goals": ("cli.bench_goals", "measure the goals for a robot's base in simulated rooms"),
+    "bench text": ("cli.bench_text", "measure search by text on simulated things, and fit its score"),
     "bench speed": ("cli.bench_speed", "measure speed, RAM and storage beside the baseline"),
     "bench live": ("cli.bench_live", "measure the nodes and their services over DDS"),
     "bench week": ("cli.bench_week", "run a simulated week at home, and score each day"),

@@ -68,6 +68,24 @@ class Finder:
         """Loads all that a photo query needs."""
         self.find(Query(image=np.zeros((64, 64, 3), np.uint8)))
 
+    def warm_up_text(self) -> None:
+        """Returns at once. From now on the text model loads, and indexes and labels objects, at low priority."""
+        if self.settings.memory.reads_text:
+            self._text_search(self._reader.tables(), background=True)
+
+    def fill_labels(self) -> int:
+        """Has the objects labelled that the text model has not looked at, and returns how many are left.
+
+        Call it until that is 0. Raises EgomemError if the model cannot be loaded, or the file cannot be written.
+        """
+        if not self.settings.memory.reads_text:
+            return 0
+        from egomem_ros.retrieval.text_index import count_unindexed
+
+        with (database := self._reader.tables()).transaction() as db:
+            waiting = count_unindexed(db)
+        return waiting if waiting and not self._text_search(database).caught_up else 0
+
     def find(self, query: Query) -> Answer:
         """A bad query is answered with its code. Only a fault of the file or of a model raises EgomemError."""
         try:
@@ -209,6 +227,8 @@ class Finder:
             return answers.answer(db, query, photos.rank(db, looks, answers.allowed(db, query), query.max_results))
 
     def _find_by_description(self, query: Query, text: str) -> Answer:
+        if not self.settings.memory.reads_text:
+            raise QueryError("nothing has that name, and descriptions cannot be searched for while text_model is none")
         database = self._reader.tables()
         texts = self._text_search(database)
         if not texts.loaded:
@@ -220,11 +240,11 @@ class Finder:
         with database.transaction() as db:
             ranking = texts.rank(db, embedding, answers.allowed(db, query), query.max_results)
             answer, waiting = answers.answer(db, query, ranking), texts.waiting(db)
-        if waiting and not (answer.matches and caught_up):
-            return Answer(Code.STILL_INDEXING, f"still indexing: {waiting} objects to go", answer.matches)
+        if not caught_up or (waiting and not answer.matches):
+            return Answer(Code.STILL_INDEXING, f"still indexing: {waiting or 'a few'} objects to go", answer.matches)
         return answer
 
-    def _text_search(self, database: Database) -> "TextSearch":
+    def _text_search(self, database: Database, background: bool = False) -> "TextSearch":
         """A failure is raised once, and the next query starts afresh."""
         from egomem_ros.retrieval.text_search import TextSearch
 
@@ -233,7 +253,7 @@ class Finder:
             if self._texts and self._texts_of is not database:
                 self._texts.close()
                 self._texts = None
-            texts = self._texts = self._texts or TextSearch(self.settings, copy)
+            texts = self._texts = self._texts or TextSearch(self.settings, copy, background)
             self._texts_of = database
             if texts.failure:
                 self._texts = None

@@ -73,6 +73,7 @@ class MemoryNode(Stage):
             for match in finder.objects(goals=False):
                 if match.name:
                     self._outputs.named(match.object_id)
+            finder.warm_up_text()
             self._resources = stack.pop_all()
         trackers, self._cameras = _cursors(memory)
         self._inbox.open(trackers)

@@ -1,4 +1,4 @@
-"""Runs one of the text model's encoders in a child process, as loading it holds the interpreter for seconds."""
+"""Runs the text model in a child process, as loading it holds the interpreter for seconds."""
 
 import os
 import signal
@@ -7,8 +7,10 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection
-from typing import Any
+
+import numpy as np
 
 from egomem_ros.errors import explain
 from egomem_ros.geometry import Array
@@ -17,22 +19,26 @@ from egomem_ros.settings import Settings
 
 
 class Worker:
-    """Call `load` once, and then call it as you would the encoder. `close` also ends a wait in another thread."""
+    """Calls the methods of a `TextModel`. `close` also ends a wait in another thread."""
 
-    def __init__(self, encoder: str, niceness: int) -> None:
+    def __init__(self, settings: Settings, niceness: int) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
-            command = [sys.executable, "-m", __name__, str(theirs.fileno()), encoder, str(niceness)]
+            command = [sys.executable, "-m", __name__, str(theirs.fileno()), str(niceness)]
             self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, pass_fds=[theirs.fileno()])
         self._connection = Connection(ours.detach())
-        self._turn = threading.Lock()
+        self._settings, self._turn = settings, threading.Lock()
 
-    def load(self, settings: Settings) -> None:
-        self._ask(settings)
-
-    def __call__(self, subject: str | bytes) -> Array:
-        embedding: Array = self._ask(subject)
-        return embedding
+    def ask(self, method: str, argument: object) -> Array:
+        with self._turn:
+            try:
+                self._connection.send((self._settings, method, argument))
+                failure, result = self._connection.recv()
+            except (EOFError, OSError):
+                failure = "the text model's process has ended; it may have run out of RAM"
+        if failure:
+            raise ModelError(failure)
+        return np.asarray(result)
 
     def close(self) -> None:
         if self._process.poll() is None:
@@ -43,27 +49,16 @@ class Worker:
         with self._turn:
             self._connection.close()
 
-    def _ask(self, request: object) -> Any:
-        with self._turn:
-            try:
-                self._connection.send(request)
-                failure, result = self._connection.recv()
-            except (EOFError, OSError):
-                failure = "the text model's process has ended; it may have run out of RAM"
-        if failure:
-            raise ModelError(failure)
-        return result
 
-
-def _serve(connection: Connection, name: str) -> None:
+def _serve(connection: Connection) -> None:
     """Ends with the parent, whose side of the connection then closes."""
-    from egomem_ros.retrieval import text_model
+    from egomem_ros.retrieval.text_model import TextModel
 
+    model = cache(TextModel)
     try:
-        encoder = getattr(text_model, name)(connection.recv())
-        connection.send(("", None))
         while True:
-            connection.send(("", encoder(connection.recv())))
+            settings, method, argument = connection.recv()
+            connection.send(("", getattr(model(settings), method)(argument)))
     except Exception as error:
         connection.send((explain(error), None))
 
@@ -71,6 +66,6 @@ def _serve(connection: Connection, name: str) -> None:
 if __name__ == "__main__":
     # A group of its own spares it Ctrl-C. A session would too, but Linux shares the CPU between those, niceness or not.
     os.setpgrp()
-    os.nice(int(sys.argv[3]))
+    os.nice(int(sys.argv[2]))
     with suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])), sys.argv[2])
+        _serve(Connection(int(sys.argv[1])))

@@ -165,7 +165,7 @@ CREATE TABLE text_views (  -- the text model's embeddings of some views
     view_id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE,
     vector BLOB NOT NULL  -- float16
 );
-CREATE TABLE text_embeddings (  -- the mean of those of an object's best views, and what it shows
+CREATE TABLE text_embeddings (  -- the mean of those of an object's best views, followed by its size
     revision INTEGER PRIMARY KEY AUTOINCREMENT,
     object_id INTEGER NOT NULL UNIQUE REFERENCES objects ON DELETE CASCADE,
     summarised INTEGER NOT NULL,  -- the latest revision of its stays' summaries that this takes in

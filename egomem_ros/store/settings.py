@@ -37,5 +37,9 @@ class MemorySettings:
     reembed: bool = setting(False, "Describe stored crops anew when the descriptor has changed, rather than refuse.")
 
     @property
+    def reads_text(self) -> bool:
+        return self.text_model.lower() != "none"
+
+    @property
     def path(self) -> Path:
         return Path(self.memory).expanduser()

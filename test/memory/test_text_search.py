@@ -2,17 +2,18 @@
 
 import sqlite3
 import time
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from memory.diary import Diary
 
+from egomem_ros.cli.main import main
 from egomem_ros.errors import EgomemError
 from egomem_ros.memory.finder import Finder
-from egomem_ros.networks.crops import square_crop
 from egomem_ros.queries import Code, Query
-from egomem_ros.retrieval.text_model import CropEncoder, TextEncoder, recipes
-from egomem_ros.sensors.images import decode_image, encode_jpeg
+from egomem_ros.retrieval.text_model import TextModel, recipes
 from egomem_ros.settings import load_settings
 
 WORDS = ["<pad>", "<unk>", "a", "photo", "of", "red", "mug", "."]
@@ -38,7 +39,7 @@ def tiny(tmp_path_factory):
     tokenizer.save(str(folder / "tokenizer.json"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder / "cache"))
-        for recipe in recipes(str(folder)):
+        for recipe in (replace(each, quantised=part) for each in recipes(str(folder)) for part in ("", each.quantised)):
             claim(repr(recipe), recipe.key())
             export(recipe, recipe.key())  # here, where torch is already imported
         yield str(folder), model
@@ -57,13 +58,25 @@ def settled(finder, text):
 def test_the_separate_towers_agree_with_the_whole_model(tiny):
     import torch
 
-    settings = load_settings(text_model=tiny[0], device="cpu")
-    jpeg = encode_jpeg(np.random.default_rng(0).integers(0, 256, (40, 30, 3), np.uint8), 90)
-    pixels = torch.tensor(square_crop(decode_image(jpeg), None, 32)).permute(2, 0, 1)[None] / 127.5 - 1
+    square = np.random.default_rng(0).integers(0, 256, (32, 32, 3), np.uint8)
+    pixels = torch.tensor(square).permute(2, 0, 1)[None] / 127.5 - 1
     with torch.no_grad():
         whole = tiny[1](torch.tensor([[2, 3, 4, 2, 5, 6, 7] + [0] * 57]), pixels)
-    assert np.allclose(TextEncoder(settings)("My RED mug"), whole.text_embeds[0].numpy(), atol=1e-5)
-    assert np.allclose(CropEncoder(settings)(jpeg), whole.image_embeds[0].numpy(), atol=1e-5)
+    for precision, error in (("fp32", 1e-5), ("auto", 0.02)):
+        model = TextModel(load_settings(text_model=tiny[0], device="cpu", precision=precision))
+        assert np.allclose(model.text("RED mug"), whole.text_embeds[0].numpy(), atol=error)
+        assert np.allclose(model.picture([square]), whole.image_embeds[0].numpy(), atol=error)
+
+
+def test_a_vocabulary_is_embedded_once_and_again_if_its_cache_is_damaged(tiny):
+    model = TextModel(load_settings(text_model=tiny[0]))
+    first = model.vocabulary(["red", "mug"])
+    (file,) = Path(tiny[0], "cache", "egomem", "vocabulary").iterdir()
+    written = file.stat().st_ino
+    assert np.array_equal(model.vocabulary(["mug", "red"]), first[::-1]) and file.stat().st_ino == written
+    file.write_bytes(file.read_bytes()[:-100])
+    assert np.array_equal(model.vocabulary(["red", "mug"]), first)
+    assert np.allclose(first[1], model.text("mug"), atol=1e-3)
 
 
 def test_objects_are_indexed_in_the_background_newest_first_and_once(tiny, path):
@@ -93,3 +106,28 @@ def test_a_model_that_cannot_be_loaded_is_an_error_and_never_not_seen(path, tmp_
         diary.show({1: None})
         with pytest.raises(EgomemError, match="not a SigLIP 2 model"):
             settled(finder, "red mug")
+
+
+def test_list_fills_in_labels_from_the_users_vocabulary_and_follows_links(tiny, path, tmp_path, capsys):
+    """Any model is sure of a general name that stands over most of the vocabulary."""
+    (words := tmp_path / "words.txt").write_text("<b>part</b>: " + ", ".join(f"red {n}" for n in range(2000)))
+    with Diary(path) as diary:
+        diary.show({1: None, 2: None})
+    flags = "--memory", str(path), "--text-model", tiny[0], "--vocabulary", str(words)
+    assert main(["list", *flags]) == 0 and capsys.readouterr().out.count("<b>part</b>") == 2
+    with Diary(path) as again:
+        again.stays, again.frame = diary.stays, diary.frame
+        embedded = again.column("SELECT vector FROM text_views")
+        again.link(2, 1, parent=1)
+        assert again.match(1).label == ""
+        assert main(["list", *flags]) == 0 and "<b>part</b>" in again.match(1).label
+        assert again.column("SELECT vector FROM text_views") == embedded
+
+
+def test_without_a_text_model_names_still_work_and_list_goes_on(path, tmp_path, capsys, caplog):
+    with Diary(path, text_model="none") as diary:
+        diary.show({1: None})
+        diary.memory.name(1, "Bob")
+        assert [diary.find(text=text).code for text in ("where is Bob?", "mug")] == [Code.FOUND, Code.BAD_QUERY]
+    assert main(["list", "--memory", str(path), "--text-model", str(tmp_path)]) == 0
+    assert "Bob" in capsys.readouterr().out and "some objects have no label" in caplog.text

@@ -22,6 +22,7 @@ from egomem_ros.records import (
     TrackUpdate,
     View,
 )
+from egomem_ros.retrieval import text_index
 from egomem_ros.sensors.images import encode_jpeg
 from egomem_ros.settings import Settings
 from egomem_ros.store.database import Database
@@ -88,10 +89,10 @@ def fill(settings: Settings, count: int, *, views: int = 3, seed: int = 0, index
     if indexed:
         database = Database(settings.memory.path)
         with database.transaction(write=True) as db:
-            db.execute("UPDATE about SET text_model = ?", (settings.memory.text_model,))
+            db.execute("UPDATE about SET text_model = ?", (text_index.maker(settings),))
             for object_id in ids:
                 db.execute(
                     "INSERT INTO text_embeddings SELECT NULL, ?, max(revision), '', ? FROM summaries",
-                    (object_id, pack_vector(rng.normal(0, TEXT_SIZE**-0.5, TEXT_SIZE))),
+                    (object_id, pack_vector(np.append(rng.normal(0, TEXT_SIZE**-0.5, TEXT_SIZE), 0.1))),
                 )
         database.close()

@@ -1,0 +1,109 @@
+"""Judges a text against what else a thing could be, and names the thing. Embeddings are rows of unit length."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import log_softmax, logsumexp, softmax
+
+from egomem_ros.geometry import Array
+from egomem_ros.retrieval.vocabulary import Kind
+
+COLOURS = "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white", "grey"
+COLOURED = "object", "mug", "box", "toy", "bag", "tool"  # a colour's embedding is the mean over these
+SHARPNESS = 100.0  # from cosines to logits, about as the model was trained
+NAMES_A_COLOUR = 0.35  # the least cosine of a text with a colour, in any language
+NAME_SHARPNESS = 20.0  # with which a text is taken for the vocabulary's names, to learn its size
+# A thing may be this much smaller or larger than its kind, in logarithms: it is seldom seen whole.
+SMALLER, LARGER, SIZE_SPREAD, WORST_SIZE_FIT = 0.55, 0.3, 0.3, -4.0
+SIZES = np.geomspace(0.01, 3, 32)  # metres; a thing's size is rounded to one of these
+
+# The log-odds that a text fits are these, times `Judge.features`. `egomem bench text` fits them.
+WEIGHTS = np.array([1.3, -0.91, 0.9, 0.66, -1.28, -1.14], np.float32)
+
+LABEL_SHARPNESS, SURE_OF_NAME, SURE_OF_GENERAL_NAME, SURE_OF_COLOUR = 120.0, 0.4, 0.25, 0.6
+
+
+def subjects(kinds: Sequence[Kind]) -> list[str]:
+    """Returns the texts whose embeddings a `Judge` needs."""
+    return [kind.name for kind in kinds] + [f"{colour} {noun}" for colour in COLOURS for noun in COLOURED]
+
+
+def unit(vectors: Array) -> Array:
+    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+    return scaled
+
+
+class Judge:
+    """Knows a thing by its `looks`: the embedding of its views, followed by its size in metres, or 0 if unknown."""
+
+    def __init__(self, kinds: Sequence[Kind], embeddings: Array) -> None:
+        self._kinds, self._names = kinds, embeddings[: len(kinds)]
+        self._any_name = self._names.mean(axis=0)
+        self._meanings = unit(self._names - self._any_name)
+        colours = embeddings[len(kinds) :].reshape(len(COLOURS), len(COLOURED), -1).mean(axis=1)
+        self._colours = colours - colours.mean(axis=0)
+        self._size_fits = _size_fits(np.array([kind.size for kind in kinds]))
+
+    def looks(self, views: Array, pixels: Sequence[int], size: float) -> Array:
+        """A view counts by its width, and by how clearly it shows anything that has a name."""
+        weights = np.sqrt(np.add(pixels, 1)) * softmax(SHARPNESS / 2 * (views @ self._names.T).max(axis=1))
+        return np.append(unit(weights @ views), size).astype(np.float32)
+
+    def evidence(self, looks: Array) -> Array:
+        """Returns for each thing its embedding, how well the vocabulary fits it, its colour, its size and a 1."""
+        embeddings, sizes = looks[:, :-1], _size_numbers(looks[:, -1])
+        rivals = logsumexp(SHARPNESS * embeddings @ self._names.T + self._size_fits[sizes], axis=1)
+        colours = log_softmax(SHARPNESS * embeddings @ self._colours.T, axis=1)
+        columns = embeddings, rivals, colours, np.eye(len(self._size_fits))[sizes], np.ones(len(looks))
+        return np.column_stack(columns).astype(np.float32)
+
+    def features(self, text: Array) -> Array:
+        """Returns rows whose dot products with a thing's `evidence` are the features.
+
+        These are the fits of the text, the vocabulary, the text's size and its colour, whether it has one, and a 1.
+        """
+        meaning, end = unit(text - self._any_name), len(text)
+        colours, names = unit(self._colours) @ meaning, log_softmax(NAME_SHARPNESS * self._meanings @ meaning)
+        rows = np.zeros((len(WEIGHTS), end + 1 + len(COLOURS) + len(self._size_fits) + 1), np.float32)
+        rows[0, :end], rows[1, end], rows[5, -1] = SHARPNESS * text, 1, 1
+        rows[2, -1 - len(self._size_fits) : -1] = logsumexp(self._size_fits + names, axis=1)
+        rows[3, end + 1 + colours.argmax()] = rows[4, -1] = colours.max() > NAMES_A_COLOUR
+        return rows
+
+    def query(self, text: Array) -> Array:
+        """Returns the vector whose dot product with a thing's `evidence` is the log-odds that the text fits."""
+        vector: Array = WEIGHTS @ self.features(text)
+        return vector
+
+    def label(self, looks: Array) -> str:
+        """Returns a name such as "white mug", a more general one such as "cup", or none if it is unsure."""
+        embedding = looks[:-1]
+        shares = softmax(LABEL_SHARPNESS * self._names @ embedding + self._size_fits[_size_numbers(looks[-1:])[0]])
+        general, share = _likeliest([kind.general for kind in self._kinds], shares)
+        if not general or share < SURE_OF_GENERAL_NAME:
+            return ""
+        particular = [kind.general == general and kind.label != general for kind in self._kinds]
+        name, share = _likeliest([kind.label for kind in self._kinds], shares * particular)
+        name = name if share >= SURE_OF_NAME else general
+        colours = softmax(SHARPNESS * self._colours @ embedding)
+        plain = colours.max() >= SURE_OF_COLOUR and set(COLOURS).isdisjoint(name.lower().split())
+        return f"{COLOURS[colours.argmax()]} {name}" if plain else name
+
+
+def _size_fits(kinds: Array) -> Array:
+    """Returns the log-likelihood of each of SIZES, and last of an unknown size, for kinds of some sizes."""
+    ratios = np.log(SIZES[:, None] / np.maximum(kinds, 1e-3))
+    misses = np.maximum(np.maximum(ratios - LARGER, -ratios - SMALLER), 0) * (kinds > 0)
+    fits = np.maximum(-((misses / SIZE_SPREAD) ** 2) / 2, WORST_SIZE_FIT)
+    return np.vstack([fits, np.zeros(len(kinds))]).astype(np.float32)
+
+
+def _size_numbers(sizes: Array) -> Array:
+    return np.where(sizes > 0, np.sqrt(SIZES[:-1] * SIZES[1:]).searchsorted(sizes), len(SIZES))
+
+
+def _likeliest(names: Sequence[str], shares: Array) -> tuple[str, float]:
+    """Adds up the shares of equal names."""
+    distinct, numbers = np.unique(names, return_inverse=True)
+    totals = np.bincount(numbers, shares)
+    return str(distinct[totals.argmax()]), float(totals.max())
