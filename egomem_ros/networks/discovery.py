@@ -19,6 +19,7 @@ WIDTH, HEIGHT = 512, 384  # as trained; other shapes get the same area
 MOST_COVERED = 0.4  # a mask of which better ones cover more is a repeat, or a merged pair
 LEAST_PIECE = 0.15  # of a mask's largest piece
 LEAST_CELLS = 4
+WIDE_CONVOLUTIONS = r"/pyramid/(down(4|8|16|32)|mix|up|tokens/)"
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class OpenWorldDiscoverer:
             raise ModelError(f"discovery_weights: there is no file {weights}")
         builder, files = "egomem_ros.networks.discovery_network:DiscoveryNetwork", (str(weights), str(PEOPLE_WEIGHTS))
         shapes = (1, 3, HEIGHT, WIDTH), (1, 1, HEIGHT // 2, WIDTH // 2)
-        self._network = Network(Recipe(builder, files, shapes, (2, 3), AFTER_FIRST_LAYER), settings)
+        self._network = Network(Recipe(builder, files, shapes, (2, 3), AFTER_FIRST_LAYER, WIDE_CONVOLUTIONS), settings)
         self._outliner = Outliner(settings) if sharpen else None
         self._threshold = settings.discovery_threshold
 

@@ -4,18 +4,24 @@ A seed is a peak of the centre map. Its features become a box and a kernel that 
 mask, and what the other seeds hold, then correct the kernel, twice. What lies under the last mask decides the score.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+import cv2
+import numpy as np
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from egomem_ros.geometry import Array
 from egomem_ros.networks.discovery_backbone import CHANNELS, Backbone, resized
 from egomem_ros.networks.layers import Residual, convolution
 from egomem_ros.networks.people_network import PeopleHead
 
-SEEDS, STRONG_SEEDS = 100, 48
+STRONG_SEEDS, MOST_SEEDS = 48, 160
+LEAST_CENTRE = -2.2  # the logit from which a peak gets a seed, once there are STRONG_SEEDS
 BASIS = 48
 STRIDE = 4  # of the masks; the centre map has twice this
 
@@ -83,9 +89,17 @@ class Pyramid(nn.Module):
 
 def peaks(centres: Tensor, count: int) -> Tensor:
     """Returns the flat indices of the highest local maxima."""
+    return _maxima(centres).topk(count).indices
+
+
+def _maxima(centres: Tensor) -> Tensor:
     centres = centres.float()
-    lowered = centres - 100 * (centres < functional.max_pool2d(centres, 3, 1, 1)).float()
-    return lowered.flatten(1).topk(count).indices
+    return (centres - 100 * (centres < functional.max_pool2d(centres, 3, 1, 1)).float()).flatten(1)
+
+
+def _seed_count(centres: Tensor) -> Any:
+    """A CPU pays for each seed. A recorded CUDA graph must have fixed shapes."""
+    return MOST_SEEDS if centres.is_cuda else (_maxima(centres) > LEAST_CENTRE).sum().clamp(STRONG_SEEDS, MOST_SEEDS)
 
 
 @dataclass(frozen=True)
@@ -94,7 +108,7 @@ class Drawing:
     masks: Tensor  # (batch, seeds, rows, columns) logits
 
 
-class Painter(nn.Module):
+class MaskHead(nn.Module):
     """Draws each seed's mask. The mask fades outside the seed's box, which keeps look-alikes apart."""
 
     def __init__(self) -> None:
@@ -117,7 +131,7 @@ class Painter(nn.Module):
         return Drawing(torch.cat([low, high], dim=-1), masks + across[:, :, None] - down[..., None])
 
 
-class Reader(nn.Module):
+class MaskPooling(nn.Module):
     """Updates each seed from what lies under its mask, given at stride 8, and from the mask's size and firmness."""
 
     def __init__(self) -> None:
@@ -136,7 +150,7 @@ class Reader(nn.Module):
         return updated
 
 
-class Council(nn.Module):
+class SelfAttention(nn.Module):
     """Lets each seed attend to the strong seeds near it, which hold what its own mask should leave out, or take in."""
 
     def __init__(self) -> None:
@@ -161,9 +175,9 @@ class Head(nn.Module):
         super().__init__()
         self.pyramid = Pyramid()
         self.seed = nn.Sequential(nn.Linear(64 + 256, 192), nn.ReLU(), nn.Linear(192, 128), nn.LayerNorm(128))
-        self.painters = nn.ModuleList(Painter() for _ in range(3))
-        self.readers = nn.ModuleList(Reader() for _ in range(3))
-        self.councils = nn.ModuleList(Council() for _ in range(2))
+        self.painters = nn.ModuleList(MaskHead() for _ in range(3))
+        self.readers = nn.ModuleList(MaskPooling() for _ in range(3))
+        self.councils = nn.ModuleList(SelfAttention() for _ in range(2))
         self.score = nn.Linear(128, 1)
 
     def forward(self, maps: Maps, cells: Tensor) -> tuple[list[Drawing], Tensor]:
@@ -202,9 +216,21 @@ class DiscoveryNetwork(nn.Module):
         colour = colour / 255
         tokens = self.backbone(colour)
         maps = self.head.pyramid(colour, depth, tokens)
-        drawings, scores = self.head(maps, peaks(maps.centres, SEEDS))
+        drawings, scores = self.head(maps, peaks(maps.centres, _seed_count(maps.centres)))
         masks = drawings[-1].masks
         # Scores are learned on seeds, which seldom fall on furniture; the map of objects is learned everywhere.
         inside = (masks > 0).float()
         support = (inside * maps.basis[:, :1].float().sigmoid()).sum((2, 3)) / (inside.sum((2, 3)) + 1e-3)
         return torch.minimum(scores.sigmoid(), support), masks, self.people.probabilities(colour, tokens)
+
+    def examples(self) -> Iterator[tuple[Array, Array]]:
+        """Yields inputs that drive the layers as hard as any picture does: garish shapes, with depth and without."""
+        rng = np.random.default_rng(0)
+        for number in range(4):
+            colour = np.full((384, 512, 3), rng.integers(0, 255, 3), np.uint8)
+            depth = np.tile(np.linspace(3, 0.6, 384, dtype=np.float32)[:, None], (1, 512))
+            for size in 120 / (1 + np.arange(40) / 6):
+                corners = rng.uniform(0, (512, 384)) + rng.normal(0, size, (5, 2))
+                shape = cv2.fillPoly(np.zeros_like(depth), [cv2.convexHull(corners.astype(np.int32))], (1,)) > 0
+                colour[shape], depth[shape] = rng.integers(0, 255, 3), depth[shape].min(initial=3) * rng.uniform(0.9, 1)
+            yield np.array([colour.transpose(2, 0, 1)], np.float32), depth[None, None, ::2, ::2] * (number % 2)

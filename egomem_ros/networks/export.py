@@ -10,6 +10,7 @@ import onnx
 import torch
 
 from egomem_ros.errors import explain
+from egomem_ros.geometry import Array
 from egomem_ros.networks import conversions
 from egomem_ros.networks.runtime import Recipe
 
@@ -32,6 +33,8 @@ def export(recipe: Recipe, key: str) -> None:
         )
         if recipe.quantised:
             _quantise(draft, recipe.quantised)
+        if recipe.calibrated:
+            _calibrate(draft, recipe.calibrated, [dict(zip(names, inputs)) for inputs in module.examples()])
         draft.replace(conversions.folder() / f"{key}-{conversions.checksum(draft)}.onnx")
 
 
@@ -43,6 +46,29 @@ def _quantise(file: Path, pattern: str) -> None:
     names = [node.name for node in model.graph.node if node.op_type == "MatMul" and re.search(pattern, node.name)]
     if names:  # an empty list would stand for all
         quantize_dynamic(model, file, ["MatMul"], per_channel=True, nodes_to_quantize=names)
+
+
+def _calibrate(file: Path, pattern: str, feeds: list[dict[str, Array]]) -> None:
+    """Convolutions are quick in int8 only if the ranges of their activations are known beforehand."""
+    from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+
+    class Reader(CalibrationDataReader):
+        def get_next(self) -> dict[str, Array] | None:
+            return feeds.pop() if feeds else None
+
+    kinds = ["Conv", "Relu"]
+    names = [
+        node.name for node in onnx.load(file).graph.node if node.op_type in kinds and re.search(pattern, node.name)
+    ]
+    quantize_static(
+        file,
+        file,
+        Reader(),
+        op_types_to_quantize=kinds,
+        per_channel=True,
+        activation_type=QuantType.QUInt8,
+        nodes_to_quantize=names,
+    )
 
 
 if __name__ == "__main__":

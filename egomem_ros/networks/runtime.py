@@ -41,6 +41,7 @@ class Recipe:
     shapes: tuple[tuple[int, ...], ...]  # of example inputs
     free_axes: tuple[int, ...] = ()  # axes of the inputs that may differ from the examples'
     quantised: str = ""  # a pattern for the names of the ONNX matrix products that may run in int8
+    calibrated: str = ""  # likewise of convolutions, whose ranges are measured on the module's `examples()`
 
     def build(self) -> Any:
         module, function = self.builder.split(":")
@@ -91,7 +92,7 @@ class Network:
         self._run: Runner
         if self.device == "cpu" and settings.runtime == "auto":
             in_int8 = settings.precision == "auto" and has_int8()
-            self._run = _onnx_runner(recipe if in_int8 else replace(recipe, quantised=""))
+            self._run = _onnx_runner(recipe if in_int8 else replace(recipe, quantised="", calibrated=""))
         else:
             from egomem_ros.networks.torch_runner import TorchRunner
 

@@ -22,7 +22,7 @@ RECOGNISED = 2.0  # the least for a thing that a crop has just shown
 INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
 
 # What a mask's properties add. Each pair of tuples is a piecewise linear function.
-SURENESS = (0.0, 0.4, 0.82, 1.0, 1.2), (-0.3, 0.45, 0.95, REAL - PRIOR, 3.0)  # 0 is the least score, 1 the sure one
+SURENESS = (0.0, 0.5, 0.85, 1.0, 1.2), (-0.3, 1.0, 1.4, REAL - PRIOR, 3.0)  # 0 is the least score, 1 the sure one
 PIXELS = (150, 500), (-1.8, 0.0)  # too small to describe
 SIDE = (0.5, 0.9), (0.0, -3.0)  # metres: too large to pick up
 # Metres. A doubtful mask within reach is mostly of a thin or clear thing, and further off, of a fitting or a pattern.

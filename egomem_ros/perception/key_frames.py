@@ -1,6 +1,8 @@
 """Chooses the frames on which discovery runs: those with a new view or changed content, or after a while."""
 
+import math
 from collections import deque
+from enum import Enum
 
 import numpy as np
 
@@ -8,10 +10,19 @@ from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.settings import PerceptionSettings
 
 SHARP = 0.55
-NEW_SHARE = 0.22  # of the image
+# The share of the image that must be new, by the seconds since the last key frame.
+NEW_SHARE = (0.4, 0.8, 1.4), (0.55, 0.3, 0.12)
 RECENT = 8.0  # seconds for which a key frame covers what it saw, unless it is the last
 REPEATS, REPEATS_IN_DOUBT = 2, 8  # key frames of a still image, after which another will show nothing new
 LONGEST_STILL_GAP = 30.0  # seconds
+
+
+class Doubt(Enum):
+    """How soon tracking wants another key frame, as a multiple of the least gap."""
+
+    URGENT = 1.5  # a thing is held, or people are near one that is lost or new
+    SOME = 2.25  # a thing is lost, or a candidate waits for a second mask
+    NONE = math.inf
 
 
 class KeyFrames:
@@ -28,36 +39,35 @@ class KeyFrames:
         if posed.to_world is not None:
             self.last_pose = posed.seconds
 
-    def choose(self, posed: PosedFrame, in_doubt: bool) -> bool:
-        """`in_doubt` says that following has lost something, or that a candidate waits for a second view."""
+    def choose(self, posed: PosedFrame, doubt: Doubt) -> bool:
         # Depth may come at a lower rate than colour, and a pose may be lost for a moment: both are worth a wait.
         if 0 < posed.seconds - self.last_depth < 0.5 or 0 < posed.seconds - self.last_pose < 0.5:
             return False
         waited = self._waited(posed.seconds)
         if waited < self.least_gap or (posed.sharpness < SHARP and waited < self.longest_gap):
             return False
-        if self.is_due(posed.seconds, in_doubt) or self._is_new(posed):
+        if self.is_due(posed.seconds, doubt) or self._is_new(posed, float(np.interp(waited, *NEW_SHARE))):
             self.recent.append(posed)
             self.repeats += 1
             return True
         return False
 
-    def is_due(self, seconds: float, in_doubt: bool) -> bool:
+    def is_due(self, seconds: float, doubt: Doubt) -> bool:
         """Tells whether the time alone calls for a key frame. The wait doubles as they repeat a still image."""
         timeout = min(self.longest_gap * 2 ** min(max(self.repeats - REPEATS, 0), 16), LONGEST_STILL_GAP)
-        waited, hurried = self._waited(seconds), in_doubt and self.repeats < REPEATS_IN_DOUBT
-        return waited >= max(timeout, self.longest_gap) or (hurried and waited >= 1.5 * self.least_gap)
+        wanted = doubt.value * self.least_gap if doubt != Doubt.NONE and self.repeats < REPEATS_IN_DOUBT else math.inf
+        return self._waited(seconds) >= min(max(timeout, self.longest_gap), wanted)
 
     def _waited(self, seconds: float) -> float:
         return seconds - self.recent[-1].seconds + 1e-3 if self.recent else np.inf
 
-    def _is_new(self, posed: PosedFrame) -> bool:
-        """Tells whether enough of the image was in no recent key frame, or looked different there."""
+    def _is_new(self, posed: PosedFrame, share: float) -> bool:
+        """Tells whether that share of the image was in no recent key frame, or looked different there."""
         pixels, z = posed.grid
         points, colours, depths = posed.points_at(pixels, z), posed.colours_at(pixels), posed.depths_at(pixels)
         new = np.ones(len(points), bool)
         for age, old in enumerate(reversed(self.recent)):
-            if new.mean() <= NEW_SHARE or (age and posed.seconds - old.seconds > RECENT):
+            if new.mean() <= share or (age and posed.seconds - old.seconds > RECENT):
                 break
             there, distances = old.pixels_of(points)
             covered = old.contains(there) & (distances > 0) & (distances < 1.5 * z)
@@ -65,4 +75,4 @@ class KeyFrames:
             covered &= (old_depths == 0) | (depths == 0) | (np.abs(old_depths - distances) < 0.1 * z)
             differences = np.abs(old.colours_at(there) * (posed.light / old.light) - colours).sum(axis=1)
             new &= ~(covered & (differences < 150 * posed.brightness))
-        return bool(new.mean() > NEW_SHARE)
+        return bool(new.mean() > share)

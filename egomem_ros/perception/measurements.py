@@ -28,7 +28,8 @@ from egomem_ros.records import Frame, Instance, View
 
 NEW_ANGLE, NEW_SCALE = np.radians(18), 1.6  # the changes of viewpoint that are worth another descriptor
 HELD_VIEW_GAP = 1.0  # seconds between the views of a thing in a hand, which turns it
-MOST_VIEWS = {"cpu": 12, "cuda": 128}  # on one key frame; the other objects get theirs on the next
+# On one key frame, which bounds its delay. A thing is not reported before its first view, so those have more room.
+MOST_VIEWS, MOST_FIRST_VIEWS = {"cpu": 12, "cuda": 128}, 48
 
 
 @dataclass
@@ -41,7 +42,7 @@ class Measurement:
     shape: Shape | None = None  # None when it was missed
     appearance: Appearance | None = None
     description: Description | None = None
-    poor: bool = False  # the mask is no evidence, and makes no good view
+    evidence: float = 0.0  # what its mask adds; one that adds nothing makes no good view
     recognised: bool = False  # by its appearance, away from its projection
     changed: bool = False  # something else stands where the track was
     displaces: tuple[LocalTrack, ...] = ()  # its parts, or the pair that it was part of
@@ -112,7 +113,7 @@ class Measurer:
         shapes = [each.shape for each in masked if each.shape]
         evidence = existence.mask_evidence(instances, shapes, self.source.sureness(instances), people, posed)
         for each, term in zip(masked, evidence.tolist()):
-            each.poor = term < 0
+            each.evidence = term
             each.log_odds = min(each.log_odds + (weight * max(term, 0) if each.track else term), existence.CEILING)
         for each in missed:
             assert each.projection
@@ -141,8 +142,9 @@ class Measurer:
         return measurements, [[placed[m][0] for m in row] for row in rivals]
 
     def _describe(self, due: list[tuple[Measurement, Instance]], people: People, posed: PosedFrame) -> None:
-        due.sort(key=lambda each: (bool(each[0].projection and each[0].projection.track.description), -each[1].score))
-        due = due[: MOST_VIEWS[self.describer.network.device]]
+        due.sort(key=lambda each: (_is_described(each[0]), -each[1].score))
+        first_views = sum(not _is_described(measurement) for measurement, _ in due)
+        due = due[: max(MOST_VIEWS[self.describer.network.device], min(first_views, MOST_FIRST_VIEWS))]
         views = self.views([instance for _, instance in due], people, posed)
         for (measurement, _), view in zip(due, views):
             assert measurement.shape is not None
@@ -150,8 +152,11 @@ class Measurer:
             measurement.appearance = Appearance(
                 view.descriptor.reid, view.descriptor.colour, measurement.shape.pixel_count
             )
-            if measurement.projection and not measurement.recognised:
-                measurement.changed = _has_changed(measurement.projection, measurement.description)
+            then = measurement.projection
+            if then and not measurement.recognised and _has_changed(then, measurement.description):
+                measurement.changed, measurement.log_odds = True, existence.PRIOR + measurement.evidence
+                if measurement.log_odds < existence.REAL:  # the old thing's evidence is none for the new one
+                    measurement.description = None
 
 
 def _is_placed(projection: Projection) -> bool:
@@ -173,9 +178,13 @@ def _confirm(measurement: Measurement, rivals: Sequence[Measurement], posed: Pos
     measurement.displaces = tuple(
         rival.track for rival in rivals if rival.track and not _is_held(rival) and not _is_held(measurement)
     )
-    if measurement.poor and projection and projection.found and projection.track.description:
+    if measurement.evidence < 0 and projection and projection.track.description:
         return False
     return _view_is_due(projection, measurement.shape, posed)
+
+
+def _is_described(measurement: Measurement) -> bool:
+    return measurement.projection is not None and measurement.projection.track.description is not None
 
 
 def _is_held(measurement: Measurement) -> bool:

@@ -32,7 +32,8 @@ class PosedFrame:
     @cached_property
     def brightness(self) -> float:
         """From 0 in the dark to 1 in good light. Differences of colour shrink with it."""
-        return float(np.clip(np.percentile(self.soft[::12, ::12].max(axis=2), 90), DARKEST, WELL_LIT) / WELL_LIT)
+        levels = np.sort(np.maximum.reduce(cv2.split(self.soft[::12, ::12])), axis=None, kind="stable")
+        return float(min(max(levels[len(levels) * 9 // 10], DARKEST), WELL_LIT) / WELL_LIT)
 
     @cached_property
     def grey(self) -> Array:
@@ -44,7 +45,7 @@ class PosedFrame:
 
     def colours_at(self, pixels: Array) -> Array:
         """Returns the smoothed colours at full-size pixel positions of shape (..., N, 2)."""
-        return _sample(self.soft, pixels * 0.5, cv2.INTER_LINEAR)
+        return _sample(self.soft, pixels * 0.5 - 0.25, cv2.INTER_LINEAR)
 
     def depths_at(self, pixels: Array) -> Array:
         if self.frame.depth is None:
@@ -90,7 +91,9 @@ class Odometer:
         self.usual_detail = 0.0
 
     def update(self, frame: Frame) -> PosedFrame:
-        soft = cv2.pyrDown(frame.colour)
+        soft = cv2.GaussianBlur(
+            cv2.resize(frame.colour, None, fx=0.5, fy=0.5), (3, 3), 0.5
+        )  # a third of pyrDown's time
         if frame.correction is not None:
             self.to_world = frame.correction.at(frame.stamp_ns) @ self.to_world
         pose, to_world = (

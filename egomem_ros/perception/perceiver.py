@@ -16,7 +16,7 @@ from egomem_ros.perception.odometry import Odometer, PosedFrame
 from egomem_ros.perception.pictures import Pictures, camera_matrix
 from egomem_ros.perception.projection import Projection, project
 from egomem_ros.perception.redetection import Redetector
-from egomem_ros.perception.scene import Scene, in_doubt
+from egomem_ros.perception.scene import Scene, doubt_of
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
 from egomem_ros.perception.white_balance import WhiteBalance
@@ -114,7 +114,7 @@ class Perceiver:
         self._projections = scene.drop_duplicates(projections, posed)
         advance(self._projections, posed)
         observations = tuple(scene.observe(self._projections, discovered, posed))
-        self._worker.offer(posed, self._projections, in_doubt(self._projections))
+        self._worker.offer(posed, self._projections, doubt_of(self._projections))
         return observations, result is not None
 
     def _has_no_news(self, frame: Frame) -> bool:
@@ -127,7 +127,7 @@ class Perceiver:
             and now - self._tracked_at < STILL_GAP
             and (frame.pose is None) == (last.frame.pose is None)
             and not any(each.found and (each.track.held or each.track.moving) for each in self._projections)
-            and self._worker.is_idle(now, in_doubt(self._projections))
+            and self._worker.is_idle(now, doubt_of(self._projections))
         )
 
     def _repeat(self, frame: Frame) -> tuple[Observation, ...]:

@@ -14,8 +14,8 @@ from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Observation, Thumbnail
 from egomem_ros.sensors.images import encode_jpeg
 
-THUMBNAIL_GAP, THUMBNAIL_SIDE = 0.19, 160  # seconds, pixels
-PICTURE_GAP, PICTURE_SIDE = 0.29, 480
+THUMBNAIL_GAP = PICTURE_GAP = 0.29  # seconds
+THUMBNAIL_SIDE, PICTURE_SIDE = 160, 480
 MOST_UNEXAMINED, LONGEST_PICTURE_GAP = 0.15, 0.85  # of a picture; seconds
 BLANK = 128
 _NOBODY = np.zeros((2, 2), np.float32)
@@ -33,7 +33,8 @@ class Pictures:
         """Returns the thumbnail and the picture, each if it is due. `outlines` are of things, which stay sharp."""
         frame, now = posed.frame, posed.seconds
         thumbnail_due = frame.pose is not None and posed.sharpness >= 0.4 and now - self._thumbnail_at >= THUMBNAIL_GAP
-        picture_due = bool(observations) and not self._crops_only and now - self._pictured_at >= PICTURE_GAP
+        gap = PICTURE_GAP / 2 if thumbnail_due else PICTURE_GAP  # taken together, the two share one map of people
+        picture_due = bool(observations) and not self._crops_only and now - self._pictured_at >= gap
         if not thumbnail_due and not picture_due:
             return None, None
         people = self.people.at(posed) if self._blurs and not self._crops_only else _NOBODY

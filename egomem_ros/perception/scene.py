@@ -9,6 +9,7 @@ import numpy as np
 from egomem_ros.geometry import Array, box_ious, normalised, transform
 from egomem_ros.perception import existence
 from egomem_ros.perception.flow import carried_along
+from egomem_ros.perception.key_frames import Doubt
 from egomem_ros.perception.lifting import Rays
 from egomem_ros.perception.local_tracks import INNER, SEARCH_SECONDS, TRACKLET_GAP, LocalTrack, Shape
 from egomem_ros.perception.measurements import KeyFrameResult
@@ -51,7 +52,8 @@ class Scene:
             elif track is None or then is None:
                 continue
             elif shape is not None:
-                _reshape(track, shape, then, key)
+                if measurement.evidence >= 0 or then.found or measurement.recognised or track.tracklet is None:
+                    _reshape(track, shape, then, key)
                 if measurement.recognised and people.touch(shape.pixels):
                     track.held, track.moved_at = True, key.seconds
             elif people.cover(then.pixels) > COVERED:
@@ -153,14 +155,19 @@ class Scene:
             track.view_sent = True
 
 
-def in_doubt(projections: Sequence[Projection]) -> bool:
+def doubt_of(projections: Sequence[Projection]) -> Doubt:
     """Tells whether another key frame would settle something in view."""
-    return any(
-        each.track.lost_frames > 1 or each.track.held
-        if each.track.tracklet is not None
-        else each.found and each.track.log_odds > existence.PROMISING and each.visible.all()
-        for each in projections
-    )
+    tracks = [each.track for each in projections if _is_unsettled(each)]
+    if any(track.held or track.near_people for track in tracks):
+        return Doubt.URGENT
+    return Doubt.SOME if any(not track.gone for track in tracks) else Doubt.NONE
+
+
+def _is_unsettled(projection: Projection) -> bool:
+    track = projection.track
+    if track.tracklet is None:
+        return projection.found and track.log_odds > existence.PROMISING and bool(projection.visible.all())
+    return track.lost_frames > 1 or track.held
 
 
 def _reshape(track: LocalTrack, shape: Shape, then: Projection, key: PosedFrame) -> None:

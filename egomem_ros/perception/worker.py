@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from egomem_ros.perception import monocular
-from egomem_ros.perception.key_frames import KeyFrames
+from egomem_ros.perception.key_frames import Doubt, KeyFrames
 from egomem_ros.perception.measurements import KeyFrameResult, Measurer
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection
@@ -56,17 +56,17 @@ class KeyFrameWorker:
         if self._settings.depth_model:
             self.earlier = monocular.remember(self.earlier, frame)
 
-    def offer(self, posed: PosedFrame, projections: Sequence[Projection], in_doubt: bool) -> None:
+    def offer(self, posed: PosedFrame, projections: Sequence[Projection], doubt: Doubt) -> None:
         """Starts work on a frame, if the thread is free and the frame makes a good key frame."""
         self._key_frames.watch(posed)
-        if self._job is None and self._can_search(posed.frame) and self._key_frames.choose(posed, in_doubt):
+        if self._job is None and self._can_search(posed.frame) and self._key_frames.choose(posed, doubt):
             known = [(projection.track, projection.frozen()) for projection in projections]
             self._job = posed, self._thread.submit(self.measurer.measure, posed, known, self.earlier)
             self.guessed_poses |= posed.to_world is None
 
-    def is_idle(self, seconds: float, in_doubt: bool) -> bool:
+    def is_idle(self, seconds: float, doubt: Doubt) -> bool:
         """Tells whether no key frame is under way or due, if the image is still."""
-        return self._job is None and not self._key_frames.is_due(seconds, in_doubt)
+        return self._job is None and not self._key_frames.is_due(seconds, doubt)
 
     def collect(self, now: PosedFrame) -> KeyFrameResult | None:
         """Returns the last key frame's result, once it is due."""

@@ -29,7 +29,7 @@ def frames():
         return replace(frame, colour=colour, original=colour, depth=depth)
 
     with Recording(Path(__file__).parents[2] / "demo" / "bag", load_settings().sensors) as recording:
-        return [visited(frame) if n >= ARRIVAL else frame for n, frame in enumerate(islice(recording, 24))]
+        return [visited(frame) if n >= ARRIVAL else frame for n, frame in enumerate(islice(recording, 30))]
 
 
 def percepts(frames, **settings):

@@ -160,3 +160,19 @@ def test_every_frame_describes_every_observation():
     seen = perceive(sweep([RED], 3), every_frame=True)
     assert [observations[0].view is not None for observations in seen] == [True] * 3
     assert seen[0][0].position == pytest.approx(RED.centre, abs=0.01)
+
+
+def test_a_crowd_is_reported_from_its_first_key_frame():
+    rng = np.random.default_rng(0)
+    places = [(0.12 * x, 0.12 * y, 0.1) for x in range(-3, 4) for y in range(-2, 3)]
+    tiles = [Tile(place, tuple(rng.integers(0, 2, 3) * 200 + 20), 0.045) for place in places]
+    assert len(perceive([shoot(n, tiles) for n in range(4)])[-1]) == len(tiles)
+
+
+def test_a_doubtful_mask_in_a_known_thing_s_place_does_not_inherit_its_evidence():
+    def doubtful(masks):
+        return [instance(mask, 0.38) for mask in masks]
+
+    frames = [shoot(n, [RED]) for n in range(30)]
+    frames += [shoot(n, [replace(RED, colour=BLUE.colour)], detect=doubtful) for n in range(30, 42)]
+    assert not any(perceive(frames)[30:])

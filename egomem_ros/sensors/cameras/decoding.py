@@ -185,12 +185,18 @@ def _depth_rvl(data: Array) -> Array:
 
 def _depth_png(data: Array, format_: str) -> Array:
     _file_size(data, format_)
-    values = _decode_file(data, cv2.IMREAD_UNCHANGED)
-    if format_ == "png" and values.dtype == np.uint8 and values.shape[2:] == (4,):  # RTAB-Map's floats, byte by byte
-        return values.view("<f4")[..., 0]
-    if values.dtype != np.uint16 or values.ndim != 2:
-        raise SensorError(
-            f"depth in the format {format_!r} has lost its range, as it is not a 16-bit PNG; "
-            "set depth_topic to the raw or the compressedDepth topic"
-        )
-    return values
+    if data[:4].tobytes() == _PNG:
+        try:  # Pillow takes three quarters of OpenCV's time, but checks the sums only when it is asked to
+            PngImagePlugin.PngImageFile(io.BytesIO(data.data)).verify()
+            png = PngImagePlugin.PngImageFile(io.BytesIO(data.data))
+            values = np.asarray(png)
+        except (OSError, SyntaxError, ValueError):
+            raise DamagedMessageError("a compressed image is damaged") from None
+        if png.mode == "I;16":
+            return values
+        if format_ == "png" and png.mode == "RGBA":  # RTAB-Map's floats, byte by byte, in OpenCV's order
+            return cv2.cvtColor(values, cv2.COLOR_RGBA2BGRA).view("<f4")[..., 0]
+    raise SensorError(
+        f"depth in the format {format_!r} has lost its range, as it is not a 16-bit PNG; "
+        "set depth_topic to the raw or the compressedDepth topic"
+    )
