@@ -11,7 +11,7 @@ from contextlib import closing, nullcontext
 
 import uvicorn
 
-from egomem_ros.cli.asking import add_source, reader, writer
+from egomem_ros.cli.asking import add_labelling, add_source, reader, writer
 from egomem_ros.errors import EgomemError
 from egomem_ros.memory.finder import Finder
 from egomem_ros.views.page.corrections import Corrections
@@ -23,6 +23,7 @@ KEY_VARIABLE = "EGOMEM_PAGE_KEY"  # not a flag, which other users could read in 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_source(parser)
+    add_labelling(parser)
     parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, default=8642, help="0 takes any free one (default: 8642)")
 
@@ -34,6 +35,7 @@ def run(args: argparse.Namespace) -> None:
     with _listen(args.host, args.port) as listener, reader(args) as source:
         if isinstance(source, Finder):
             file, corrections = source.settings.memory.path, Corrections(lambda: writer(args))
+            source.warm_up_text()  # labels come as the page is being used
         else:
             from egomem_ros.nodes.memory_file import memory_file
 

@@ -7,11 +7,10 @@ import numpy as np
 
 from egomem_ros.geometry import Array, Box
 from egomem_ros.queries import Change
-from egomem_ros.records import SECOND_NS, EventKind, Status
+from egomem_ros.records import EventKind, Status
 from egomem_ros.store import catalogue, changes, key_frames, matches
 
 RECENT_ROWS = 50  # of frames, in which each camera's newest is looked for
-PATH_POSES, PATH_GAP_NS = 1200, 3 * SECOND_NS
 
 
 @dataclass(frozen=True)
@@ -144,16 +143,3 @@ def stay_crop(db: sqlite3.Connection, stay_id: int) -> bytes | None:
 def frame(db: sqlite3.Connection, tick: int) -> bytes | None:
     row = db.execute("SELECT jpeg FROM frames WHERE tick = ?", (tick,)).fetchone()
     return bytes(row[0]) if row else None
-
-
-def camera_path(db: sqlite3.Connection) -> list[Array]:
-    """Returns the camera's latest poses in the current map, in unbroken stretches, oldest first."""
-    rows = db.execute(
-        f"""SELECT pose, session_id, stamp_ns FROM key_frames JOIN sessions ON sessions.id = session_id
-        WHERE map = {key_frames.CURRENT_MAP} AND pose IS NOT NULL ORDER BY session_id DESC, stamp_ns DESC LIMIT ?""",
-        (PATH_POSES,),
-    ).fetchall()[::-1]
-    poses = key_frames.stacked([row["pose"] for row in rows], 4, 4)
-    sessions, stamps = (np.array([row[column] for row in rows], int) for column in ("session_id", "stamp_ns"))
-    breaks = np.flatnonzero((np.diff(sessions) != 0) | (np.diff(stamps) > PATH_GAP_NS)) + 1
-    return [stretch for stretch in np.split(poses, breaks) if len(stretch) > 1]

@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -17,7 +19,7 @@ DAY = 864_000  # frames
 
 
 def furnish(diary):
-    """Object 2 is moved on the first day. On the third, 4 and 10 go missing, and 10 is found again elsewhere."""
+    """Object 2 is moved on the first day, by a doubtful link. On the third, 4 goes missing and 10 is moved."""
 
     def appear(places):
         diary.show(places, 4, pictured=True, events=[("appeared", n, place) for n, place in places.items()])
@@ -25,7 +27,7 @@ def furnish(diary):
     def arrive(object_id, kind):
         stay_id, place = 100 + object_id, NEW_PLACES[object_id]
         diary.show({stay_id: place}, 4, pictured=True)
-        diary.link(stay_id, object_id, object_id, events=[(kind, stay_id, place)])
+        diary.link(stay_id, object_id, object_id, 0.6 if object_id == MOVED else 0.99, events=[(kind, stay_id, place)])
 
     appear({ELSEWHERE: PLACES[ELSEWHERE]})
     diary.begin(2, 2)
@@ -51,3 +53,15 @@ def serving(*words, **options):
         finally:
             server.terminate()
         assert (server.wait(60), server.stderr.read()) == (143, "")
+
+
+def ask(address, path, body=None, key=None, **headers):
+    parts = urlsplit(address)
+    key = parts.fragment if key is None else f"key={key}"
+    with closing(HTTPConnection("127.0.0.1", parts.port)) as connection:
+        headers = {name.replace("_", "-"): value.format(port=parts.port) for name, value in headers.items()}
+        connection.request(
+            "GET" if body is None else "POST", f"{path}{'&' if '?' in path else '?'}{key}", body, headers
+        )
+        response = connection.getresponse()
+        return response.status, response.read(), response.headers

@@ -24,10 +24,12 @@ from views.home import (
     serving,
 )
 
+from egomem_ros.geometry import Intrinsics
 from egomem_ros.lab.retrieval.filling import fill
 from egomem_ros.memory.finder import Finder
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.queries import Query
+from egomem_ros.records import Thumbnail
 from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.sensors.images import read_photo
 from egomem_ros.settings import load_settings
@@ -227,6 +229,12 @@ def test_names_stay_text_and_maps_and_areas_can_be_chosen(visit, address):
     expect(page.locator("#maps option:checked")).to_have_text("Map 1")
 
 
+def test_a_doubt_about_a_link_is_shown_beside_the_answer(visit, address):
+    page = visit(f"{address}{'&' if '#' in address else '#'}id={MOVED}", "phone")
+    expect(page.locator("#doubt")).to_contain_text("Not sure, as it may be the thing last seen at (2.00, 0.00, 1.00)")
+    expect(page.locator("#doubt")).to_be_in_viewport(ratio=0.99)
+
+
 def test_each_correction_reaches_the_file(visit, home, tmp_path):
     file = shutil.copy(home, tmp_path)
     with serving("--memory", file) as address, Finder(load_settings(memory=file)) as finder:
@@ -288,10 +296,16 @@ def test_the_page_follows_a_writer_and_is_asked_by_words_and_photos(visit, tmp_p
         isolator, describer = Isolator(diary.settings.perception), Describer(diary.settings.perception)
         (view,) = describer.views(isolator.cut_out(read_photo((DEMO / "query.jpg").read_bytes()))[:1], 1.0)
         diary.show({1: (2, 0, 1)}, 10, views={1: view}, pictured=True)
-        diary.show({2: (3, 1, 1)}, 10, pictured=True)
+        wall = Thumbnail(
+            Intrinsics(40, 30, 25, 25, 19.5, 14.5), np.zeros((30, 40, 3), np.uint8), np.full((30, 40), 3.0)
+        )
+        diary.show({2: (3, 1, 1)}, 10, pictured=True, thumbnail=wall)
         diary.memory.name(2, "lunch box")
         expect(page.locator(".marker")).to_have_count(2)
-        expect(page.locator("#ground .path")).to_have_count(1)
+        expect(page.locator("#ground .camera")).to_have_count(1)
+        page.reload()
+        expect(page.locator("#relief")).to_be_visible()
+        assert page.evaluate("map.relief.bounds") == pytest.approx([3, -2.34, 3, 2.34], abs=0.2)
         page.locator("#camera").get_by_label("lunch box (object 2)").click()
         page.get_by_role("button", name="Rename").click()
         page.get_by_role("button", name="Save").click()
@@ -299,10 +313,11 @@ def test_the_page_follows_a_writer_and_is_asked_by_words_and_photos(visit, tmp_p
         confirm(page, "Cancel")
         diary.memory.close()
 
-        page.fill("#search", "My lunch box")
+        page.fill("#search", "Where did I leave my lunch box?")
         page.keyboard.press("Enter")
         expect(page.locator("#title")).to_have_text("lunch box (object 2)")
-        expect(page.locator("#detail")).to_be_visible()
+        expect(page.locator("#summary")).to_be_visible()
+        expect(page.locator("#summary")).to_contain_text("Lunch box is")
         transfer = page.evaluate_handle(DROPPED, list((DEMO / "query.jpg").read_bytes()))
         page.dispatch_event("#map", "drop", {"dataTransfer": transfer})
         expect(page.locator("#title")).to_have_text("object 1")

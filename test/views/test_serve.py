@@ -4,11 +4,10 @@ import json
 import os
 import socket
 from contextlib import closing
-from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
 import pytest
-from views.home import COUNT, serving
+from views.home import COUNT, ask, serving
 
 from egomem_ros.cli.main import main
 from egomem_ros.memory.finder import Finder
@@ -17,18 +16,6 @@ from egomem_ros.store import overview
 from egomem_ros.store.reader import Reader
 
 RENAMING = json.dumps({"action": "name", "id": 1, "name": "taken"})
-
-
-def ask(address, path, body=None, key=None, **headers):
-    parts = urlsplit(address)
-    key = parts.fragment if key is None else f"key={key}"
-    with closing(HTTPConnection("127.0.0.1", parts.port)) as connection:
-        headers = {name.replace("_", "-"): value.format(port=parts.port) for name, value in headers.items()}
-        connection.request(
-            "GET" if body is None else "POST", f"{path}{'&' if '?' in path else '?'}{key}", body, headers
-        )
-        response = connection.getresponse()
-        return response.status, response.read(), response.headers
 
 
 @pytest.fixture

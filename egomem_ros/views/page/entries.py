@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from egomem_ros.geometry import Array
-from egomem_ros.queries import Area, Change, Match, PastEvent, share_a_map
+from egomem_ros.queries import Answer, Area, Change, Match, PastEvent, share_a_map
 from egomem_ros.records import SECOND_NS, EventKind
 from egomem_ros.store.overview import CameraView, last_move
 from egomem_ros.views import words
@@ -31,8 +31,9 @@ def card(match: Match, changes: list[Change]) -> Entry:
     }
 
 
-def details(match: Match, summary: str, events: Sequence[PastEvent], changes: Sequence[Change]) -> Entry:
-    """A thing that was found again in another place reads as moved, as it does among the changes."""
+def details(answer: Answer, events: Sequence[PastEvent], changes: Sequence[Change]) -> Entry:
+    """Takes the answer to the object's id. Found again in another place reads as moved, as among the changes."""
+    match = answer.matches[0]
     told = {(each.event.stamp_ns, each.event.stay_id): each for each in changes if each.event.kind is EventKind.MOVED}
     stamps = [stamp for stamp, _ in match.track] or [match.last_seen_ns]
 
@@ -49,12 +50,19 @@ def details(match: Match, summary: str, events: Sequence[PastEvent], changes: Se
         }
 
     return {
-        "summary": summary,
+        **said(answer),
         "appearance": f"{(stamps[-1] - stamps[0]) / SECOND_NS:.1f} s from {words.when(stamps[0])}, by {match.camera}",
         "from": None if match.seen_from is None else point(match.seen_from[:3, 3]),
         "box": match.picture_box,
         "events": [row(event) for event in reversed(events)],
     }
+
+
+def said(answer: Answer) -> Entry:
+    """Parts a FOUND answer's message into a sentence for a person, the exact place, and any doubts."""
+    sentence, described = answer.matches[0].sentence, words.describe(answer.matches[0])
+    doubt = answer.message.removeprefix(described).lstrip("; ")
+    return {"sentence": sentence, "exactly": described.removeprefix(sentence).strip(), "doubt": doubt}
 
 
 def change(item: Change) -> Entry:
@@ -81,15 +89,6 @@ def camera(view: CameraView, cards: Mapping[int, Entry]) -> Entry:
     }
 
 
-def path(stretches: Sequence[Array]) -> Entry:
-    """Takes stretches of the camera's poses. The heading is that of the last, anticlockwise from x."""
-    ahead = stretches[-1][-1, :2, 2] if stretches else None
-    return {
-        "stretches": [each[:, :2, 3].round(2).tolist() for each in stretches],
-        "heading": None if ahead is None else math.atan2(ahead[1], ahead[0]),
-    }
-
-
 def area(item: Area) -> Entry:
     return {"name": item.name, "corners": list(map(point, item.corners)), "map": map_key(item)}
 
@@ -107,8 +106,8 @@ def point(position: Array | None) -> list[float] | None:
     return None if position is None else [round(float(value), DECIMALS) for value in position]
 
 
-def data_url(jpeg: bytes) -> str:
-    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+def data_url(picture: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(picture).decode()}"
 
 
 def _place(event: PastEvent, match: Match) -> str:

@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
+from egomem_ros.queries import Answer
 from egomem_ros.records import SECOND_NS
 from egomem_ros.store import areas, catalogue, changes, enrolments, history, matches, overview
 from egomem_ros.store.errors import UnknownObjectError
 from egomem_ros.store.reader import Reader
 from egomem_ros.views import words
-from egomem_ros.views.page import entries
+from egomem_ros.views.page import backdrop, entries
 from egomem_ros.views.page.atlas import Atlas, Bounds, Search
 from egomem_ros.views.page.entries import Entry
 
@@ -46,7 +47,7 @@ class LiveMemory:
         atlas = self._current()
         last_seen_ns, revision = atlas.overview.last_seen_ns, self._revision
         with self._reading() as db:
-            cameras, path = overview.camera_views(db), overview.camera_path(db)
+            cameras, path = overview.camera_views(db), backdrop.path(db)
             awaited = enrolments.names(db)
             shown = {card["id"]: card for card in _cards(db, {each for view in cameras for each in view.boxes})}
         return {
@@ -56,7 +57,7 @@ class LiveMemory:
             "areas": list(map(entries.area, atlas.areas.values())),
             "awaited": awaited,
             "cameras": [entries.camera(view, shown) for view in cameras],
-            "path": entries.path(path),
+            "path": path,
         }
 
     def things(self, search: Search, map_key: int, bounds: Bounds | None, rows: slice) -> Entry:
@@ -85,19 +86,23 @@ class LiveMemory:
             found = overview.newest_changes(db, since_ns, rows.stop + 1)
         return {"changes": list(map(entries.change, found[rows])), "more": len(found) > rows.stop}
 
-    def object(self, given_id: int) -> Entry:
+    def object(self, answer: Answer) -> Entry:
+        """Takes a FOUND answer, with images."""
+        match = answer.matches[0]
         with self._reading() as db:
-            object_id = catalogue.known(db, given_id)
-            if not (match := matches.match(db, object_id, matches.Reading(pictured=True, areas=areas.read(db)))):
-                raise UnknownObjectError(given_id)
+            object_id = catalogue.known(db, match.object_id)
             events, own = history.read(db, object_id), changes.of_object(db, object_id)
             stays = overview.last_seen_by_stay(db, object_id)
         return {
             **entries.card(match, own),
-            **entries.details(match, words.describe(match), events, own),
+            **entries.details(answer, events, own),
             "picture": match.picture and entries.data_url(match.picture),
             "stays": {stay_id: str(stamp_ns) for stay_id, stamp_ns in stays.items()},  # too long for JSON's numbers
         }
+
+    def relief(self) -> Entry:
+        with self._reading() as db:
+            return backdrop.relief(db)
 
     def crop(self, given_id: int) -> bytes | None:
         with self._reading() as db:
@@ -152,5 +157,5 @@ class LiveMemory:
 
 def _cards(db: sqlite3.Connection, object_ids: Iterable[int]) -> list[Entry]:
     """Leaves out an object that has gone since the atlas was made."""
-    found = (matches.match(db, each, matches.Reading(tracked=False)) for each in object_ids)
+    found = (matches.match(db, each, matches.Reading(tracked=False, boxed=False)) for each in object_ids)
     return [entries.card(match, changes.of_object(db, match.object_id)) for match in found if match]

@@ -11,19 +11,18 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from egomem_ros.errors import explain
-from egomem_ros.queries import Answer, Query
+from egomem_ros.queries import Answer, Code, Query
 from egomem_ros.sensors.images import MAX_PHOTO_BYTES
 from egomem_ros.store.errors import QueryError, UnknownObjectError
 from egomem_ros.views.page import requests
 from egomem_ros.views.page.corrections import Corrections
 from egomem_ros.views.page.document import document
-from egomem_ros.views.page.entries import Entry
+from egomem_ros.views.page.entries import Entry, said
 from egomem_ros.views.page.guard import Guard
 from egomem_ros.views.page.live import LiveMemory
 from egomem_ros.views.page.requests import Values, whole
 
-MATCHES = 12  # of a question
-Result = Entry | bytes | None  # JSON, a JPEG, or no such picture
+Result = Entry | bytes | Response | None  # JSON, a JPEG, a refusal, or no such picture
 
 
 def application(
@@ -33,10 +32,16 @@ def application(
         bounds = requests.bounds(values) if "bounds" in values else None
         return live.things(requests.search(values), whole(values, "map", 0), bounds, requests.rows(values))
 
+    def one_object(values: Values) -> Entry | Response:
+        answer = find(Query(object_id=whole(values, "id"), include_images=True))
+        return live.object(answer) if answer.matches else _refusal(404, answer.code.value, answer.message)
+
     def ask(values: Values, photo: bytes) -> Entry:
-        answer = find(Query(photo or None, values.get("text"), max_results=MATCHES))
+        answer = find(Query(photo or None, values.get("text")))
         lists = {name: [match.object_id for match in getattr(answer, name)] for name in Answer.LISTS}
-        return {"code": answer.code.value, "message": answer.message, **lists}
+        return {"code": answer.code.value, "message": answer.message, **lists} | (
+            said(answer) if answer.code is Code.FOUND else {}
+        )
 
     def tell(values: Values, body: bytes) -> Entry:
         told = corrections.make(body)
@@ -48,7 +53,8 @@ def application(
         "things": things,
         "marks": lambda values: live.marks(requests.search(values), whole(values, "map", 0), requests.bounds(values)),
         "changes": lambda values: live.changes(requests.since_ns(values), requests.rows(values)),
-        "object": lambda values: live.object(whole(values, "id")),
+        "object": one_object,
+        "relief": lambda _: live.relief(),
         "crop": lambda values: live.crop(whole(values, "id")),
         "stay": lambda values: live.stay_crop(whole(values, "id")),
         "frame": lambda values: live.frame(whole(values, "tick")),
@@ -77,6 +83,8 @@ def _endpoint(work: Callable[..., Result]) -> Callable[[Request], Awaitable[Resp
             return _refusal(503, "unavailable", explain(error))
         if result is None:
             return _refusal(404, "not_seen", "there is no such picture")
+        if isinstance(result, Response):
+            return result
         return Response(result, media_type="image/jpeg") if isinstance(result, bytes) else JSONResponse(result)
 
     return respond

@@ -2,7 +2,7 @@
 const data = JSON.parse(byId("data").textContent);
 const source = data ? new Embedded(data) : new Server();
 const DEFAULTS = { q: "", asked: 0, show: "all", period: 0, tab: "things", page: 0, id: 0, map: -1, here: "", area: "", view: "" };
-const POLL_MS = 700;
+const POLL_MS = 700, SLOW_POLLS = 12;
 let state = readAddress();
 let summary = null, chosen = null;
 let answer = null; // to a question by words or by photo: `message`, `ids`, and perhaps `closest` and `photo`
@@ -74,7 +74,7 @@ async function update(changes = {}, steady = false) {
 
 function drawSummary() {
   const { maps, last_seen, path } = summary, key = mapKey(), isAnother = !map.summary || map.key !== key;
-  byId("freshness").textContent = maps.length || last_seen.seconds ? `Last sighting: ${last_seen.when}` : "";
+  byId("freshness").textContent = data ? `As of ${data.written}` : last_seen.seconds ? `Last sighting: ${last_seen.when}` : "";
   reconcile(byId("maps"), maps, (each) => [each.key, each.title], (each) => html("option", { value: each.key }, sentence(each.title)));
   Object.assign(byId("maps"), { value: key, hidden: maps.length < 2 && !key });
   byId("new-area").hidden = !maps.length || key !== 0;
@@ -210,9 +210,11 @@ async function ask(question, id = 0) {
     const found = result.code === "found";
     // Words that the memory has no answer to may still be a part of some names.
     const ids = found ? [...result.matches, ...result.alternatives] : isText ? null : [];
-    Object.assign(own, { message: found ? result.message : sentence(result.message), ids, closest: result.near_misses });
+    const message = found ? `${result.sentence} ${sentence(result.doubt)}` : sentence(result.message);
+    Object.assign(own, { message, doubt: result.doubt, ids, closest: result.near_misses });
     own.unseen = result.code === "not_seen" && !isText && question;
-    return update({ id: id || (found && ids.length === 1 && !task ? ids[0] : 0) });
+    const hidesOthers = found && ids.length > 1 && !matchMedia("(min-width: 1100px)").matches;
+    return update({ id: id || (found && !hidesOthers && !task ? ids[0] : 0) });
   }
 }
 
@@ -220,8 +222,9 @@ async function submitted(event) {
   event.preventDefault();
   const text = byId("search").value.trim();
   byId("search").blur(); // a phone's keyboard would cover the answer
-  await typed(text);
-  const cards = [...byId("gallery").children].map((node) => node.item);
+  typed(text);
+  const { cards } = await source.things({ ...filter(), start: 0, count: PAGE });
+  if (state.q !== text) return;
   const named = cards.filter((card) => card.name && fold(card.name) === fold(text)), meant = named.length ? named : cards;
   if (source.isLive && !named.length && !isLiteral(text)) return ask(text);
   if (text && meant.length === 1) choose(meant[0].id);
@@ -257,6 +260,13 @@ function restore() {
   return source.isLive && state.asked && !answer ? ask(state.q, state.id) : update();
 }
 
+// "Seen a minute ago" goes out of date by itself, and the relief takes long to draw.
+let polls = 0, reliefRevision = 0;
+async function refreshSlowly() {
+  if (reliefRevision !== summary.revision) [reliefRevision, map.relief] = [summary.revision, await source.relief()];
+  await loadChosen();
+}
+
 async function poll() {
   try {
     if (summary && document.hidden) return;
@@ -266,6 +276,7 @@ async function poll() {
     if (!before) restore();
     else if (hadTrouble || summary.revision !== before.revision) await update({}, true);
     await drawCameras(summary.cameras);
+    if (polls++ % SLOW_POLLS === 0) await refreshSlowly();
   } catch (error) {
     complain(error);
   } finally {
@@ -276,7 +287,7 @@ async function poll() {
 document.body.classList.toggle("is-live", source.isLive);
 byId("search").placeholder = source.isLive ? "Where is my red mug?" : "Search by name, label, id or state";
 byId("search").oninput = (event) => typed(event.target.value);
-byId("searching").onsubmit = submitted;
+byId("searching").onsubmit = (event) => submitted(event).catch(complain);
 byId("tabs").onclick = ({ target }) => target.dataset.tab && update({ tab: target.dataset.tab, page: 0 });
 byId("period").onchange = ({ target }) => update({ period: +target.value, page: 0 });
 byId("maps").onchange = ({ target }) => update({ map: +target.value, view: "", here: "", id: 0 });

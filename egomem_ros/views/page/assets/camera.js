@@ -16,13 +16,22 @@ async function drawCameras(views) {
 
 function cameraView({ camera, when, size: [width, height], boxes, picture }) {
   const area = ({ box }) => (box[2] - box[0]) * (box[3] - box[1]), letter = width / 30;
+  const taken = [];
+  const caption = (text, [left, top]) => {
+    const length = 0.62 * letter * text.length;
+    const x = Math.max(Math.min(left, width - length), 0), y = Math.max(top - letter / 3, letter);
+    if (taken.some((each) => Math.abs(each.y - y) < letter && x < each.x + each.length && each.x < x + length)) return null;
+    taken.push({ x, y, length });
+    return svg("text", { x, y, "font-size": letter }, text);
+  };
   const track = ({ id, title, name, label, box }) =>
     svg(
       "g",
       // The next frame may replace it between the press and the release.
       { role: "button", tabindex: 0, "aria-label": title, onpointerup: () => choose(id), onkeydown: (event) => event.key === "Enter" && choose(id) },
       rectangle(box),
-      svg("text", { x: box[0], y: Math.max(box[1] - letter / 3, letter), "font-size": letter }, (name || label || `${id}`).slice(0, 24)),
+      svg("title", {}, title),
+      caption((name || label || `${id}`).slice(0, 24), box),
     );
   return html(
     "div",

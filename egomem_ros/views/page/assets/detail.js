@@ -1,7 +1,9 @@
 // The chosen thing: where it is, its last picture, and its timeline.
 function drawDetail(object) {
   byId("title").textContent = object.title;
-  byId("summary").textContent = object.summary;
+  byId("summary").textContent = object.sentence;
+  byId("doubt").textContent = sentence((answer?.ids?.[0] === object.id && answer.doubt) || object.doubt);
+  byId("exactly").textContent = object.exactly;
   byId("appearance").textContent = `Last appearance: ${object.appearance}`;
   byId("rename").textContent = object.name ? "Rename" : "Name";
   reconcile(byId("last-seen"), [object], () => [object.picture, object.box], lastPicture);

@@ -8,7 +8,7 @@ function cardOf(card, attributes = {}) {
     attributes.onclick ? "button" : "div",
     { class: `card ${mark}`, title: card.title, "data-id": card.id, ...attributes },
     cropOf(card.id),
-    html("span", { class: "line" }, card.name || card.label || card.title),
+    html("span", { class: "called" }, card.name || card.label || card.title),
     html("span", { class: "line state" }, mark === "moved" ? mark : card.state),
   );
 }

@@ -1,6 +1,6 @@
 // The map: x runs to the right and y up the page. Things that would hide each other share one marker.
 const DOT = matchMedia("(pointer: coarse)").matches ? 32 : 24; // pixels
-const PICTURE = 44; // a marker with this much room shows its thing
+const PICTURE = 44; // a marker grows to this where there is room
 const MOST_SCALE = 2000, LEAST_SCALE = 0.001; // pixels in a metre
 const WORDS = { hand: "in a hand" };
 
@@ -11,6 +11,7 @@ class MapView {
   summary = null;
   key = 0; // of the map that is shown
   chosen = null;
+  relief = {};
   pin = null; // a point that the user has given
   pointers = new Map();
 
@@ -28,7 +29,7 @@ class MapView {
 
   // What is left inside a margin for markers.
   get room() {
-    return this.size.map((side) => Math.max(side - Math.min(2.5 * PICTURE, side / 4), 1));
+    return this.size.map((side, axis) => Math.max(side - Math.min(3 * PICTURE, side / (3 + axis)), 1));
   }
 
   pixel([x, y]) {
@@ -129,6 +130,7 @@ class MapView {
     byId("no-map").hidden = this.summary.maps.length > 0;
     byId("grid").replaceChildren(...(this.summary.maps.length ? this.grid() : []));
     byId("ground").replaceChildren(...this.ground(chosen));
+    this.drawRelief();
     this.drawAreas();
     this.drawArrows(groups, chosen);
     this.drawMarkers(groups, chosen);
@@ -158,6 +160,14 @@ class MapView {
       const [side, anchor] = x1 > x2 ? [8, "start"] : [-8, "end"];
       if (Math.hypot(x2 - x1, y2 - y1) > PICTURE) yield svg("text", { x: x1 + side, y: y1 + 16, "text-anchor": anchor }, "seen from here");
     }
+  }
+
+  drawRelief() {
+    const { bounds, picture } = this.key === 0 ? this.relief : {}, node = byId("relief");
+    node.toggleAttribute("hidden", !bounds);
+    if (!bounds) return;
+    const [[x, bottom], [right, y]] = [bounds, bounds.slice(2)].map((corner) => this.pixel(corner));
+    fill(node, { x, y, width: right - x, height: bottom - y, ...(node.href.baseVal === picture ? {} : { href: picture }) }, []);
   }
 
   // An area's name stands above it, once it is wide enough on the screen.
@@ -249,9 +259,8 @@ function marker({ id, called, marks, count, size }) {
   const present = MARKS.filter((mark) => marks[mark]);
   if (count === 1) {
     const title = `${called ? `${called} (object ${id})` : `object ${id}`}, ${WORDS[present[0]] ?? present[0]}`;
-    const pictured = size >= 36;
-    const attributes = { class: `marker ${present[0]}${pictured ? " pictured" : ""}`, style: `--size: ${size}px` };
-    return html("button", { ...attributes, title, "aria-label": title, "data-id": id }, pictured && cropOf(id));
+    const attributes = { class: `marker ${present[0]}`, style: `--size: ${size}px` };
+    return html("button", { ...attributes, title, "aria-label": title, "data-id": id }, cropOf(id));
   }
   // The ring shows what kinds there are. Each gets a share that can be seen, however rare it is.
   const shares = present.map((mark) => Math.max(marks[mark] / count, 0.12)), total = shares.reduce((a, b) => a + b);

@@ -51,6 +51,10 @@ class Embedded {
     return { ...this.data, maps, revision: 1, awaited: [], cameras: [], path: { stretches: [] } };
   }
 
+  async relief() {
+    return this.data.relief;
+  }
+
   async things({ map, bounds, start, count, ...search }) {
     const here = (object) => !bounds || (object.at && object.map === map && isInside(object.at, bounds));
     const counts = {};
@@ -110,7 +114,7 @@ class Server {
   // The key comes in the address once, and is then kept for this origin alone, out of sight.
   constructor() {
     this.takeKey();
-    for (const name of ["summary", "things", "marks", "changes", "object"]) this[name] = (values) => this.call(name, values);
+    for (const name of ["summary", "things", "marks", "changes", "object", "relief"]) this[name] = (values) => this.call(name, values);
   }
 
   takeKey() {
