@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import Annotated, Protocol
 
+import numpy as np
 from mcp.server.mcpserver import Image, MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
@@ -13,6 +14,7 @@ from pydantic import Field
 
 from egomem_ros import __version__
 from egomem_ros.errors import explain
+from egomem_ros.geometry import Array
 from egomem_ros.queries import Answer, Change, Code, Match, Query
 from egomem_ros.sensors.images import MAX_PHOTO_BYTES
 from egomem_ros.settings import expand_home
@@ -22,6 +24,7 @@ from egomem_ros.views import words
 from egomem_ros.views.picture import boxed_jpeg
 
 PATIENCE = 20.0  # seconds that a text query waits for the index; clients give up on a tool after a minute or so
+OTHERS = 5  # matches that are told besides the first
 INSTRUCTIONS = "A robot's or a headset's memory of where things are. Positions are metres in a map."
 Limit = Annotated[int, Field(ge=1, le=200, description="The most lines to return.")]
 
@@ -34,12 +37,19 @@ class Source(Protocol):
     def changes(self, since_ns: int = 0) -> list[Change]: ...
 
 
-class Namer(Protocol):
+class Writer(Protocol):
+    """A `Memory`, or a `Client`."""
+
     def name(self, object_id: int, text: str) -> int: ...
+    def merge(self, object_id: int, other_id: int) -> int: ...
+    def part(self, object_id: int, at_ns: int | None = None) -> int: ...
+    def ignore(self, object_id: int, undo: bool = False) -> int: ...
+    def picked_up(self, object_id: int) -> int: ...
+    def put_down(self, object_id: int, position: Array) -> int: ...
 
 
-def server(source: Source, writer: Callable[[], AbstractContextManager[Namer]]) -> MCPServer:
-    """`writer` is opened only to give a name, so that the nodes or a replay can write at other times."""
+def server(source: Source, writer: Callable[[], AbstractContextManager[Writer]]) -> MCPServer:
+    """`writer` is opened only to tell the memory something, so that the nodes or a replay can write at other times."""
     tools = MCPServer("egomem", instructions=INSTRUCTIONS, version=__version__, log_level="WARNING")
     reading = tools.tool(
         annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False), structured_output=False
@@ -47,7 +57,9 @@ def server(source: Source, writer: Callable[[], AbstractContextManager[Namer]]) 
 
     @reading
     def find_object(
-        text: Annotated[str, Field(description='A name, or a short description such as "red mug".')] = "",
+        text: Annotated[
+            str, Field(description='A name, a description or a question, such as "the mug in the kitchen".')
+        ] = "",
         photo_path: Annotated[str, Field(description="An image file with the thing near its middle.")] = "",
         photo_base64: Annotated[str, Field(description="Such a file's bytes, in base64.")] = "",
         object_id: Annotated[int | None, Field(description="An id from an earlier answer.")] = None,
@@ -64,8 +76,10 @@ def server(source: Source, writer: Callable[[], AbstractContextManager[Namer]]) 
             if answer.code not in (Code.FOUND, Code.NOT_SEEN):
                 raise QueryError(answer.message + "; ask again in a moment" * (answer.code is Code.STILL_INDEXING))
             others = [f"Also fits (score {each.score:.2f}): {words.describe(each)}" for each in answer.matches[1:]]
+            others[OTHERS:] = [f"({len(others) - OTHERS} more fit)"] * (len(others) > OTHERS)
+            goal = [words.goal_line(each) for each in answer.matches[:1] if each.goal is not None]
             pictures = [Image(data=jpeg, format="jpeg") for jpeg in map(boxed_jpeg, answer.matches[:1]) if jpeg]
-            return ["\n".join([answer.message, *others]), *pictures]
+            return ["\n".join([answer.message, *goal, *others]), *pictures]
 
     @reading
     def list_objects(limit: Limit = 20) -> str:
@@ -86,11 +100,45 @@ def server(source: Source, writer: Callable[[], AbstractContextManager[Namer]]) 
         skipped = [f"({len(changes) - limit} earlier changes are left out)"] * (len(changes) > limit)
         return "\n".join([*skipped, *map(words.change_line, changes[-limit:])]) or "no changes"
 
-    @tools.tool(annotations=ToolAnnotations(idempotent_hint=True, open_world_hint=False), structured_output=False)
+    telling = tools.tool(annotations=ToolAnnotations(open_world_hint=False), structured_output=False)
+
+    @telling
     def name_object(object_id: int, name: Annotated[str, Field(description="Empty removes the name.")]) -> str:
         """Gives an object a name, by which find_object finds it from then on."""
         with _explained(), writer() as memory:
             return words.named(memory.name(object_id, name), name)
+
+    @telling
+    def merge_objects(object_id: int, other_id: int) -> str:
+        """Says that two objects are one and the same thing. part_object undoes it."""
+        with _explained(), writer() as memory:
+            return words.merged(memory.merge(object_id, other_id), object_id, other_id)
+
+    @telling
+    def part_object(
+        object_id: int, at: Annotated[str, Field(description="When that was seen; by default, last.")] = ""
+    ) -> str:
+        """Says that what was taken for an object in one of its places is another thing, and gives that its own id."""
+        with _explained(), writer() as memory:
+            return words.parted(memory.part(object_id, read_time(at) if at.strip() else None))
+
+    @telling
+    def ignore_object(object_id: int, undo: bool = False) -> str:
+        """Leaves a piece of junk out of all answers. Nothing is erased."""
+        with _explained(), writer() as memory:
+            return words.ignored(memory.ignore(object_id, undo), undo)
+
+    @telling
+    def picked_up(object_id: int) -> str:
+        """Says that an object has just been picked up."""
+        with _explained(), writer() as memory:
+            return words.picked_up(memory.picked_up(object_id))
+
+    @telling
+    def put_down(object_id: int, x: float, y: float, z: float) -> str:
+        """Says where in the current map an object has just been put."""
+        with _explained(), writer() as memory:
+            return words.put_down(memory.put_down(object_id, position := np.array([x, y, z])), position)
 
     return tools
 

@@ -27,7 +27,7 @@ class Pipeline:
             self.tracker.heed(self._notices.popleft())
         update = self.tracker.update(self.perceiver.update(frame))
         self.memory.update(update)
-        return update
+        return update.without(self.tracker.ignored)
 
     def __enter__(self) -> "Pipeline":
         return self

@@ -4,7 +4,7 @@ Images are RGB, lengths are metres, and a pose is the 4x4 transform from an opti
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 
 import numpy as np
@@ -254,6 +254,12 @@ class TrackUpdate:
     def has_news(self) -> bool:
         """Later sightings make up for lost ones, but nothing makes up for the other fields."""
         return bool(self.events or self.stays or self.revisions or self.sessions)
+
+    def without(self, is_ignored: Callable[[int], bool]) -> "TrackUpdate":
+        """Returns what is shown to users, which lacks the objects that they have called junk."""
+        sightings = tuple(each for each in self.sightings if not is_ignored(each.object_id))
+        events = tuple(each for each in self.events if not is_ignored(each.object_id))
+        return replace(self, sightings=sightings, events=events)
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
 from egomem_ros.cli.results import results_of
-from egomem_ros.lab.goals import judge
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.errors import SimulatorError
 from egomem_ros.views.words import table
@@ -26,6 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    require("mujoco")
+    from egomem_ros.lab.goals import judge
+
     if min(args.seeds) < 0 or not 1 <= args.seconds <= 3600:
         raise SimulatorError("--seeds must be from 0, and --seconds from 1 to 3600")
     settings, assets = settings_from(args), Assets.load(args.scans, args.textures, None, "held-out")
@@ -42,7 +45,6 @@ def run(args: argparse.Namespace) -> int:
             "free floor",
             "clear view",
             "both",
-            "both, if offered",
             "support cm",
         ]
     ]
@@ -50,7 +52,6 @@ def run(args: argparse.Namespace) -> int:
         if verdicts := [tuple(vars(each).values()) for walk in walks.values() for each in walk[source]]:
             offered, reach, free, clear, errors = np.array(verdicts, float).T
             shares = [each.mean() for each in (offered, reach, free, clear, free * clear)]
-            shares.append((offered * free * clear).sum() / max(offered.sum(), 1))
             rows.append(
                 [source, str(len(verdicts)), *(f"{each:.3f}" for each in shares), f"{100 * np.nanmedian(errors):.1f}"]
             )

@@ -70,7 +70,8 @@ class TrackerNode(Stage):
             raise NodeError(f"the frames of {percept.camera} are refused: {mismatch}")
         update = self._tracker.update(percept)
         news = update.has_news or any(sighting.observation.view for sighting in update.sightings)
-        self.guarded(self._outputs.publish, update)  # a fault there must not keep the update from the memory
+        # A fault in the outputs must not keep the update from the memory.
+        self.guarded(self._outputs.publish, update.without(self._tracker.ignored))
         self._outbox.put(update_message(update, message.envelope), Worth.VITAL if news else Worth.PASSING)
         self._meter.add(started_at)
         return True

@@ -9,10 +9,11 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.records import Event, EventKind, Link, StayState
 from egomem_ros.store import catalogue, key_frames
-from egomem_ros.store.changes import ELSEWHERE
+from egomem_ros.store.changes import ELSEWHERE, UNMOVED
 from egomem_ros.store.errors import QueryError
 from egomem_ros.store.recall import states_of
 from egomem_ros.store.schema import unpack_array
+from egomem_ros.tracking.objects import SURE
 
 PRESENCE = 3.0  # the log-odds of a user's word that a thing is in a place, or has left it
 # A running tracker is ahead of the file, so new ids leave room for those that it may have given meanwhile.
@@ -56,12 +57,15 @@ class Corrections:
         return Amendment(object_id, _amended(_fixed([replace(each, object_id=object_id) for each in stays])), events)
 
     def part(self, given_id: int, at_ns: int | None) -> Amendment:
-        """Cuts the link of the stay seen at a time, or last. The stays that hang from it go with it."""
+        """Cuts the link that led to the place seen at a time, or last. The stays that hang from it go with it."""
         stays = self._stays(given_id)
-        if len(stays) == 1:
+        arrivals = _arrivals(stays)
+        cut = arrivals[(self._latest(stays) if at_ns is None else self._seen_at(stays, at_ns)).stay_id]
+        children = [
+            each for each in stays[1:] if arrivals[each.stay_id] is each and arrivals.get(each.link.stay_id) is cut
+        ]
+        if cut is stays[0] and not children:
             raise QueryError(f"object {given_id} has been in one place only, so it has no link to part")
-        cut = self._latest(stays) if at_ns is None else self._seen_at(stays, at_ns)
-        children = [each for each in stays if each.link.stay_id == cut.stay_id]
         # The first stay has no link of its own, so it is left behind by its children, which remain together.
         root = cut if cut is not stays[0] else children[0]
         relinked = {each.stay_id: _linked(each, root.stay_id) for each in children if cut is stays[0]}
@@ -163,6 +167,22 @@ class Corrections:
     @staticmethod
     def _event(kind: EventKind, stay: StayState, stamp_ns: int) -> Event:
         return Event(kind, stamp_ns, stay.object_id, stay.position, stay_id=stay.stay_id)
+
+
+def _arrivals(stays: Sequence[StayState]) -> dict[int, StayState]:
+    """Returns for each stay the one that it merely repeats, as the tracker is about to conclude; or else itself."""
+    by_id, arrivals = {each.stay_id: each for each in stays}, dict[int, StayState]()
+    for stay in stays:
+        parent = by_id.get(stay.link.stay_id)
+        repeats = (
+            parent is not None
+            and parent.presence > 0
+            and stay.link.probability >= SURE
+            and not (stay.fixed or stay.position is None or parent.position is None)
+            and np.allclose(stay.position, parent.position, rtol=0, atol=UNMOVED)
+        )
+        arrivals[stay.stay_id] = arrivals[stay.link.stay_id] if repeats else stay
+    return arrivals
 
 
 def _is_after(stay: StayState, other: StayState) -> bool:

@@ -1,13 +1,14 @@
 """Answers in words, as tables and as JSON."""
 
 import base64
+import math
 import unicodedata
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from egomem_ros.geometry import Array
-from egomem_ros.queries import Area, Change, Erasure, Match, PastEvent, Shape, share_a_map
+from egomem_ros.geometry import Array, yaw_of
+from egomem_ros.queries import Area, Change, Erasure, GoalSource, Match, PastEvent, Shape, share_a_map
 from egomem_ros.records import SECOND_NS, Event, EventKind, Status
 
 WALL_CLOCK_NS = 10**9 * SECOND_NS  # 2001; smaller stamps count from the start of a simulation or a video
@@ -90,6 +91,14 @@ def tell(match: Match, alternatives: Sequence[Match]) -> str:
         for each in alternatives
     ]
     return describe(match) + "".join(doubts[:1])
+
+
+def goal_line(match: Match) -> str:
+    assert match.goal is not None
+    purpose = "It was seen from" if match.goal_source is GoalSource.VIEWPOINT else "To reach it, stand at"
+    return "{} ({:.2f}, {:.2f}), facing {:.0f} degrees.".format(
+        purpose, *match.goal[:2, 3], math.degrees(yaw_of(match.goal))
+    )
 
 
 def named(object_id: int, name: str) -> str:

@@ -128,6 +128,10 @@ def test_an_agent_finds_lists_and_names_and_is_told_of_its_mistakes(home, shoe, 
         ("find_object", {"text": "oma's schuh"}),
         ("list_objects", {"limit": 3}),
         ("list_changes", {"limit": 2}),
+        ("picked_up", {"object_id": shoe}),
+        ("put_down", {"object_id": shoe, "x": 1, "y": 2, "z": 0}),
+        ("part_object", {"object_id": shoe}),
+        ("ignore_object", {"object_id": shoe}),
     ]
     bad = {
         "give one of": ("find_object", {"text": "mug", "object_id": 1}),
@@ -136,14 +140,18 @@ def test_an_agent_finds_lists_and_names_and_is_told_of_its_mistakes(home, shoe, 
         "not base64": ("find_object", {"photo_base64": "x"}),
         "neither seconds nor": ("list_changes", {"since": "teatime"}),
         "no object 999": ("name_object", {"object_id": 999, "name": "x"}),
+        "different ids": ("merge_objects", {"object_id": shoe, "other_id": shoe}),
         "plain text": ("name_object", {"object_id": shoe, "name": "\x1b[2J"}),
     }
     tools, results = call_tools(["--memory", path], [*bad.values(), *good])
-    assert tools == ["find_object", "list_objects", "list_changes", "name_object"]
+    assert tools[:4] == ["find_object", "list_objects", "list_changes", "name_object"]
+    assert tools[4:] == ["merge_objects", "part_object", "ignore_object", "picked_up", "put_down"]
     assert [result.is_error for result in results] == [True] * len(bad) + [False] * len(good)
     texts = [result.content[0].text for result in results]
     assert all(cause in text and "\n" not in text for cause, text in zip(bad, texts))
-    by_photo, stranger, _, by_name, listed, changes = texts[len(bad) :]
+    by_photo, stranger, _, by_name, listed, changes, *told = texts[len(bad) :]
+    assert "To reach it, stand at (" in by_photo
+    assert told[1::2] == [f"object {shoe} is at (1.00, 2.00, 0.00)", f"object {shoe} is ignored"]
     assert f". Object {shoe} is at (" in by_photo and by_name.startswith("Oma's Schuh is at counter height")
     assert (stranger, len(listed.splitlines()), max(map(len, texts)) < 600) == ("not seen", 5, True)
     assert f"Oma's Schuh (object {shoe}) moved from (" in changes

@@ -304,6 +304,17 @@ def test_corrections_go_through_the_services_and_are_published(run):
     assert (client.areas(), client.awaited()) == ([], [])
 
 
+def test_an_ignored_object_is_on_no_topic_and_gets_no_other_id(run, scene):
+    junk = next(match for match in run.client.objects() if match.position[1] < -1 and match.status == "present")
+    run.client.ignore(junk.object_id)
+    run.heard[names.TRACKS].clear()
+    run.rig.play(run.rig.player(scene.records), scene.cut(0, 3))
+    run.rig.settle()
+    labels = {track.label for message in run.heard[names.TRACKS] for track in message.tracks}
+    assert labels and junk.label not in labels | {match.label for match in run.client.objects()}
+    run.client.ignore(junk.object_id, undo=True)
+
+
 def test_a_forgotten_object_is_gone_and_its_id_is_never_used_again(run, scene):
     gone = next(match for match in run.objects if match.position[1] < -1 and match.status == "present")
     run.client.forget(gone.object_id)

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from nodes.rig import assert_same_objects, replayed
 from nodes.scene import DEMO, ROOT, TRUTH
+from rclpy.action import ActionServer
 
+from egomem_ros.nodes.fields import read_pose
 from egomem_ros.queries import Query
 
 
@@ -57,3 +59,24 @@ def test_the_example_client_prints_a_goal(rig, tmp_path):
     rig.processes.start("example", [*example, "--ros-args", "-r", f"__ns:={rig.namespace}"])
     status, output = rig.finish("example")
     assert (status, "go to (" in output) == (0, True), output
+
+
+def test_the_fetch_example_sends_goals_to_nav2_until_one_is_reached(rig, tmp_path):
+    action, asked = pytest.importorskip("nav2_msgs.action").NavigateToPose, []
+
+    def navigate(handle):
+        asked.append(handle.request.pose)
+        (handle.succeed if len(asked) > 1 else handle.abort)()
+        return action.Result()
+
+    thing = replayed(DEMO / "bag", tmp_path)[0]
+    rig.launch(nodes="memory", memory=tmp_path / "replayed.db")
+    rig.says("memory_node", "no tracker_node")
+    rig.client.name(thing.object_id, "my toy")
+    rig.callback(ActionServer(rig.node, action, "navigate_to_pose", navigate).destroy)
+    example = sys.executable, ROOT / "examples" / "fetch.py", "bring me my toy"
+    rig.processes.start("example", [*example, "--ros-args", "-r", f"__ns:={rig.namespace}"])
+    status, output = rig.finish("example")
+    assert (status, "Your toy is at" in output, "arrived within reach" in output) == (0, True, True), output
+    assert [goal.header.frame_id for goal in asked] == ["map"] * 2
+    assert np.allclose([read_pose(goal.pose) for goal in asked], [thing.goal, thing.other_goals[0]], atol=0.02)
