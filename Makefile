@@ -54,8 +54,8 @@ test-system:
 $(WITH):
 	@mkdir -p .venv && touch $@
 
-$(WORKSPACE)/src: tools/standard-messages
-	tools/standard-messages $@
+$(WORKSPACE)/src: tools/standard-messages $(call with,tests)
+	tools/standard-messages $@ $(if $(call with,tests),--test)
 	touch $@
 
 # The package is built from a copy: CMake refuses NumPy's headers from inside its source folder.

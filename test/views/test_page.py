@@ -200,6 +200,24 @@ def test_no_marker_hides_another_and_a_stack_can_be_opened(visit, report, size, 
     page.wait_for_function(ALL_MARKED, arg=28)
 
 
+def test_the_map_follows_a_finger_and_a_pinch(visit, report):
+    page = visit(report, "phone")
+    expect(page.locator(".marker").first).to_be_visible()
+    touches = page.context.new_cdp_session(page)
+
+    def gesture(*steps):
+        for kind, fingers in zip(("touchStart", *["touchMove"] * (len(steps) - 1), "touchEnd"), (*steps, ())):
+            points = [{"x": x, "y": 150, "id": number} for number, x in enumerate(fingers)]
+            touches.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+
+    x, scale = page.evaluate("[map.centre[0], map.scale]")
+    gesture([100], [140], [180])
+    page.wait_for_function("(x) => Math.abs(map.centre[0] - x) < 0.01", arg=x - 80 / scale)
+    gesture([150, 200], [135, 215], [125, 225])
+    page.wait_for_function("(scale) => Math.abs(map.scale / scale - 2) < 0.01", arg=scale)
+    expect(page.locator("#detail")).to_be_hidden()
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_all_text_has_a_contrast_of_4_5(visit, live, scheme):
     page = visit(live, color_scheme=scheme)
