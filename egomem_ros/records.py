@@ -66,7 +66,8 @@ class Frame:
     pose_epoch: int = 0  # counts the times that the pose has jumped or been reset; a change begins a mapping session
     disowned: bool = False  # on one frame: the poses or depth given since `pose_epoch` last changed were wrong
     jump: Array | None = None  # with a new `pose_epoch`: from the last one's frame to its own, if odometry went on
-    still: bool = False  # image and pose are those of the frame before, but for noise; `depth` may be an earlier one's
+    still: bool = False  # image and pose are those of the frame before, but for noise
+    deferred_depth: Callable[[], Array | None] | None = None  # decodes it, where `depth` was left out to save time
     full_image: Callable[[], Array] | None = None  # decodes `original` at the camera's own size, if that is larger
 
 

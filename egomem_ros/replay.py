@@ -43,7 +43,7 @@ def replay(
     check_detections(settings)
     _spare_inputs([tracks, video], path, settings.memory.path)
     with ExitStack() as stack:
-        recording = stack.enter_context(Recording(path, settings.sensors))
+        recording = stack.enter_context(Recording(path, settings.sensors, defer_depth=True))
         frames = iter(recording)
         # No file is touched until the recording has proved readable.
         last = next(frames)

@@ -23,8 +23,8 @@ _TF_TOPICS = ("/tf", "/tf_static")
 class LiveInputs:
     """Use it from the node's callbacks alone; any thread may read `assembler` and `arrivals`."""
 
-    def __init__(self, node: Node, settings: SensorSettings, image_queue: int) -> None:
-        self._node, self._settings = node, settings
+    def __init__(self, node: Node, settings: SensorSettings, image_queue: int, defer_depth: bool = False) -> None:
+        self._node, self._settings, self._defer_depth = node, settings, defer_depth
         self._subscriptions = graph.Subscriptions(node, self._deliver, image_queue)
         self._samples = graph.Subscriptions(node, self._identify, 1)
         self._encodings: dict[str, str] = {}
@@ -80,7 +80,7 @@ class LiveInputs:
         self._propose(inputs)
         if inputs != current and self._settled():
             self._subscriptions.keep((), offered)  # what was sent once must be received anew
-            self.assembler = Assembler(self._settings, inputs, self.assembler)
+            self.assembler = Assembler(self._settings, inputs, self.assembler, self._defer_depth)
             listed = ", ".join(f"{role} from {name}" for name, role in inputs.roles.items() if name in offered)
             self._node.get_logger().info(f"taking {listed}")
         self._trouble = "" if self.assembler else "looking for a camera"

@@ -35,7 +35,7 @@ class PerceptionNode(Stage):
         self._meter, self._reminders = Meter(), Reminders()
         self._finishing = self._finished = False
         self._outbox = Outbox(self, msg.Percept, names.PERCEPTS)
-        self._inputs = LiveInputs(self, self.settings.sensors, 5 if self._hurried else MAX_WAITING)
+        self._inputs = LiveInputs(self, self.settings.sensors, 5 if self._hurried else MAX_WAITING, defer_depth=True)
         self.timer(0.5, lambda: self._inputs.refresh(recording=self.active))
         if not self._hurried:
             self.create_service(Trigger, names.CATCH_UP, self._catch_up, callback_group=self.concurrent)

@@ -16,7 +16,7 @@ from egomem_ros.perception.projection import Projection
 from egomem_ros.records import Instance
 
 PRIOR, REAL, CEILING = -2.0, 0.0, 4.0
-PROMISING = -1.2  # a candidate above this is worth another key frame
+PROMISING, FAINT = -1.2, -1.7  # a candidate above this is worth another key frame, and one of a still image
 LEAD = 1.5  # by which a part, or a merged pair, must be likelier than a track that it contradicts
 RECOGNISED = 2.0  # the least for a thing that a crop has just shown
 INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's errors, and count for less
@@ -24,6 +24,7 @@ INDEPENDENT = 0.35  # seconds; key frames closer than this repeat each other's e
 # What a mask's properties add. Each pair of tuples is a piecewise linear function.
 SURENESS = (0.0, 0.5, 0.85, 1.0, 1.2), (-0.3, 1.0, 1.4, REAL - PRIOR, 3.0)  # 0 is the least score, 1 the sure one
 PIXELS = (150, 500), (-1.8, 0.0)  # too small to describe
+LEAST_WIDTH = 1 / 6  # of its length, that a thing counts as having: a pen shows plenty in few pixels
 SIDE = (0.5, 0.9), (0.0, -3.0)  # metres: too large to pick up
 # Metres. A doubtful mask within reach is mostly of a thin or clear thing, and further off, of a fitting or a pattern.
 RANGE = (1.0, 1.6, 3.0, 7.0), (0.6, 0.0, 0.0, -3.0)
@@ -43,9 +44,10 @@ def mask_evidence(
         for each in shapes
     ]
     pixels, sides, ranges, truncated, measured = np.array(facts, float).reshape(-1, 5).T
+    spans = np.array([np.ptp(shape.pixels, axis=0).max() for shape in shapes])
     evidence: Array = (
         np.interp(sureness, *SURENESS)
-        + np.interp(pixels, *PIXELS)
+        + np.interp(np.maximum(pixels, LEAST_WIDTH * spans**2), *PIXELS)
         + measured * np.interp(sides, *SIDE)
         + np.interp(ranges * (posed.frame.depth is not None), *RANGE)
         + np.interp([people.cover(shape.pixels) for shape in shapes], *ON_PEOPLE)

@@ -51,13 +51,23 @@ def common_shift(pixels: Array, colours: Array, posed: PosedFrame) -> Array:
 
 
 def fit(
-    pixels: Array, z: Array, colours: Array, measured: Array, posed: PosedFrame, search: tuple[Array, ...], still: bool
+    pixels: Array,
+    z: Array,
+    colours: Array,
+    measured: Array,
+    posed: PosedFrame,
+    search: tuple[Array, ...],
+    still: bool,
+    depths: Array | None = None,
 ) -> Fit:
-    """Fits tracks near `pixels`. Those that are not `still` may also have come nearer, or gone further."""
+    """Fits tracks near `pixels`. Those that are not `still` may also have come nearer, or gone further.
+
+    `depths` stand in for the frame's own at the inner points.
+    """
     for shifts in search:
         pixels = pixels + shifts[_costs(pixels[:, :INNER:2], colours[:, ::2], shifts, posed).argmin(axis=1), None]
     inner = pixels[:, :INNER]
-    depths = posed.depths_at(inner)
+    depths = posed.depths_at(inner) if depths is None else depths
     known = (depths > 0) & measured[:, None]
     tolerance = 0.025 + 0.02 * z + 0.01 * z * z if still else LOOSE_DEPTH * z
     visible = posed.contains(inner) & (z > NEAREST) & ~(known & (depths < z - 1.5 * tolerance))

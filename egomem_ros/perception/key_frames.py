@@ -20,8 +20,9 @@ LONGEST_STILL_GAP = 30.0  # seconds
 class Doubt(Enum):
     """How soon tracking wants another key frame, as a multiple of the least gap."""
 
-    URGENT = 1.5  # a thing is held, or people are near one that is lost or new
+    URGENT = 1.5  # a thing is held, or one is lost or new with people near or the image still
     SOME = 2.25  # a thing is lost, or a candidate waits for a second mask
+    PEOPLE = 3.5  # they may bring a thing that is too small to count as a change
     NONE = math.inf
 
 
@@ -30,11 +31,13 @@ class KeyFrames:
         self.least_gap, self.longest_gap = settings.key_frame_gap, settings.key_frame_timeout
         self.recent: deque[PosedFrame] = deque(maxlen=5)
         self.last_depth = self.last_pose = -np.inf
+        self._with_depth: PosedFrame | None = None
         self.repeats = 0  # key frames since the image last changed
 
     def watch(self, posed: PosedFrame) -> None:
+        self._with_depth = self._with_depth if posed.frame.depth is None else posed
         self.repeats *= posed.frame.still
-        if posed.frame.depth is not None:
+        if posed.frame.depth is not None or posed.frame.deferred_depth:
             self.last_depth = posed.seconds
         if posed.to_world is not None:
             self.last_pose = posed.seconds
@@ -47,7 +50,7 @@ class KeyFrames:
         if waited < self.least_gap or (posed.sharpness < SHARP and waited < self.longest_gap):
             return False
         if self.is_due(posed.seconds, doubt) or self._is_new(posed, float(np.interp(waited, *NEW_SHARE))):
-            self.recent.append(posed)
+            self.recent.append(posed.with_depth())
             self.repeats += 1
             return True
         return False
@@ -63,7 +66,8 @@ class KeyFrames:
 
     def _is_new(self, posed: PosedFrame, share: float) -> bool:
         """Tells whether that share of the image was in no recent key frame, or looked different there."""
-        pixels, z = posed.grid
+        # Depth is not decoded for this alone: a recent frame's is near enough to find the same places.
+        pixels, z = (self._with_depth if posed.frame.deferred_depth and self._with_depth else posed).grid
         points, colours, depths = posed.points_at(pixels, z), posed.colours_at(pixels), posed.depths_at(pixels)
         new = np.ones(len(points), bool)
         for age, old in enumerate(reversed(self.recent)):

@@ -83,7 +83,7 @@ def anchors_for(frame: Frame, earlier: Sequence[Frame]) -> Array:
 
 def _triangulated(frame: Frame, other: Frame, other_from_frame: Array) -> Array:
     anchors = np.zeros(frame.colour.shape[:2], np.float32)
-    flow = flow_between(*(Shot(each.colour, None, each.intrinsics, np.eye(4)) for each in (frame, other)))
+    flow = flow_between(*(Shot(each.colour, lambda: None, each.intrinsics, np.eye(4)) for each in (frame, other)))
     if flow is None:
         return anchors
     pixels, camera = np.array(flow.intrinsics.project(flow.points)), flow.intrinsics.matrix

@@ -18,7 +18,7 @@ from egomem_ros.perception.redetection import is_sought
 
 STIR, CARRY = 0.025, 0.05  # radians of drift beyond the slack, at which a thing is moving, and being carried
 TOUCHED_SLACK = 0.3
-HOLDING = 3.0  # seconds without a move, after which a thing rests even with a hand on it
+HOLDING = 3.0  # seconds without a move, after which a thing rests even if it may still be in the hand
 FADING = 0.6  # seconds
 TURN_ERROR, RANGE_ERROR = 0.15, 0.1  # shares of the camera's turn, and of the parallax of a thing with depth
 RANGE_WEIGHT = 0.2  # a change of range is far less certain than one of bearing
@@ -84,7 +84,9 @@ def _judge_motion(projection: Projection, step: Array, posed: PosedFrame) -> Non
     if excess > STIR:
         track.moved_at = posed.seconds
     taken = excess > STIR if track.touched else excess > CARRY and (measured or track.near_people)
-    track.held = taken or (track.held and posed.seconds - track.moved_at < (HOLDING if track.touched else SETTLING))
+    # Without a range, a camera's travel hides whether a thing comes along.
+    may_be_held = track.touched or (not measured and track.slack > CARRY)
+    track.held = taken or (track.held and posed.seconds - track.moved_at < (HOLDING if may_be_held else SETTLING))
 
 
 def _move(projection: Projection, posed: PosedFrame) -> None:

@@ -39,6 +39,11 @@ class PosedFrame:
     def grey(self) -> Array:
         return cv2.cvtColor(self.frame.colour, cv2.COLOR_RGB2GRAY)
 
+    def with_depth(self) -> "PosedFrame":
+        """Decoding depth costs more than all the tracking in a frame, so it waits until something needs it."""
+        decode = self.frame.deferred_depth
+        return replace(self, frame=replace(self.frame, depth=decode(), deferred_depth=None)) if decode else self
+
     @property
     def seconds(self) -> float:
         return self.frame.stamp_ns / SECOND_NS
@@ -144,6 +149,7 @@ def _change_of_light(before: PosedFrame, after: PosedFrame) -> Array | None:
     means = np.array([cv2.mean(each.soft)[:3] for each in (before, after)]) + 1
     if np.abs(np.log(means[1] / means[0])).max() < LIGHT_STEP:
         return None
+    after = after.with_depth()
     there = before.pixels_of(after.points_at(*after.grid))[0]
     shared = before.contains(there)
     if shared.mean() < 0.3:

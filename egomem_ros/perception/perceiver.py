@@ -13,10 +13,10 @@ from egomem_ros.perception.lifting import published_location, solid_mask
 from egomem_ros.perception.local_tracks import INNER, is_truncated
 from egomem_ros.perception.motion import advance, follow_trails, keep_in_sight
 from egomem_ros.perception.odometry import Odometer, PosedFrame
-from egomem_ros.perception.pictures import Pictures, camera_matrix
+from egomem_ros.perception.pictures import THUMBNAIL_GAP, Pictures, camera_matrix
 from egomem_ros.perception.projection import Projection, project
 from egomem_ros.perception.redetection import Redetector
-from egomem_ros.perception.scene import Scene, doubt_of
+from egomem_ros.perception.scene import Scene
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
 from egomem_ros.perception.white_balance import WhiteBalance
@@ -44,7 +44,7 @@ class Perceiver:
         self._history: deque[PosedFrame] = deque(maxlen=HISTORY)
         self._projections = []
         self._observations: tuple[Observation, ...] = ()
-        self._tracked_at = self._changed_at = -np.inf
+        self._tracked_at = self._changed_at = self._depth_at = -np.inf
         self._scene.tracks = []
         self._worker.reset()
         self._pictures = Pictures(self.settings)
@@ -65,6 +65,8 @@ class Perceiver:
             observations, searched, thumbnail, picture = self._repeat(frame), False, None, None
         else:
             posed = self._odometer.update(self._white_balance.apply(frame))
+            if self._needs_depth(posed):
+                posed, self._depth_at = posed.with_depth(), posed.seconds
             observations, searched = self._describe_all(posed) if self.settings.every_frame else self._track(posed)
             self._worker.remember(posed.frame)
             thumbnail, picture = self._pictures.take(posed, observations, self.outlines().values())
@@ -114,7 +116,7 @@ class Perceiver:
         self._projections = scene.drop_duplicates(projections, posed)
         advance(self._projections, posed)
         observations = tuple(scene.observe(self._projections, discovered, posed))
-        self._worker.offer(posed, self._projections, doubt_of(self._projections))
+        self._worker.offer(posed, self._projections, scene.doubt(self._projections, posed.frame.still))
         return observations, result is not None
 
     def _has_no_news(self, frame: Frame) -> bool:
@@ -126,9 +128,17 @@ class Perceiver:
             now - self._changed_at > CALM
             and now - self._tracked_at < STILL_GAP
             and (frame.pose is None) == (last.frame.pose is None)
-            and not any(each.found and (each.track.held or each.track.moving) for each in self._projections)
-            and self._worker.is_idle(now, doubt_of(self._projections))
+            and not self._sees_motion()
+            and self._worker.is_idle(now, self._scene.doubt(self._projections, still=True))
         )
+
+    def _needs_depth(self, posed: PosedFrame) -> bool:
+        """While all things rest, the depth of a moment ago tells what hides them."""
+        always = self.settings.every_frame or bool(self.settings.depth_model) or posed.to_world is None
+        return always or posed.seconds - self._depth_at >= THUMBNAIL_GAP or self._sees_motion()
+
+    def _sees_motion(self) -> bool:
+        return any(each.found and (each.track.held or each.track.moving) for each in self._projections)
 
     def _repeat(self, frame: Frame) -> tuple[Observation, ...]:
         posed = self._odometer.repeat(frame.stamp_ns)

@@ -32,6 +32,8 @@ class Pictures:
     ) -> tuple[Thumbnail | None, bytes | None]:
         """Returns the thumbnail and the picture, each if it is due. `outlines` are of things, which stay sharp."""
         frame, now = posed.frame, posed.seconds
+        if frame.deferred_depth:  # the next frame with depth is near
+            return None, None
         thumbnail_due = frame.pose is not None and posed.sharpness >= 0.4 and now - self._thumbnail_at >= THUMBNAIL_GAP
         gap = PICTURE_GAP / 2 if thumbnail_due else PICTURE_GAP  # taken together, the two share one map of people
         picture_due = bool(observations) and not self._crops_only and now - self._pictured_at >= gap

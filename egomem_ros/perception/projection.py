@@ -20,6 +20,7 @@ TINT_COST = 1.5
 LEAST_CONTRAST = 0.1  # a fit that is no better than those around it lies on a wall, a table or a sleeve
 FLOW_SECONDS = 1.0  # for which the points of a lost track go on with the flow
 FRESH_MASK = 0.3  # seconds for which a mask vouches for a held thing whose colours change as it turns
+DEPTH_LIFE = 0.35  # seconds for which a frame's depth serves those that have none
 LEAST_PIXELS = 60
 WIDEST_ANGLE = np.radians(50)  # from further round, the side that was seen says little about the object's outline
 
@@ -63,7 +64,8 @@ def project(tracks: Sequence[LocalTrack], history: Sequence[PosedFrame]) -> list
     points = np.stack([track.shape.points + track.offset * each for track, each in zip(tracks, loose)])
     expected, z = posed.pixels_of(points)
     shift = fitting.common_shift(expected, colours, posed) if len(tracks) > 2 else np.zeros(2, np.float32)
-    fit = fitting.fit(expected + shift, z[:, :INNER], colours, measured, posed, fitting.NEAR_SEARCH, still=True)
+    depths = _earlier_depths(tracks, z[:, :INNER], history) if posed.frame.depth is None else None
+    fit = fitting.fit(expected + shift, z[:, :INNER], colours, measured, posed, fitting.NEAR_SEARCH, True, depths)
     found = (fit.agreement >= _needed_agreement(fit, unseen > TRACKLET_GAP, posed)) & _seen_from_this_side(
         tracks, posed
     )
@@ -124,6 +126,18 @@ def _near_view(tracks: Sequence[LocalTrack], posed: PosedFrame) -> list[LocalTra
         for track, close in zip(tracks, near)
         if close or posed.seconds - track.seen_at < (SEARCH_SECONDS if track.held else 0.35)
     ]
+
+
+def _earlier_depths(tracks: Sequence[LocalTrack], z: Array, history: Sequence[PosedFrame]) -> Array | None:
+    """Returns depths for points at `z`, from how far before or behind them a recent frame saw a surface."""
+    earlier = next((each for each in reversed(history) if each.frame.depth is not None), None)
+    if earlier is None or history[-1].seconds - earlier.seconds > DEPTH_LIFE:
+        return None
+    pixels, then = earlier.pixels_of(np.stack([track.shape.points[:INNER] + track.offset for track in tracks]))
+    depths = earlier.depths_at(pixels)
+    return np.where(
+        (depths > 0) & earlier.contains(pixels) & (then > NEAREST), np.maximum(z + depths - then, NEAREST), 0
+    )
 
 
 def _needed_agreement(fit: Fit, resuming: Array, posed: PosedFrame) -> Array:

@@ -15,7 +15,7 @@ CROPS_A_SECOND, SAVED_CROPS = 10.0, 5  # for all things together
 CROP_SECONDS, CROPS_AT_ONCE = 0.045, 3  # a frame may have a crop for each such time since the last, and always one
 URGENT_GAP, HELD_GAP = 0.13, 0.39  # seconds between the masks of a thing that is slipping, and of one that is not
 LOST_GAP = 0.06  # seconds between the first searches for a lost thing; the gap grows as they fail
-PATIENT, IMPATIENT = 0.2, 3.0  # how fast it grows, with people near and without
+PATIENT, IMPATIENT = 0.2, 8.0  # how fast it grows, with people near and without
 SECOND_LOOK_GAP, DOUBTED = 1.5, 1.0  # seconds without a mask, and log-odds, at which a resting thing gets a crop too
 LEAST_SIDE, WIDEST_MARGIN = 0.25, 0.25  # of the image's longer side
 THING_SIDE, INPUT_SIDES = 56, (160, 256)  # pixels that the network gets, of the thing and of the whole crop
@@ -51,6 +51,7 @@ class Redetector:
     ) -> list[Recognition]:
         for projection in sought:
             projection.track.searched_at = posed.seconds
+        posed = posed.with_depth()
         instances, grid = self._source.discover_in(posed.frame, window, _input_side(window, sought, posed) ** 2)
         recognitions = self._recogniser.match(instances, sought, others, posed)
         if grid is not None:
@@ -68,7 +69,7 @@ def is_sought(projection: Projection, posed: PosedFrame) -> bool:
     if track.tracklet is None or track.seen_in is None:
         return False
     if projection.found:
-        return track.moving or track.held or track.log_odds < DOUBTED
+        return track.moving or track.held or track.touched or track.log_odds < DOUBTED
     return track.held or bool(posed.contains(projection.pixels).mean() > 0.7 and projection.visible.mean() > 0.4)
 
 
@@ -81,7 +82,7 @@ def _urgency(projection: Projection, posed: PosedFrame) -> float:
         failing = max(track.searched_at - track.seen_at, 0)
         gap = LOST_GAP + (PATIENT if track.near_people else IMPATIENT) * failing
     elif not track.moving and not track.held:
-        gap = SECOND_LOOK_GAP
+        gap = HELD_GAP if track.touched else SECOND_LOOK_GAP
     elif projection.agreement < GOOD_AGREEMENT or track.searched_at > track.shape.seconds:
         gap = URGENT_GAP if track.held else HELD_GAP
     elif track.held:

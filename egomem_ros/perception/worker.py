@@ -60,6 +60,7 @@ class KeyFrameWorker:
         """Starts work on a frame, if the thread is free and the frame makes a good key frame."""
         self._key_frames.watch(posed)
         if self._job is None and self._can_search(posed.frame) and self._key_frames.choose(posed, doubt):
+            posed = posed.with_depth()
             known = [(projection.track, projection.frozen()) for projection in projections]
             self._job = posed, self._thread.submit(self.measurer.measure, posed, known, self.earlier)
             self.guessed_poses |= posed.to_world is None

@@ -25,14 +25,19 @@ _NEEDED = ("colour", "colour_info")
 class Assembler:
     """One thread adds messages, one takes the frames and pays for their decoding, and any may ask for the `status`."""
 
-    def __init__(self, settings: SensorSettings, inputs: Inputs, earlier: "Assembler | None" = None) -> None:
-        """An assembler that takes over from an `earlier` one goes on with its count of pose epochs."""
+    def __init__(
+        self, settings: SensorSettings, inputs: Inputs, earlier: "Assembler | None" = None, defer_depth: bool = False
+    ) -> None:
+        """An assembler that takes over from an `earlier` one goes on with its count of pose epochs.
+
+        With `defer_depth`, frames come with `deferred_depth` in place of `depth`.
+        """
         self.inputs = inputs
         self._epochs: Epochs = earlier._epochs if earlier else Epochs()
         self._ledger = Ledger()
         self._meters = {topic: Meter(topic, role) for topic, role in inputs.roles.items()}
         self._pairer = Pairer(settings, inputs, self._ledger)
-        self._framer = Framer(settings, inputs, self._ledger, self._epochs)
+        self._framer = Framer(settings, inputs, self._ledger, self._epochs, defer_depth)
         self._video = VideoDecoder()
         self._ready: deque[Capture] = deque()
         self._backlog = MAX_WAITING

@@ -1,11 +1,12 @@
 """Decodes a capture into a frame: scaled, undistorted, registered and upright."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.records import SECOND_NS, Frame, Instance
+from egomem_ros.records import Frame, Instance
 from egomem_ros.sensors.agreement.check import Check
 from egomem_ros.sensors.agreement.flow import Shot
 from egomem_ros.sensors.cameras.decoding import decode_colour
@@ -21,17 +22,16 @@ from egomem_ros.sensors.status import Ledger
 from egomem_ros.sensors.stillness import Stillness
 from egomem_ros.sensors.topics import Inputs
 
-_STILL_DEPTH_NS = 3 * SECOND_NS // 4
-
 
 class Framer:
-    def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger, epochs: Epochs) -> None:
+    def __init__(
+        self, settings: SensorSettings, inputs: Inputs, ledger: Ledger, epochs: Epochs, defer_depth: bool
+    ) -> None:
         self._settings, self._inputs, self._ledger, self._epochs = settings, inputs, ledger, epochs
         self._depth_reader = DepthReader(settings, inputs)
         self.check, self._level = Check(settings, ledger, epochs), Level(settings, ledger)
         self._counts = (0, 0, 0)  # of jumps, breaks and clock epochs, at the last pose
-        self._stillness = Stillness()
-        self._decoded: tuple[int, Array | None] = 0, None  # the last depth since the image changed, and its stamp
+        self._stillness, self._defer_depth = Stillness(), defer_depth
 
     def frame(self, capture: Capture) -> Frame:
         original, size = decode_colour(capture.image, self._settings.working_size)
@@ -39,7 +39,10 @@ class Framer:
         camera = camera.resized(original.shape[1], original.shape[0])
         colour = undistort(original, camera)
         still = self._stillness.update(colour, capture.pose)
-        depth = self._depth_for(capture, camera, still)
+        depth = cache(partial(self._depth, capture.depth, capture.info, camera, self.check.axes))
+        # Until some depth has proved sound, a fault in it must refuse the frame.
+        deferred = self._defer_depth and capture.depth is not None and self._depth_reader.units_checked
+        decoded = None if deferred else depth()
         pose = self._locate(capture, colour, depth, camera)
         if disowned := self._refuse(capture.fault or self.check.fault):
             pose = None
@@ -50,7 +53,7 @@ class Framer:
             camera=capture.camera,
             colour=canvas.turn(colour),
             intrinsics=canvas.intrinsics,
-            depth=None if depth is None else canvas.turn(depth),
+            depth=_turned(decoded, canvas),
             pose=None if pose is None else canvas.turn_pose(pose),
             world_frame=capture.world_frame,
             original=original,
@@ -63,6 +66,7 @@ class Framer:
             disowned=disowned,
             jump=jump,
             still=still,
+            deferred_depth=(lambda: _turned(depth(), canvas)) if deferred else None,
             full_image=partial(_full_image, capture.image, size) if max(size) > max(original.shape) else None,
         )
 
@@ -77,7 +81,9 @@ class Framer:
         self._ledger.remark("fault", fault, blocking=True)
         return disowned
 
-    def _locate(self, capture: Capture, colour: Array, depth: Array | None, camera: Camera) -> Array | None:
+    def _locate(
+        self, capture: Capture, colour: Array, depth: Callable[[], Array | None], camera: Camera
+    ) -> Array | None:
         """Returns the optical frame's pose, if the images do not object to it."""
         if capture.pose is None:
             return None
@@ -87,22 +93,20 @@ class Framer:
         continuous = self._counts == before and capture.correction is None
         return self.check.optical_pose(Shot(colour, depth, camera.pinhole, capture.pose), capture, continuous)
 
-    def _depth_for(self, capture: Capture, camera: Camera, still: bool) -> Array | None:
-        """Decoding depth is most of a still frame's cost, so the last one serves for a while."""
-        stamp_ns, depth = self._decoded if still else (0, None)
-        if capture.depth and (depth is None or not 0 <= capture.stamp_ns - stamp_ns < _STILL_DEPTH_NS):
-            stamp_ns, depth = capture.stamp_ns, self._depth(capture.depth, capture.info, camera)
-        self._decoded = stamp_ns, depth
-        return depth if capture.depth else None
-
-    def _depth(self, capture: DepthCapture, colour_info: Message, target: Camera) -> Array | None:
+    def _depth(self, capture: DepthCapture | None, colour_info: Message, target: Camera, axes: str) -> Array | None:
+        if capture is None:
+            return None
         try:
-            depth = self._depth_reader.read(capture, colour_info, target, self.check.axes)
+            depth = self._depth_reader.read(capture, colour_info, target, axes)
         except DamagedMessageError as error:
             self._ledger.lack("sound depth", f"{self._inputs.depth}: {error}")
             return None
         self._ledger.clear("sound depth")
         return depth
+
+
+def _turned(depth: Array | None, canvas: Canvas) -> Array | None:
+    return None if depth is None else canvas.turn(depth)
 
 
 def _full_image(image: Message, size: tuple[int, int]) -> Array:

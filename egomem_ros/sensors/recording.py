@@ -22,12 +22,12 @@ _READ_AHEAD = 8
 class Recording:
     """Iterate it once. A thread decodes a few frames ahead; what was lost on the way is logged at the end."""
 
-    def __init__(self, path: Path | str, settings: SensorSettings = DEFAULTS) -> None:
+    def __init__(self, path: Path | str, settings: SensorSettings = DEFAULTS, defer_depth: bool = False) -> None:
         self.path = Path(path)
         with contextlib.ExitStack() as stack:
             if is_bag(self.path):
                 bag = stack.enter_context(Bag(self.path))
-                assembler = Assembler(settings, choose_inputs(bag.topics(), settings))
+                assembler = Assembler(settings, choose_inputs(bag.topics(), settings), defer_depth=defer_depth)
                 self.frame_count = bag.counts[assembler.inputs.colour]
                 self._frames = _replay(bag, assembler)
             else:

@@ -65,6 +65,21 @@ def test_a_run_outlasts_a_short_occlusion():
     assert len(runs(seen)) == len(seen[14]) == 1
 
 
+def test_depth_is_decoded_only_now_and_then_while_things_rest():
+    cover, decoded = Tile((-0.1, 0, 0.5), (10, 200, 10), 0.045), set()
+    frames = [
+        shoot(n, [RED, cover], looking_down(0.002 * n), lambda _: []) if n >= 9 else shoot(n, [RED]) for n in range(24)
+    ]
+    deferred = [
+        replace(frame, depth=None, deferred_depth=lambda frame=frame: decoded.add(frame.stamp_ns) or frame.depth)
+        for frame in frames
+    ]
+    for exact, quick in zip(perceive(frames)[15:], perceive(deferred)[15:]):
+        assert quick[0].tracklet == exact[0].tracklet == 0
+        assert quick[0].pixels == pytest.approx(exact[0].pixels, rel=0.15) and quick[0].pixels < 1000
+    assert len(decoded) <= 12
+
+
 def test_an_object_that_returns_to_view_is_followed_without_waiting_for_discovery():
     seen = perceive([shoot(n, [RED], looking_down(1.5 if 8 <= n < 40 else 0)) for n in range(42)])
     assert seen[40][0].view is not None
@@ -176,3 +191,18 @@ def test_a_doubtful_mask_in_a_known_thing_s_place_does_not_inherit_its_evidence(
     frames = [shoot(n, [RED]) for n in range(30)]
     frames += [shoot(n, [replace(RED, colour=BLUE.colour)], detect=doubtful) for n in range(30, 42)]
     assert not any(perceive(frames)[30:])
+
+
+def test_a_thing_is_held_from_when_it_is_lifted_until_it_has_rested():
+    lifts = np.clip(np.arange(40) - 8, 0, 12)
+    seen = perceive([shoot(n, [replace(RED, centre=(-0.2 + 0.025 * k, 0, 0.1))]) for n, k in enumerate(lifts)])
+    assert [seen[n][0].held for n in (8, 14, 20, 39)] == [False, True, True, False]
+
+
+def test_a_sure_mask_of_a_pen_is_enough_though_it_has_few_pixels():
+    frame = shoot(0, [])
+    pen = np.zeros(frame.depth.shape, bool)
+    pen[100:104, 100:160] = True
+    frame = replace(frame, colour=np.where(pen[..., None], np.uint8(RED.colour), frame.colour))
+    frames = [replace(frame, stamp_ns=n * 10**8, detections=(instance(pen, 0.55),)) for n in range(4)]
+    assert len(perceive(frames)[-1]) == 1

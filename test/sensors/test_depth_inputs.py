@@ -10,6 +10,8 @@ from sensors.rig import COLOUR, COLOUR_INFO, DEPTH, DEPTH_INFO, clean, image, mi
 
 from egomem_ros.geometry import Intrinsics
 from egomem_ros.sensors.errors import SensorError
+from egomem_ros.sensors.recording import Recording
+from egomem_ros.sensors.settings import SensorSettings
 
 FORMS = {
     "16UC1": lambda ms, z: image(ms, millimetres(z), "16UC1"),
@@ -178,9 +180,16 @@ def test_unusable_depth_is_refused_by_name(encode, message):
         replayed(clean(0.3).with_depth(encode).arrivals())
 
 
-def test_a_still_image_keeps_its_depth_for_a_moment_and_a_changed_one_does_not():
+def test_frames_say_when_they_repeat_the_last():
     take = clean().without("/tf", "/tf_static").but(COLOUR, lambda ms: image(ms, rig.view(ms // 1200 * 900)[0], "rgb8"))
-    take = take.with_depth(lambda ms, z: image(ms, np.full(z.shape, 1000 + ms, np.uint16), "16UC1"))
     frames = replayed(take.arrivals(), fixed_camera=True)
     assert [frame.still for frame in frames] == [False, *[True] * 11, False, True, True]
-    assert [frame.depth[50, 50] for frame in frames] == pytest.approx([1.0] * 8 + [1.8] * 4 + [2.2] * 3)
+
+
+def test_deferred_depth_is_the_same_depth(tmp_path):
+    bag, settings = rig.write_bag(tmp_path / "bag", clean().arrivals()), SensorSettings(image_rotation="90")
+    with Recording(bag, settings) as at_once, Recording(bag, settings, defer_depth=True) as later:
+        (_, first), *pairs = zip(at_once, later, strict=True)
+    assert first.depth is not None and len(pairs) == 14
+    for decoded, deferred in pairs:
+        assert deferred.depth is None and np.array_equal(deferred.deferred_depth(), decoded.depth)

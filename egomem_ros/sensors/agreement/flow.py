@@ -1,5 +1,6 @@
 """How the image moved between two frames, as a witness against the reported poses."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -18,7 +19,7 @@ class Shot:
     """An undistorted image with its depth, and its pose."""
 
     colour: Array
-    depth: Array | None
+    depth: Callable[[], Array | None]  # decodes it; few shots need theirs
     intrinsics: Intrinsics
     pose: Array
 
@@ -32,10 +33,10 @@ class Shot:
 
     def depth_at(self, pixels: Array) -> Array:
         """Takes (N, 2) pixels of the small image."""
-        if self.depth is None:
+        if (image := self.depth()) is None:
             return np.full(len(pixels), _ASSUMED_DEPTH)
         columns, rows = ((pixels + 0.5) * (self.intrinsics.width, self.intrinsics.height)).T
-        depth: Array = self.depth[(rows / self.small.height).astype(int), (columns / self.small.width).astype(int)]
+        depth: Array = image[(rows / self.small.height).astype(int), (columns / self.small.width).astype(int)]
         return depth
 
 
@@ -70,7 +71,7 @@ def flow_between(earlier: Shot, later: Shot, *, max_corners: int = 120) -> Flow 
     corners, there, back = (np.reshape(points, (-1, 2)).astype(np.float64) for points in (corners, there, back))
     kept = (found.ravel() == 1) & (np.linalg.norm(back - corners, axis=1) < 1)
     z = earlier.depth_at(corners)
-    measured = earlier.depth is not None and (kept & (z > 0)).sum() >= _MIN_POINTS
+    measured = earlier.depth() is not None and (kept & (z > 0)).sum() >= _MIN_POINTS
     kept, z = (kept & (z > 0), z) if measured else (kept, np.full(len(z), _ASSUMED_DEPTH))
     if kept.sum() < _MIN_POINTS:
         return None

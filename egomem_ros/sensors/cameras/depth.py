@@ -20,7 +20,7 @@ _ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera
 class DepthReader:
     def __init__(self, settings: SensorSettings, inputs: Inputs) -> None:
         self._settings, self._inputs = settings, inputs
-        self._units_checked = False
+        self.units_checked = False
 
     def read(self, capture: DepthCapture, colour_info: Message, target: Camera, axes: str) -> Array:
         """`axes` are those of the colour image's frame."""
@@ -40,7 +40,7 @@ class DepthReader:
         return register(depth, source, target, _placement(capture, axes, axes))
 
     def _check_units(self, depth: Array, encoding: str) -> None:
-        if self._units_checked or not depth.any():
+        if self.units_checked or not depth.any():
             return
         median = float(np.median(depth[depth > 0][::16]))
         if not _ROOM_METRES[0] <= median <= _ROOM_METRES[1]:
@@ -50,7 +50,7 @@ class DepthReader:
                 f"the depth on {self._inputs.depth} ({encoding}) has a median of {median:.3g} m, which cannot be "
                 f"a room; set depth_scale{cure}"
             )
-        self._units_checked = True
+        self.units_checked = True
 
 
 def _placement(capture: DepthCapture, colour_axes: str, own_axes: str) -> Array:
