@@ -205,7 +205,7 @@ class Finder:
                 return answers.answer(db, query, ((each, 1.0) for each in catalogue.stays_named(db, question.name)))
             if not question.subject:
                 return answers.by_place(db, query)
-        return self._find_by_description(query, question.subject)
+        return self._find_by_description(query, question)
 
     def _completed(self, answer: Answer, query: Query) -> Answer:
         """Adds goals and sentences. A FOUND answer's message so far is only what follows its first match's."""
@@ -226,7 +226,7 @@ class Finder:
         with database.transaction() as db:
             return answers.answer(db, query, photos.rank(db, looks, answers.allowed(db, query), query.max_results))
 
-    def _find_by_description(self, query: Query, text: str) -> Answer:
+    def _find_by_description(self, query: Query, question: Question) -> Answer:
         if not self.settings.memory.reads_text:
             raise QueryError("nothing has that name, and descriptions cannot be searched for while text_model is none")
         database = self._reader.tables()
@@ -236,7 +236,7 @@ class Finder:
                 Code.STILL_INDEXING, "still indexing: the text model is loading; the first time, it is downloaded"
             )
         # Read before the snapshot is taken: indexing may finish while this query ranks an older one.
-        embedding, caught_up = texts.embed(text), texts.caught_up
+        embedding, caught_up = texts.embed(question), texts.caught_up
         with database.transaction() as db:
             ranking = texts.rank(db, embedding, answers.allowed(db, query), query.max_results)
             answer, waiting = answers.answer(db, query, ranking), texts.waiting(db)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from egomem_ros.retrieval import phrases
 
@@ -17,6 +17,9 @@ class Question:
     every: bool = False  # all such things are wanted
     area: str = ""  # the named area that it is in
     beside: "Question | None" = None  # what it is next to, in or on
+    plural: str = field(
+        default="", compare=False
+    )  # the subject as it was given, which may be a brand such as "Pringles"
 
 
 def parse(text: str, names: Iterable[str] = (), areas: Iterable[str] = ()) -> Question:
@@ -50,7 +53,9 @@ def _thing(words: str, names: Mapping[str, str], areas: Mapping[str, str], depth
     if phrases.ANYTHING.fullmatch(subject):
         return Question("", every=True)
     one = _singular(subject)
-    return Question(one, names.get(_key(one), ""), one != subject or bool(phrases.EVERY.match(words)))
+    if one != subject:
+        return Question(one, names.get(_key(one), ""), every=True, plural=subject)
+    return Question(subject, every=bool(phrases.EVERY.match(words)))
 
 
 def _words(text: str) -> str:

@@ -12,12 +12,15 @@ from egomem_ros.retrieval.text_scores import Judge
 from egomem_ros.retrieval.vocabulary import read_vocabulary
 from egomem_ros.sensors.images import decode_image
 from egomem_ros.settings import Settings
-from egomem_ros.store import catalogue
+from egomem_ros.store import catalogue, key_frames
 from egomem_ros.store.blanking import GREY
 from egomem_ros.store.database import Database
+from egomem_ros.store.key_frames import Anchor
+from egomem_ros.store.links import DOUBTFUL
 from egomem_ros.store.schema import pack_vector, unpack_array, unpack_vectors
 
 VIEWS = 4  # of an object
+SAME_PLACE = 0.1  # metres
 OBLONG = 0.8  # a box's shorter side over its longer
 _SUMMARIES = "summaries JOIN stays ON stays.id = summaries.stay_id"
 _UNINDEXED = f"""objects.id NOT IN (SELECT object_id FROM text_embeddings)
@@ -86,8 +89,10 @@ def update(database: Database, object_id: int, embed: Callable[[list[Array]], Ar
             [row for row in vectors.items() if _stored(db, row[0]) == new[row[0]]],
         )
         views = best_views(db, object_id)
-        if embedded := [view for view in views if view["embedding"]]:
-            vector = judge.looks(embeddings_of(embedded), [view["pixels"] for view in embedded], _size(db, object_id))
+        if views and views[0]["embedding"]:
+            embedded = [view for view in views if view["embedding"]]
+            pixels = [view["pixels"] for view in embedded]
+            vector = judge.looks(embeddings_of(embedded), pixels, _from_last_place(embedded), _size(db, object_id))
             latest = f"SELECT max(revision) FROM {_SUMMARIES} WHERE object_id = ?"
             summarised = db.execute(latest, (object_id,)).fetchone()[0] if embedded == views else 0
             values = object_id, summarised, judge.label(vector), pack_vector(vector)
@@ -97,7 +102,8 @@ def update(database: Database, object_id: int, embed: Callable[[list[Array]], Ar
 def best_views(db: sqlite3.Connection, object_id: int) -> list[sqlite3.Row]:
     """Returns the best view of the stay last seen, and then the object's best others, each with any embedding."""
     rows = db.execute(
-        f"""SELECT views.id, stay_id, pixels, text_views.vector AS embedding FROM stays
+        f"""SELECT views.id, stay_id, pixels, text_views.vector AS embedding, position, probability,
+        {key_frames.COLUMNS} FROM stays {key_frames.JOIN}
         JOIN views ON stay_id = stays.id LEFT JOIN text_views ON view_id = views.id WHERE object_id = ?
         ORDER BY views.id NOT IN (SELECT view_id FROM surroundings), {catalogue.VIEW_QUALITY} DESC, views.id""",
         (object_id,),
@@ -109,6 +115,23 @@ def best_views(db: sqlite3.Connection, object_id: int) -> list[sqlite3.Row]:
 
 def embeddings_of(views: Sequence[sqlite3.Row]) -> Array:
     return unpack_vectors([view["embedding"] for view in views])
+
+
+def _from_last_place(views: Sequence[sqlite3.Row]) -> Array:
+    """Tells which views are of the first one's stay, or of one in the same place whose link is in no doubt."""
+    last, *_ = places = [Anchor.of(view).points(view["position"]) for view in views]
+    return np.array(
+        [
+            view["stay_id"] == views[0]["stay_id"]
+            or (
+                min(view["probability"], views[0]["probability"]) > DOUBTFUL
+                and place is not None
+                and last is not None
+                and np.linalg.norm(place - last) < SAME_PLACE
+            )
+            for view, place in zip(views, places)
+        ]
+    )
 
 
 def _size(db: sqlite3.Connection, object_id: int) -> float:

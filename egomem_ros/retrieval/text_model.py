@@ -21,7 +21,6 @@ from egomem_ros.retrieval.text_scores import unit
 from egomem_ros.settings import Settings
 
 _TOWERS = "egomem_ros.retrieval.text_networks"
-CAPTION = "a photo of a {}."
 
 
 class TextModel:
@@ -31,25 +30,26 @@ class TextModel:
         self._settings = settings
         self._text_recipe, self._picture_recipe = recipes(settings.memory.text_model)
 
-    def text(self, subject: str) -> Array:
-        return self._texts(subject)
+    def text(self, wordings: Sequence[str]) -> Array:
+        """Returns one embedding for some ways to say one thing."""
+        return unit(np.sum([self._texts(each) for each in wordings], axis=0))
 
     def picture(self, squares: Sequence[Array]) -> Array:
         """Returns one embedding for some framings of one view."""
         side = self._picture_recipe.shapes[0][-1]
         return unit(np.sum([self._pictures(as_planes([fit(square, side)]))[0][0] for square in squares], axis=0))
 
-    def vocabulary(self, subjects: Sequence[str]) -> Array:
-        """Returns a row for each subject. They are cached on disk, and so is the text tower's conversion."""
+    def vocabulary(self, texts: Sequence[str]) -> Array:
+        """Returns a row for each text. They are cached on disk, and so is the text tower's conversion."""
         folder = conversions.folder().with_name("vocabulary")
         file, known = folder / f"{self._text_recipe.key()}.npz", {}
-        keys = [hashlib.sha256(CAPTION.format(subject).encode()).hexdigest()[:16] for subject in subjects]
+        keys = [hashlib.sha256(text.encode()).hexdigest()[:16] for text in texts]
         # The cache may be absent, or damaged, which the archive's checksums reveal.
         with suppress(Exception), np.load(file) as stored:
             known = dict(zip(stored["keys"].tolist(), stored["vectors"]))
-        if new := {key: subject for key, subject in zip(keys, subjects) if key not in known}:
+        if new := {key: text for key, text in zip(keys, texts) if key not in known}:
             encoder = _TextEncoder(self._text_recipe, self._settings)  # not kept, as this process may need it no more
-            known |= {key: encoder(subject).astype(np.float16) for key, subject in new.items()}
+            known |= {key: encoder(text).astype(np.float16) for key, text in new.items()}
             with suppress(OSError):
                 folder.mkdir(parents=True, exist_ok=True)
                 draft = file.with_suffix(f".{os.getpid()}.npz")
@@ -75,10 +75,10 @@ class _TextEncoder:
         self._tokenizer.enable_truncation(len(self._positions))
         self._network = Network(recipe, settings.perception)
 
-    def __call__(self, subject: str) -> Array:
+    def __call__(self, text: str) -> Array:
         """The model was trained on lower-case captions, padded to their full length."""
         words = self._weights.get_slice("text_model.embeddings.token_embedding.weight")
-        ids = self._tokenizer.encode(CAPTION.format(subject.lower())).ids
+        ids = self._tokenizer.encode(text.lower()).ids
         tokens = np.concatenate([words[n : n + 1] for n in ids]) + self._positions
         embedding: Array = self._network(tokens[None].astype(np.float32))[0][0]
         return embedding

@@ -8,24 +8,34 @@ from scipy.special import log_softmax, logsumexp, softmax
 from egomem_ros.geometry import Array
 from egomem_ros.retrieval.vocabulary import Kind
 
+CAPTION = "a photo of a {}."
 COLOURS = "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "black", "white", "grey"
 COLOURED = "object", "mug", "box", "toy", "bag", "tool"  # a colour's embedding is the mean over these
 SHARPNESS = 100.0  # from cosines to logits, about as the model was trained
+EARLIER_VIEWS = 1.2  # the weight of each that agrees wholly, against all those from the last place together
 NAMES_A_COLOUR = 0.35  # the least cosine of a text with a colour, in any language
-NAME_SHARPNESS = 20.0  # with which a text is taken for the vocabulary's names, to learn its size
+# A text borrows from the names that mean much the same: their size, and a share of their embeddings. The latter
+# steadies a bare word, and above all a foreign one.
+SIZE_SHARPNESS, SYNONYM_SHARPNESS, SYNONYM_SHARE = 20.0, 30.0, 0.2
 # A thing may be this much smaller or larger than its kind, in logarithms: it is seldom seen whole.
 SMALLER, LARGER, SIZE_SPREAD, WORST_SIZE_FIT = 0.55, 0.3, 0.3, -4.0
 SIZES = np.geomspace(0.01, 3, 32)  # metres; a thing's size is rounded to one of these
 
 # The log-odds that a text fits are these, times `Judge.features`. `egomem bench text` fits them.
-WEIGHTS = np.array([1.3, -0.91, 0.9, 0.66, -1.28, -1.14], np.float32)
+WEIGHTS = np.array([1.32, -0.97, 0.74, 1.42, -0.91, -0.16], np.float32)
 
 LABEL_SHARPNESS, SURE_OF_NAME, SURE_OF_GENERAL_NAME, SURE_OF_COLOUR = 120.0, 0.4, 0.25, 0.6
 
 
-def subjects(kinds: Sequence[Kind]) -> list[str]:
+def captions(kinds: Sequence[Kind]) -> list[str]:
     """Returns the texts whose embeddings a `Judge` needs."""
-    return [kind.name for kind in kinds] + [f"{colour} {noun}" for colour in COLOURS for noun in COLOURED]
+    names = [kind.name for kind in kinds] + [f"{colour} {noun}" for colour in COLOURS for noun in COLOURED]
+    return list(map(CAPTION.format, names))
+
+
+def wordings(subject: str, as_given: str = "") -> list[str]:
+    """Returns the texts whose embeddings, summed, stand for a subject. A caption alone suits no foreign one."""
+    return [CAPTION.format(subject), as_given or subject]
 
 
 def unit(vectors: Array) -> Array:
@@ -44,10 +54,16 @@ class Judge:
         self._colours = colours - colours.mean(axis=0)
         self._size_fits = _size_fits(np.array([kind.size for kind in kinds]))
 
-    def looks(self, views: Array, pixels: Sequence[int], size: float) -> Array:
-        """A view counts by its width, and by how clearly it shows anything that has a name."""
-        weights = np.sqrt(np.add(pixels, 1)) * softmax(SHARPNESS / 2 * (views @ self._names.T).max(axis=1))
-        return np.append(unit(weights @ views), size).astype(np.float32)
+    def looks(self, views: Array, pixels: Sequence[int], here: Array, size: float) -> Array:
+        """`here` marks the views from where the thing was last seen, of which there is at least one.
+
+        Those count by their width, and by how clearly they show anything that has a name. The others came by links,
+        which can be wrong, so they count only as far as they would be given the same names.
+        """
+        logits = SHARPNESS * views @ self._names.T
+        own = unit(np.sqrt(np.add(pixels, 1))[here] * softmax(logits[here].max(axis=1) / 2) @ views[here])
+        agreement = (np.sqrt(softmax(logits, axis=1)) @ np.sqrt(softmax(SHARPNESS * self._names @ own))) ** 2
+        return np.append(unit(own + EARLIER_VIEWS * (agreement * ~here) @ views), size).astype(np.float32)
 
     def evidence(self, looks: Array) -> Array:
         """Returns for each thing its embedding, how well the vocabulary fits it, its colour, its size and a 1."""
@@ -63,7 +79,9 @@ class Judge:
         These are the fits of the text, the vocabulary, the text's size and its colour, whether it has one, and a 1.
         """
         meaning, end = unit(text - self._any_name), len(text)
-        colours, names = unit(self._colours) @ meaning, log_softmax(NAME_SHARPNESS * self._meanings @ meaning)
+        colours, likeness = unit(self._colours) @ meaning, self._meanings @ meaning
+        text = unit(text + SYNONYM_SHARE * softmax(SYNONYM_SHARPNESS * likeness) @ self._names)
+        names = log_softmax(SIZE_SHARPNESS * self._meanings @ unit(text - self._any_name))
         rows = np.zeros((len(WEIGHTS), end + 1 + len(COLOURS) + len(self._size_fits) + 1), np.float32)
         rows[0, :end], rows[1, end], rows[5, -1] = SHARPNESS * text, 1, 1
         rows[2, -1 - len(self._size_fits) : -1] = logsumexp(self._size_fits + names, axis=1)

@@ -16,7 +16,8 @@ from egomem_ros.geometry import Array
 from egomem_ros.networks.errors import ModelError
 from egomem_ros.retrieval import text_index
 from egomem_ros.retrieval.index import SHORTLIST, Index
-from egomem_ros.retrieval.text_scores import Judge, subjects
+from egomem_ros.retrieval.questions import Question
+from egomem_ros.retrieval.text_scores import Judge, captions, wordings
 from egomem_ros.retrieval.vocabulary import read_vocabulary
 from egomem_ros.retrieval.worker import Worker
 from egomem_ros.settings import Settings
@@ -28,6 +29,7 @@ BATCH = 8  # objects indexed before the newest are looked for again
 BACKGROUND_NICENESS = 15
 # Two matches are equally good within these log-odds, or within the wider ones if their pictures have this cosine.
 EQUAL, EQUAL_IF_ALIKE, ALIKE = 1.0, 3.5, 0.85
+CERTAIN = 5.0  # greater log-odds make a match no better
 
 log = logging.getLogger(__name__)
 
@@ -64,9 +66,9 @@ class TextSearch:
         self._indexer.close()
         self._thread.join()
 
-    def embed(self, subject: str) -> Array:
+    def embed(self, question: Question) -> Array:
         try:
-            return self._judge.query(self._queries.ask("text", subject))
+            return self._judge.query(self._queries.ask("text", wordings(question.subject, question.plural)))
         except EgomemError as error:
             self.failure = error
             raise
@@ -97,8 +99,8 @@ class TextSearch:
     def _run(self) -> None:
         try:
             with nullcontext(self.copy) if self.copy else closing(Database(self._settings.memory.path)) as database:
-                self._judge = Judge(self._kinds, self._indexer.ask("vocabulary", subjects(self._kinds)))
-                self._queries.ask("text", "thing")
+                self._judge = Judge(self._kinds, self._indexer.ask("vocabulary", captions(self._kinds)))
+                self._queries.ask("text", ["thing"])
                 text_index.adopt(database, self._maker)
                 self._index_all(database)
         except Exception as error:  # or queries would be "still indexing" for ever
@@ -130,17 +132,18 @@ class TextSearch:
 
 
 def latest_first(candidates: list[Candidate]) -> list[Candidate]:
-    """Takes them best first. One that has gone from its place falls behind an equally good one that was seen later.
+    """Returns them best first. One that has gone from its place falls behind an equally good one that was seen later.
 
     That one is more use, and may well be the same thing under another id.
     """
-    ranked = []
-    for each in candidates:
+    ranked: list[Candidate] = []
+    for each in sorted(candidates, key=lambda each: -each.tick):
         later = [
             other.log_odds
-            for other in (candidates if each.missing and each.log_odds > 0 else ())
+            for other in (ranked if each.missing and each.log_odds > 0 else ())
             if other.tick > each.tick and other.log_odds > 0
-            if each.log_odds - other.log_odds < (EQUAL_IF_ALIKE if each.embedding @ other.embedding > ALIKE else EQUAL)
+            if min(each.log_odds, CERTAIN) - other.log_odds
+            < (EQUAL_IF_ALIKE if each.embedding @ other.embedding > ALIKE else EQUAL)
         ]
         ranked.append(each._replace(log_odds=min(each.log_odds, max(later, default=np.inf))))
     return sorted(ranked, key=lambda each: (-each.log_odds, -each.tick))

@@ -59,6 +59,10 @@ def test_plurals_ask_for_every_one(text, subject):
     assert parse(text) == Question(subject, every=True)
 
 
+def test_a_plural_is_kept_too_as_it_may_be_a_brand():
+    assert parse("where are the Skittles?").plural == "skittles"
+
+
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("form", ["{}", "where is {}?", "Please fetch my {} for me"])
 def test_a_name_is_recognised_inside_a_question(name, form):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from egomem_ros.retrieval.text_index import framings
-from egomem_ros.retrieval.text_scores import COLOURED, COLOURS, Judge, subjects, unit
+from egomem_ros.retrieval.text_scores import COLOURED, COLOURS, Judge, captions, unit
 from egomem_ros.retrieval.text_search import Candidate, latest_first
 from egomem_ros.retrieval.vocabulary import Kind, read_vocabulary
 from egomem_ros.settings import SettingsError
@@ -21,7 +21,7 @@ WORDS = list(dict.fromkeys([*(kind.name for kind in KINDS), *COLOURS, *COLOURED]
 
 
 def text(words):
-    return unit(np.array([word in words.split() for word in WORDS] + [0], np.float32))
+    return unit(np.array([word in words.rstrip(".").split() for word in WORDS] + [0], np.float32))
 
 
 def looks(size=0.0, **cosines):
@@ -29,7 +29,7 @@ def looks(size=0.0, **cosines):
     return np.array([*(cosines.get(word, 0.05) for word in WORDS), 0.9, size], np.float32)
 
 
-JUDGE = Judge(KINDS, np.array([text(each) for each in subjects(KINDS)]))
+JUDGE = Judge(KINDS, np.array([text(each) for each in captions(KINDS)]))
 
 
 def log_odds(words, thing):
@@ -64,6 +64,20 @@ def test_a_thing_that_has_gone_gives_way_to_an_equally_good_later_one(later_odds
     both = [Candidate(1, 5, text("mug"), 10, missing), Candidate(2, later_odds, text(later_looks), 20, False)]
     best, second = latest_first(both)
     assert best.stay_id == first and best.log_odds >= second.log_odds
+
+
+def test_of_three_sightings_of_one_thing_the_last_comes_first():
+    three = [Candidate(n, 9 - n, text("mug"), n, n < 3) for n in (1, 2, 3)]
+    assert [each.stay_id for each in latest_first(three)] == [3, 2, 1]
+
+
+def test_views_that_came_by_a_wrong_link_do_not_rename_a_thing():
+    views = np.array([looks(keys=0.12), looks(mug=0.16), looks(mug=0.16)])[:, :-1]
+    labels = [
+        JUDGE.label(JUDGE.looks(views, [500, 2000, 2000], np.array(here), 0))
+        for here in ([True] * 3, [True, False, False])
+    ]
+    assert labels == ["mug", "keys"]
 
 
 def test_an_oblong_thing_is_also_shown_without_its_neighbours():

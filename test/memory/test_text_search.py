@@ -64,7 +64,7 @@ def test_the_separate_towers_agree_with_the_whole_model(tiny):
         whole = tiny[1](torch.tensor([[2, 3, 4, 2, 5, 6, 7] + [0] * 57]), pixels)
     for precision, error in (("fp32", 1e-5), ("auto", 0.02)):
         model = TextModel(load_settings(text_model=tiny[0], device="cpu", precision=precision))
-        assert np.allclose(model.text("RED mug"), whole.text_embeds[0].numpy(), atol=error)
+        assert np.allclose(model.text(["A photo of a RED mug."]), whole.text_embeds[0].numpy(), atol=error)
         assert np.allclose(model.picture([square]), whole.image_embeds[0].numpy(), atol=error)
 
 
@@ -76,7 +76,7 @@ def test_a_vocabulary_is_embedded_once_and_again_if_its_cache_is_damaged(tiny):
     assert np.array_equal(model.vocabulary(["mug", "red"]), first[::-1]) and file.stat().st_ino == written
     file.write_bytes(file.read_bytes()[:-100])
     assert np.array_equal(model.vocabulary(["red", "mug"]), first)
-    assert np.allclose(first[1], model.text("mug"), atol=1e-3)
+    assert np.allclose(first[1], model.text(["mug"]), atol=1e-3)
 
 
 def test_objects_are_indexed_in_the_background_newest_first_and_once(tiny, path):

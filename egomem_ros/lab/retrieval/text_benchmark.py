@@ -11,7 +11,7 @@ from egomem_ros.networks.crops import square_around
 from egomem_ros.perception.lifting import solid_mask
 from egomem_ros.retrieval.text_index import framings
 from egomem_ros.retrieval.text_model import TextModel
-from egomem_ros.retrieval.text_scores import WEIGHTS, Judge, subjects
+from egomem_ros.retrieval.text_scores import WEIGHTS, Judge, captions, wordings
 from egomem_ros.retrieval.vocabulary import read_vocabulary
 from egomem_ros.settings import Settings
 
@@ -21,12 +21,12 @@ OTHERS, MEMORIES = 30, 20  # things in a memory that a text does not fit; memori
 def measure(things: Sequence[Thing], settings: Settings, seed: int) -> dict[str, object]:
     """Returns figures for the shipped weights, and the weights that fit best."""
     model, kinds = TextModel(settings), read_vocabulary(settings.memory.vocabulary)
-    judge = Judge(kinds, model.vocabulary(subjects(kinds)))
+    judge = Judge(kinds, model.vocabulary(captions(kinds)))
     pictures = judge.evidence(np.array([_looks(thing, model, judge) for thing in things]))
     searches = []
     for text, *patterns in DESCRIPTIONS:
         fits, doubtful = (np.array([bool(re.search(each, thing.name)) for thing in things]) for each in patterns)
-        features = pictures @ judge.features(model.text(text)).T
+        features = pictures @ judge.features(model.text(wordings(text))).T
         searches.append((features[fits], features[~fits & ~doubtful]))
     return _figures(searches, np.random.default_rng(seed)) | {
         "fitted_weights": _fit(searches).astype(float).round(2).tolist()
@@ -36,7 +36,7 @@ def measure(things: Sequence[Thing], settings: Settings, seed: int) -> dict[str,
 def _looks(thing: Thing, model: TextModel, judge: Judge) -> Array:
     framed = (framings(square_around(colour, instance.box)[0], instance.box) for colour, instance in thing.pictures)
     pixels = [int(solid_mask(instance).sum()) for _, instance in thing.pictures]
-    return judge.looks(np.array(list(map(model.picture, framed))), pixels, thing.size)
+    return judge.looks(np.array(list(map(model.picture, framed))), pixels, np.ones(len(pixels), bool), thing.size)
 
 
 def _figures(searches: Sequence[tuple[Array, Array]], rng: np.random.Generator) -> dict[str, object]:
