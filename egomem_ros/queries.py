@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 
@@ -111,6 +112,15 @@ class Area:
     map_number: int = 0
     map_id: str = ""
     in_current_map: bool = True
+
+    @cached_property
+    def bounds(self) -> Box:
+        return (*self.corners.min(axis=0).tolist(), *self.corners.max(axis=0).tolist())
+
+    def may_hold(self, point: Array) -> bool:
+        """A quick test by the rectangle around it, for lists of many objects."""
+        x0, y0, x1, y1 = self.bounds
+        return bool(x0 <= point[0] <= x1 and y0 <= point[1] <= y1)
 
     def holds(self, points: Array) -> Array:
         """Tells for points of shape (..., 3) whether they lie inside, by the edges that a ray along x crosses."""

@@ -53,6 +53,10 @@ COMMANDS = {
     "bench vq2d": ("cli.bench_vq2d", "measure visual queries: tAP, stAP and Success"),
     "bench goals": ("cli.bench_goals", "measure the goals for a robot's base in simulated rooms"),
     "bench text": ("cli.bench_text", "measure search by text on simulated things, and fit its score"),
+    "bench errands": (
+        "cli.bench_errands",
+        "ask for things by their words after a simulated week",
+    ),
     "bench speed": ("cli.bench_speed", "measure speed, RAM and storage beside the baseline"),
     "bench live": ("cli.bench_live", "measure the nodes and their services over DDS"),
     "bench week": ("cli.bench_week", "run a simulated week at home, and score each day"),

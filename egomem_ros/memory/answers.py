@@ -8,12 +8,16 @@ from itertools import islice
 import numpy as np
 
 from egomem_ros.queries import Answer, Area, Code, Match, Query
+from egomem_ros.records import Status
 from egomem_ros.store import areas, catalogue, links, matches
 from egomem_ros.store.errors import LostHistoryError
 from egomem_ros.store.matches import Reading
 from egomem_ros.views.words import when
 
 Ranking = Iterable[tuple[int, float]]  # stays with their scores, the best first
+Followed = tuple[Match, list[links.Candidate]]  # a match, and where else it may be
+AS_GOOD = 0.2  # a match whose score is so much lower still fits about as well
+LOOKED_PAST = 5  # further matches, for one that is present
 SCORE_PER_METRE = 0.5  # that a match loses, for its order alone, with its distance from what it should be beside
 
 
@@ -50,7 +54,10 @@ def answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
     if isinstance(query, Beside):
         ranking = _nearest_first(db, query, ranking)
     try:
-        found = list(islice(_followed(db, query, ranking), query.max_results))
+        followed = _followed(db, query, ranking)
+        found = list(islice(followed, query.max_results))
+        if found and query.text and found[0][0].status is Status.UNVERIFIED:
+            found = _here_first([*found, *islice(followed, LOOKED_PAST)], query)[: query.max_results]
     except LostHistoryError as error:
         return Answer(Code.NOT_SEEN, str(error))
     good = tuple(match for match, _ in found if match.score >= (query.threshold or 0))
@@ -63,6 +70,12 @@ def answer(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Answer:
     return Answer(Code.FOUND, "", good, alternatives)
 
 
+def _here_first(found: list[Followed], query: Query) -> list[Followed]:
+    """Words fit many things, and one that is known to be here serves better than one in a map that may be elsewhere."""
+    least = max(found[0][0].score - AS_GOOD, query.threshold or 0)
+    return sorted(found, key=lambda each: not (each[0].status is Status.PRESENT and each[0].score >= least))
+
+
 def _nearest_first(db: sqlite3.Connection, query: Beside, ranking: Ranking) -> Ranking:
     scores = dict(ranking)
     gaps = {stay: query.gaps[owner] for stay, owner in zip(scores, catalogue.owners(db, scores)) if owner in query.gaps}
@@ -70,7 +83,7 @@ def _nearest_first(db: sqlite3.Connection, query: Beside, ranking: Ranking) -> R
     return [(stay_id, scores[stay_id]) for stay_id in order]
 
 
-def _followed(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Iterator[tuple[Match, list[links.Candidate]]]:
+def _followed(db: sqlite3.Connection, query: Query, ranking: Ranking) -> Iterator[Followed]:
     """Yields the object of each stay, once, with its other candidates."""
     given: set[int] = set()
     area = _area(db, query)

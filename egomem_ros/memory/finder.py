@@ -175,6 +175,8 @@ class Finder:
             places = [] if query.text is None else [area.name for area in areas.read(db)]
         if query.image is not None:
             return self._find_by_photo(query, _pixels(query.image))
+        # Of names that differ only in accents or punctuation the parser keeps the last, so the very one goes there.
+        names.sort(key=lambda name: catalogue.name_key(name) == catalogue.name_key(query.text or ""))
         return self._find_by_question(query, parse(query.text or "", names, places))
 
     def _find_by_question(self, query: Query, question: Question) -> Answer:

@@ -33,12 +33,14 @@ class Guide:
         self._radius, self._floor_plan, self._clock = radius, floor_plan, clock
         self._turn = threading.Lock()
         self._tiles: dict[tuple[int, ...], tuple[bytes, FloorPlan | None, Ground]] = {}
+        self._last_read: tuple[object, Company, dict[int, Viewpoints]] | None = None
 
     def with_goals(self, db: sqlite3.Connection, matches: list[Match]) -> list[Match]:
         maps = {match.map_number for match in matches if match.position is not None}
-        known = {number: Viewpoints.read(db, number) for number in maps}
+        company, known = self._read(db)
+        known |= {number: Viewpoints.read(db, number) for number in maps - known.keys()}
         plan, grounds = self._floor_plan(key_frames.world_frame(db)) if maps else None, {}
-        done, company = [], Company(db)
+        done = []
         for match in matches:
             if match.position is not None and (len(known[match.map_number].ids) or (plan and match.in_current_map)):
                 eye = None if match.told or match.seen_from is None else match.seen_from[:3, 3]
@@ -53,9 +55,16 @@ class Guide:
     def with_sentences(self, db: sqlite3.Connection, matches: list[Match], as_of_ns: int | None) -> list[Match]:
         """A sentence about the past is worded as it would have been then, and tells of nothing else."""
         listener = self._listener(db) if as_of_ns is None else Listener(as_of_ns)
-        company = Company(db)
+        company, _ = self._read(db)
         beside = (None if as_of_ns or match.in_hand else company.nearest_known(match) for match in matches)
         return [replace(each, sentence=sentence(each, other, listener)) for each, other in zip(matches, beside)]
+
+    def _read(self, db: sqlite3.Connection) -> tuple[Company, dict[int, Viewpoints]]:
+        """Returns what has been read since the file last changed: things, and the viewpoints of each map."""
+        state, last = (db, db.execute("PRAGMA data_version").fetchone()[0], db.total_changes), self._last_read
+        if last is None or last[0] != state:
+            last = self._last_read = state, Company(db), {}
+        return last[1:]
 
     def _listener(self, db: sqlite3.Connection) -> Listener:
         now_ns = self._clock() if self._clock else present_ns(catalogue.last_stamp_ns(db))

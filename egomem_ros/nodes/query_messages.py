@@ -1,5 +1,7 @@
 """Questions and answers as the messages of the services, and back."""
 
+from dataclasses import asdict
+
 import numpy as np
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import PointCloud2, PointField
@@ -222,7 +224,7 @@ def read_change(message: Message) -> Change:
 
 
 def area_message(area: Area) -> Message:
-    return msg.Area(**vars(area) | {"corners": flat("d", area.corners), "heights": flat("d", area.heights or ())})
+    return msg.Area(**asdict(area) | {"corners": flat("d", area.corners), "heights": flat("d", area.heights or ())})
 
 
 def read_area(message: Message) -> Area:

@@ -131,9 +131,9 @@ def ids_near(db: sqlite3.Connection, point: Array, radius: float, as_of_ns: int 
         AND here.frame_id = maps.frame_id AND (here.map_id = maps.map_id OR '' IN (here.map_id, maps.map_id)))""",
     )
     gaps = lengths(positions - point)
-    order = np.lexsort((gaps, np.array([not row["in_current_map"] for row in rows])))
-    near, found = order[gaps[order] <= radius], dict[int, float]()
-    for owner, gap in zip(owners(db, [rows[n][0] for n in near]), gaps[near].tolist()):
+    near = sorted(np.flatnonzero(gaps <= radius), key=lambda n: (not rows[n]["in_current_map"], gaps[n]))
+    found: dict[int, float] = {}
+    for owner, gap in zip(owners(db, [rows[n]["stay_id"] for n in near]), gaps[near].tolist()):
         found.setdefault(owner, gap)
     return found
 
@@ -142,7 +142,9 @@ def ids_in(db: sqlite3.Connection, area: Area, as_of_ns: int | None) -> list[int
     """Returns the objects in an area, the newest stay first; given a time, all that ever were."""
     rows, positions = _places(db, as_of_ns)
     inside = (rows[n] for n in np.flatnonzero(area.holds(positions)))
-    return list(dict.fromkeys(owners(db, sorted((row[0] for row in inside if is_in_map_of(area, row)), reverse=True))))
+    return list(
+        dict.fromkeys(owners(db, sorted((row["stay_id"] for row in inside if is_in_map_of(area, row)), reverse=True)))
+    )
 
 
 def is_in_map_of(area: Area, row: sqlite3.Row) -> bool:
@@ -151,7 +153,7 @@ def is_in_map_of(area: Area, row: sqlite3.Row) -> bool:
 
 
 def _places(db: sqlite3.Connection, as_of_ns: int | None, condition: str = "1") -> tuple[list[sqlite3.Row], Array]:
-    """Returns each object's last place, or given a time all its places: rows that begin with a stay, and positions."""
+    """Returns each object's last place, or given a time all its places: rows that name a stay, and positions."""
     if as_of_ns is None:
         places = f"SELECT stay_id, stays.position, stays.key_frame_id FROM {_LATEST} JOIN stays ON stays.id = stay_id"
     else:
@@ -159,7 +161,7 @@ def _places(db: sqlite3.Connection, as_of_ns: int | None, condition: str = "1") 
             f"SELECT stay_id, position, key_frame_id FROM {each}" for each in ("appearances", "events")
         )
     rows = db.execute(
-        f"""SELECT stay_id, position, {key_frames.COLUMNS} FROM ({places}) {key_frames.JOIN}
+        f"""SELECT position, {key_frames.COLUMNS}, stay_id FROM ({places}) {key_frames.JOIN}
         WHERE position IS NOT NULL AND pose IS NOT NULL AND {condition}"""
     ).fetchall()
     return rows, key_frames.positions(rows)

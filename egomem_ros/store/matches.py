@@ -39,8 +39,8 @@ def match(
     stays = {row["id"]: row for row in db.execute(query, (object_id,)) if only is None or row["id"] in only}
     rows = db.execute(
         f"""SELECT appearances.*, {key_frames.COLUMNS} FROM appearances {key_frames.JOIN}
-        WHERE stay_id IN ({", ".join(map(str, stays))}) AND start_ns <= ? ORDER BY tick DESC, stay_id DESC""",
-        (until,),
+        WHERE stay_id IN (SELECT value FROM json_each(?)) AND start_ns <= ? ORDER BY tick DESC, stay_id DESC""",
+        (str(list(stays)), until),
     ).fetchall()
     if not rows:
         return None
@@ -85,7 +85,11 @@ def match(
         ignored=any(row["ignored"] for row in stays.values()),
         areas=()
         if position is None
-        else tuple(each.name for each in reading.areas if is_in_map_of(each, place) and each.holds(position)),
+        else tuple(
+            each.name
+            for each in reading.areas
+            if each.may_hold(position) and is_in_map_of(each, place) and each.holds(position)
+        ),
         **key_frames.map_of(place),
     )
 

@@ -33,7 +33,7 @@ def around(db: sqlite3.Connection, landmarks: Sequence[Match], as_of_ns: int | N
 
 
 class Company:
-    """The present things that were last seen at about the same time as another. Serves one transaction."""
+    """The present things that were last seen at about the same time as another. Serves one state of the file."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -51,7 +51,7 @@ class Company:
         offsets = places[:, :3] - match.position
         gaps = np.where(np.abs(offsets[:, 2]) < SAME_LEVEL, lengths(offsets), np.inf)
         for number in np.argsort(gaps)[: (gaps <= BESIDE).sum()]:
-            other_id, stay_id = rows[number][:2]
+            other_id, stay_id = rows[number][3:]
             name, label = catalogue.called(self._db, other_id)
             is_there = other_id != match.object_id and catalogue.latest_stay(self._db, other_id) == stay_id
             if is_there and gaps[number] > TOO_CLOSE and (name or label not in ("", match.label)):
@@ -59,15 +59,17 @@ class Company:
         return None
 
     def _of(self, match: Match) -> tuple[list[sqlite3.Row], Array]:
-        stay_id = catalogue.latest_stay(self._db, match.object_id)
-        own = self._db.execute("SELECT coalesce(key_frame_id, 0) FROM stays WHERE id = ?", (stay_id,)).fetchone()[0]
+        """The match may be of an earlier state of the file, and its object merged or erased since."""
+        query = """SELECT coalesce(max(stays.key_frame_id), 0) FROM objects JOIN appearances ON appearances.id = latest
+            JOIN stays ON stays.id = stay_id WHERE objects.id = ?"""
+        own = self._db.execute(query, (match.object_id,)).fetchone()[0]
         if (key := (own // MOMENTS * MOMENTS, match.map_number)) not in self._read:
             rows = self._db.execute(
-                f"""SELECT object_id, stays.id, position, extent, key_frames.pose AS anchor FROM stays {key_frames.JOIN}
+                f"""SELECT position, key_frames.pose AS anchor, extent, object_id, stays.id FROM stays {key_frames.JOIN}
                 WHERE key_frame_id BETWEEN ?1 - {MOMENTS} AND ?1 + {2 * MOMENTS} AND map = ?2 AND anchor IS NOT NULL
                 AND position IS NOT NULL AND extent IS NOT NULL AND presence > 0 AND NOT carried AND NOT ignored
                 LIMIT {MOST}""",
                 key,
             ).fetchall()
-            self._read[key] = rows, np.c_[key_frames.positions(rows), key_frames.stacked([row[3] for row in rows], 3)]
+            self._read[key] = rows, np.c_[key_frames.positions(rows), key_frames.stacked([row[2] for row in rows], 3)]
         return self._read[key]

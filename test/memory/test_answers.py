@@ -47,7 +47,7 @@ def test_a_thing_last_seen_in_a_hand_is_said_to_be_so_and_is_not_missing(carried
     listed = json.loads(egomem("list", "--json"))
     assert (listed["status"], listed["in_hand"], listed["picked_up_ns"]) == ("present", True, stamp(10))
     assert "in a hand" in egomem("list") and "picked up" in egomem("history", 1)
-    assert report(egomem, tmp_path / "page.html")[0]["summary"] == sentence
+    assert "{sentence} {exactly}".format(**report(egomem, tmp_path / "page.html")[0]) == sentence
     assert [stay.state.carried for stay in carried.memory.recall().stays] == [False, True]
 
 

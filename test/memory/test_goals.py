@@ -10,6 +10,7 @@ from egomem_ros.geometry import Intrinsics, level_pose, transform, turn, yaw_of
 from egomem_ros.goals.boxes import upright_box
 from egomem_ros.goals.ground import FloorPlan
 from egomem_ros.lab.sim.models import camera_pose
+from egomem_ros.memory import answers
 from egomem_ros.memory.finder import Finder
 from egomem_ros.queries import Area, Code, Query
 from egomem_ros.records import SECOND_NS, Correction, Revision, Thumbnail
@@ -162,8 +163,18 @@ def test_a_question_is_narrowed_by_its_area_and_by_what_is_beside(laid):
     assert ids("the mug in the hall") == ids("what is in the hall?") == [3]
     assert ids("the mug next to the cafe guide") == ids("what is next to the cafe guide?") == [1]
     assert ids("the cafe guide in the hall") == []
+    laid.memory.name(3, "cafe guide!")
+    assert (ids("Cafe guide!"), ids("café guide")) == ([3], [2])
+    laid.memory.name(3, "mug")
     laid.send(events=[("missing", 2, MUG)])
     assert "where Café guide is, is not known" in laid.find(text="the mug next to the cafe guide").message
+
+
+def test_an_object_may_be_erased_while_its_answer_is_being_completed(laid):
+    with Finder(laid.settings) as finder:
+        answer = finder._find(query := Query(object_id=1))
+        laid.memory.forget(1)
+        assert finder._completed(answer, query).matches[0].goal_source == "depth"
 
 
 def test_the_mask_and_the_surface_come_on_request(diary):
@@ -175,3 +186,14 @@ def test_the_mask_and_the_surface_come_on_request(diary):
     assert (shape.crop, shape.mask) == (diary.views[0].crop, diary.views[0].mask) and shape.surface == pytest.approx(
         surface
     )
+
+
+def test_of_two_things_that_fit_some_words_the_one_in_this_map_comes_first(diary):
+    diary.show({1: tuple(MUG)}, 3)
+    diary.begin(2, 2)
+    diary.show({2: tuple(MUG)}, 3)
+    diary.memory.flush()
+    with diary.memory._database.transaction() as db:
+        for score, first in ((0.85, 2), (0.6, 1)):
+            answer = answers.answer(db, Query(text="mug", threshold=0.5, max_results=1), [(1, 0.99), (2, score)])
+            assert [match.object_id for match in answer.matches] == [first]
