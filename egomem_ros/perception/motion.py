@@ -102,7 +102,7 @@ def _move(projection: Projection, posed: PosedFrame) -> None:
     track.seen_in, track.lost_frames, track.trail = posed, 0, None
     if track.held:
         track.rays = Rays()
-    elif not projection.truncated and not track.shape.measured and posed.to_world is not None:
+    elif not track.shape.truncated and not track.shape.measured and posed.to_world is not None:
         track.rays.add(posed.pose[:3, 3], track.shape.centre + track.offset)
 
 
