@@ -28,6 +28,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime reads it onc
 
 log = logging.getLogger(__name__)
 
+SMALL_BYTES = 50_000_000  # of a converted network; DINOv2-small is under this in int8 alone
 # DINOv2's first layer has a few huge activations, and in int8 it alone would cause five sixths of the error.
 AFTER_FIRST_LAYER = r"/layers?\.[1-9]"
 
@@ -112,6 +113,12 @@ def _usable_cores() -> int:
     return min(cores, int(limit) or cores) if limit.isdigit() else cores
 
 
+def _threads_for(file: Path) -> int:
+    """A small network's steps are so short that waking threads costs much, so it leaves half the cores to tracking."""
+    cores = len(os.sched_getaffinity(0))
+    return min(_usable_cores(), max(cores // 2, 1) if file.stat().st_size < SMALL_BYTES else cores)
+
+
 def _converted(recipe: Recipe) -> Path:
     key, name = recipe.key(), recipe.builder.split(":")[1]
     conversions.claim(repr(recipe), key)
@@ -132,7 +139,7 @@ def _onnx_runner(recipe: Recipe) -> Runner:
 
     file = _converted(recipe)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = _usable_cores()
+    options.intra_op_num_threads = _threads_for(file)
     options.log_severity_level = 3
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve following
     session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
