@@ -110,7 +110,7 @@ def server(source: Source, writer: Callable[[], AbstractContextManager[Writer]])
 
     @telling
     def merge_objects(object_id: int, other_id: int) -> str:
-        """Says that two objects are one and the same thing. part_object undoes it."""
+        """Says that two objects are one and the same thing. part_object with the higher id undoes it."""
         with _explained(), writer() as memory:
             return words.merged(memory.merge(object_id, other_id), object_id, other_id)
 

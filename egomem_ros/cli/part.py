@@ -7,7 +7,7 @@ from egomem_ros.views import words
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", type=int, help="the object's id")
+    parser.add_argument("id", type=int, help="the object's id; one that was merged into another undoes that")
     parser.add_argument(
         "--at", type=stamp_ns, metavar="TIME", help="when it was seen there (default: in its last place)"
     )

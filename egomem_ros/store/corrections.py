@@ -57,10 +57,17 @@ class Corrections:
         return Amendment(object_id, _amended(_fixed([replace(each, object_id=object_id) for each in stays])), events)
 
     def part(self, given_id: int, at_ns: int | None) -> Amendment:
-        """Cuts the link that led to the place seen at a time, or last. The stays that hang from it go with it."""
+        """Cuts the link that led to the place seen at a time, or last. The stays that hang from it go with it.
+
+        An id that was merged into another, given without a time, undoes that merge.
+        """
         stays = self._stays(given_id)
         arrivals = _arrivals(stays)
         cut = arrivals[(self._latest(stays) if at_ns is None else self._seen_at(stays, at_ns)).stay_id]
+        own_stay = catalogue.first_stay(self._db, given_id)
+        later = max(own_stay, catalogue.first_stay(self._db, stays[0].object_id))
+        if unmerging := at_ns is None and given_id != stays[0].object_id and later != stays[0].stay_id:
+            cut = next(each for each in stays if each.stay_id == later)
         children = [
             each for each in stays[1:] if arrivals[each.stay_id] is each and arrivals.get(each.link.stay_id) is cut
         ]
@@ -79,7 +86,9 @@ class Corrections:
         if other[0].object_id >= self._new_object_id:
             events.insert(0, self._event(EventKind.APPEARED, other[0], self._began_ns(other[0])))
         stays = sorted(keeper + other, key=lambda each: each.stay_id)
-        return Amendment(sides[cut.stay_id in branch][0].object_id, _amended(stays), events)
+        return Amendment(
+            sides[(own_stay if unmerging else cut.stay_id) in branch][0].object_id, _amended(stays), events
+        )
 
     def ignore(self, given_id: int, ignored: bool) -> Amendment:
         stays = self._stays(given_id)

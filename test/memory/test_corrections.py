@@ -76,6 +76,13 @@ def test_parting_undoes_a_merge_and_gives_the_id_back(three):
     assert (kinds(three, 1), kinds(three, 3)) == (["appeared", "parted"], ["appeared"])
 
 
+def test_a_merged_id_is_parted_off_though_the_other_was_seen_last(three):
+    three.show({1: A}, 5)
+    three.memory.merge(1, 2)
+    assert three.memory.part(2) == 2
+    assert places(three) == {1: A, 2: B, 3: C}
+
+
 @pytest.mark.parametrize(
     ("frame", "left", "answer"), [(None, {1: B, 3: C}, 3), (17, {1: A, 2: C}, 2), (0, {1: A, 2: C}, 1)]
 )
