@@ -18,7 +18,7 @@ def memory_file(node: Node) -> Path:
     while not (told := next((each.values for each in monitor.reports.copy().values() if "file" in each.values), None)):
         if time.monotonic() > deadline:
             raise NodeError(
-                f"no memory node is running in {node.get_namespace()}; start the nodes, or give --memory FILE"
+                f"no memory node is ready in {node.get_namespace()}; start the nodes, or give --memory FILE"
             )
         time.sleep(0.05)
     if told["host"] != socket.gethostname():

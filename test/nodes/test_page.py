@@ -13,7 +13,7 @@ def test_it_finds_the_nodes_file_and_asks_and_corrects_through_the_services(rig,
     with Diary(rig.memory) as diary:
         furnish(diary)
     rig.launch(nodes="memory", memory=os.path.relpath(rig.memory))
-    assert len(rig.client.objects()) == COUNT
+    rig.says("memory_node", "no tracker_node is connected")
     (elsewhere := tmp_path / "a" / "b").mkdir(parents=True)
     with serving(cwd=elsewhere, env=os.environ | {"ROS_NAMESPACE": rig.namespace}) as address:
 
