@@ -21,7 +21,8 @@ from egomem_ros.tracking.weights import Projection
 
 # Of DINOv2, colour and re-identification in a similarity. They are set, since renderings flatter colour.
 SHARES = 0.25, 0.15, 0.6
-LINK_ODDS = 0.5  # the least odds of a link against a new object
+LINK_ODDS = 1.0  # the least odds of a link against a new object
+UNCHECKED_ODDS = 2.0  # the same while the old place, far off, has not been seen empty: the link can wait for that
 LEAST_SIMILARITY = 0.55  # of a thing that turns up elsewhere unwatched; renderings forgive more than real things do
 ELSEWHERE = 0.8  # of the feature relative_gap
 OTHER_MAP_PROBABILITY = 0.95  # a thing that is carried to another place keeps its id only on strong evidence
@@ -125,7 +126,8 @@ def _margins(probabilities: Array, features: Array) -> Array:
     It need not be likelier than all else together: between two look-alikes, a third object is wrong for sure.
     """
     new = 1 - probabilities.sum(axis=1, keepdims=True)
-    needed = np.where(features[..., FEATURES.index("other_map")], OTHER_MAP_PROBABILITY, LINK_ODDS * new)
+    other_map, unchecked = (features[..., FEATURES.index(name)] for name in ("other_map", "present_elsewhere"))
+    needed = np.where(other_map, OTHER_MAP_PROBABILITY, (LINK_ODDS + (UNCHECKED_ODDS - LINK_ODDS) * unchecked) * new)
     margins: Array = probabilities - needed
     return margins
 
