@@ -47,6 +47,7 @@ COMMANDS = {
     "train tracker": ("cli.train_tracker", "rebuild the assigners' weights"),
     "train retrieval": ("cli.train_retrieval", "rebuild the retrieval and relevance weights"),
     "import scans": ("cli.import_scans", "turn YCB and Google scans into the simulator's"),
+    "bench real": ("cli.bench_real", "measure the whole product on real recordings"),
     "bench discovery": ("cli.bench_discovery", "measure discovery on cluttered frames"),
     "bench people": ("cli.bench_people", "measure the map of people on annotated photos"),
     "bench osnom": ("cli.bench_osnom", "measure tracking: mPCL and IDF1"),

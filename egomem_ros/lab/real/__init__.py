@@ -1,0 +1,1 @@
+"""Scores the whole product on real recordings. docs/figures.md gives the folders' layouts."""
