@@ -135,10 +135,15 @@ def _among(values: Array, chosen: Array) -> Array:
 
 
 def _similarities(own: _Columns, its: _Columns) -> tuple[Array, Array]:
-    """Returns the cosine with each stay, and with each object's mean."""
-    query, stays = normalised(own.mean(own.embedding)).astype(np.float32), normalised(its.embedding)
-    each = (query @ stays.reshape(-1, stays.shape[2]).T).reshape(len(query), *stays.shape[:2])
-    return each, query @ normalised(its.mean(its.embedding)).T
+    """Returns the cosine with each stay, and with each object's mean.
+
+    A hand turns a thing over, so what a branch showed before a carry may match where its mean does not.
+    """
+    before_carry = (own.shares * (own.carried.cumsum(axis=1) == 0))[..., None] * own.embedding
+    looks = normalised(np.stack([own.mean(own.embedding), before_carry.sum(axis=1)])).astype(np.float32)
+    stays = normalised(its.embedding)
+    each = (looks @ stays.reshape(-1, stays.shape[2]).T).max(axis=0).reshape(-1, *stays.shape[:2])
+    return each, (looks @ normalised(its.mean(its.embedding)).T).max(axis=0)
 
 
 def _size(own: _Columns, its: _Columns) -> list[Array]:
@@ -218,11 +223,13 @@ def _history(
     shared = box_areas(np.concatenate(corners, axis=-1)) * (np.abs(own.end[:, :1] - _at(its.end, previous)) < 1.5)
     has_next, following = (~earlier).sum(axis=2) > 0, earlier.argmin(axis=2)
     stayed_put = has_next & (lengths(_at(its.position, following) - _at(its.position, previous)) < LEAST_MOVE / 2)
+    # That an object stood still before and after speaks only against a sighting somewhere else.
+    there = lengths(own.position[:, :1] - _at(its.position, previous)) < LEAST_MOVE
     return [
         np.log1p(np.clip(unseen, 0, 60)) / 2,
         ((unseen[:, None] < unseen[..., None] - 5) & allowed[:, None]).sum(axis=2) / 6,
         at_once,
         shared / np.maximum(box_areas(other_box), 1),
         shared / np.maximum(box_areas(box), 1),
-        stayed_put | ((unseen < 0) & ~at_once),
+        (stayed_put | ((unseen < 0) & ~at_once)) & ~there,
     ]

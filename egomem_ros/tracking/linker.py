@@ -25,7 +25,7 @@ LINK_ODDS = 1.0  # the least odds of a link against a new object
 UNCHECKED_ODDS = 2.0  # the same while the old place, far off, has not been seen empty: the link can wait for that
 LEAST_SIMILARITY = 0.55  # of a thing that turns up elsewhere unwatched; renderings forgive more than real things do
 ELSEWHERE = 0.8  # of the feature relative_gap
-OTHER_MAP_PROBABILITY = 0.95  # a thing that is carried to another place keeps its id only on strong evidence
+OTHER_MAP_PROBABILITY = 0.9  # a thing that is carried to another place keeps its id only on strong evidence
 INERTIA = 0.15  # added to the probability of what has been reported, so that ids do not flicker
 RECONSIDERED = 160  # of the stays that a correction moves, the latest so many have their links decided anew
 
@@ -126,7 +126,10 @@ def _margins(probabilities: Array, features: Array) -> Array:
     It need not be likelier than all else together: between two look-alikes, a third object is wrong for sure.
     """
     new = 1 - probabilities.sum(axis=1, keepdims=True)
-    other_map, unchecked = (features[..., FEATURES.index(name)] for name in ("other_map", "present_elsewhere"))
+    other_map, located, present = (
+        features[..., FEATURES.index(name)] for name in ("other_map", "located", "present_elsewhere")
+    )
+    unchecked = located * present
     needed = np.where(other_map, OTHER_MAP_PROBABILITY, (LINK_ODDS + (UNCHECKED_ODDS - LINK_ODDS) * unchecked) * new)
     margins: Array = probabilities - needed
     return margins
