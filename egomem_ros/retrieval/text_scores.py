@@ -24,7 +24,7 @@ SIZES = np.geomspace(0.01, 3, 32)  # metres; a thing's size is rounded to one of
 # The log-odds that a text fits are these, times `Judge.features`. `egomem bench text` fits them.
 WEIGHTS = np.array([1.32, -0.97, 0.74, 1.42, -0.91, -0.16], np.float32)
 
-LABEL_SHARPNESS, SURE_OF_NAME, SURE_OF_GENERAL_NAME, SURE_OF_COLOUR = 120.0, 0.4, 0.25, 0.6
+LABEL_SHARPNESS, SURE_OF_NAME, SURE_OF_BROAD_NAME, SURE_OF_COLOUR = 120.0, 0.35, 0.3, 0.6
 
 
 def captions(kinds: Sequence[Kind]) -> list[str]:
@@ -94,18 +94,23 @@ class Judge:
         return vector
 
     def label(self, looks: Array) -> str:
-        """Returns a name such as "white mug", a more general one such as "cup", or none if it is unsure."""
+        """Returns a name such as "white mug", a vaguer one such as "cup" or "kitchenware", or none if unsure."""
         embedding = looks[:-1]
         shares = softmax(LABEL_SHARPNESS * self._names @ embedding + self._size_fits[_size_numbers(looks[-1:])[0]])
+        name = self._surest_name(shares)
+        colours = softmax(SHARPNESS * self._colours @ embedding)
+        plain = name and colours.max() >= SURE_OF_COLOUR and set(COLOURS).isdisjoint(name.lower().split())
+        return f"{COLOURS[colours.argmax()]} {name}" if plain else name
+
+    def _surest_name(self, shares: Array) -> str:
         general, share = _likeliest([kind.general for kind in self._kinds], shares)
-        if not general or share < SURE_OF_GENERAL_NAME:
-            return ""
+        if not general or share < SURE_OF_NAME:
+            broads = [kind.broad for kind in self._kinds]
+            broad, share = _likeliest(broads, shares * [bool(each) for each in broads])
+            return broad if share >= SURE_OF_BROAD_NAME else ""
         particular = [kind.general == general and kind.label != general for kind in self._kinds]
         name, share = _likeliest([kind.label for kind in self._kinds], shares * particular)
-        name = name if share >= SURE_OF_NAME else general
-        colours = softmax(SHARPNESS * self._colours @ embedding)
-        plain = colours.max() >= SURE_OF_COLOUR and set(COLOURS).isdisjoint(name.lower().split())
-        return f"{COLOURS[colours.argmax()]} {name}" if plain else name
+        return name if share >= SURE_OF_NAME else general
 
 
 def _size_fits(kinds: Array) -> Array:

@@ -16,6 +16,7 @@ class Kind(NamedTuple):
     label: str  # what a thing is called when the model is sure of this name; may be empty
     general: str  # and when it is sure only of the line that the name stands in
     size: float  # metres along its longest side, or 0 if it comes in any size
+    broad: str = ""  # what it is called when the model is sure only of several lines together
 
 
 def read_vocabulary(file: str) -> list[Kind]:
@@ -38,7 +39,8 @@ def _kinds(path: Path) -> list[Kind]:
     for number, line in enumerate(lines, 1):
         if not line.lstrip().startswith("#"):
             kinds += (found := _line(" ".join(line.split())))
-            if any(len(kind.name) > MAX_NAME_LENGTH or not is_plain(kind.name) for kind in found):
+            names = [name for kind in found for name in (kind.name, kind.broad)]
+            if any(len(name) > MAX_NAME_LENGTH or not is_plain(name) for name in names):
                 limit = f"at most {MAX_NAME_LENGTH} characters of plain text"
                 raise SettingsError(f"vocabulary: each name must be {limit}, and one on line {number} of {path} is not")
     if len(kinds) > MAX_NAMES:
@@ -47,6 +49,7 @@ def _kinds(path: Path) -> list[Kind]:
 
 
 def _line(line: str) -> list[Kind]:
+    broad, line = (part.strip() for part in (line.split(" > ", 1) if " > " in line else ("", line)))
     head, rest = line.split(":", 1) if ":" in line else ("", line)
     general, size = _sized(head)
     kinds = [Kind(general, general, general, size)]
@@ -55,7 +58,7 @@ def _line(line: str) -> list[Kind]:
             kinds.append(Kind(name[1:-1].strip(), general, general, size))
         else:
             kinds.append(Kind(name, name, general or name, size))
-    return [kind for kind in kinds if kind.name]
+    return [kind._replace(broad=broad) for kind in kinds if kind.name]
 
 
 def _sized(entry: str) -> tuple[str, float]:

@@ -13,8 +13,8 @@ KINDS = [
     Kind("mug", "mug", "cup", 0.09),
     Kind("teacup", "teacup", "cup", 0.09),
     Kind("beaker", "cup", "cup", 0.09),
-    Kind("keys", "keys", "keys", 0.09),
-    Kind("keyboard", "keyboard", "keyboard", 0.45),
+    Kind("keys", "keys", "keys", 0.09, "gear"),
+    Kind("keyboard", "keyboard", "keyboard", 0.45, "gear"),
     Kind("wall", "", "", 0),
 ]
 WORDS = list(dict.fromkeys([*(kind.name for kind in KINDS), *COLOURS, *COLOURED]))
@@ -49,6 +49,7 @@ def test_a_text_is_refused_if_another_name_or_size_fits_far_better():
         (looks(mug=0.14), "mug"),
         (looks(mug=0.14, teacup=0.14, beaker=0.14), "cup"),
         (looks(0.4, keys=0.13, keyboard=0.12), "keyboard"),
+        (looks(keys=0.12, keyboard=0.12, wall=0.12), "gear"),
         (looks(mug=0.1, wall=0.12, white=0.12), ""),
     ],
 )
@@ -87,11 +88,11 @@ def test_an_oblong_thing_is_also_shown_without_its_neighbours():
 
 
 def test_a_user_adds_names_and_replaces_shipped_ones(tmp_path):
-    (file := tmp_path / "words").write_text("# lab\n\npipette ~25\nglassware: beaker ~0.5 cm, (flask), Mug\n")
+    (file := tmp_path / "words").write_text("# lab\n\ntool > pipette ~25\nglassware: beaker ~0.5 cm, (flask), Mug\n")
     shipped, kinds = read_vocabulary(""), read_vocabulary(str(file))
-    assert len(shipped) > 800 and Kind("mug", "mug", "cup", 0.09) in set(shipped) - set(kinds)
+    assert len(shipped) > 800 and Kind("mug", "mug", "cup", 0.09, "kitchenware") in set(shipped) - set(kinds)
     assert set(kinds) - set(shipped) == {
-        Kind("pipette", "pipette", "pipette", 0.25),
+        Kind("pipette", "pipette", "pipette", 0.25, "tool"),
         Kind("glassware", "glassware", "glassware", 0),
         Kind("beaker", "beaker", "glassware", 0.005),
         Kind("flask", "glassware", "glassware", 0),
