@@ -9,14 +9,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from resource import RUSAGE_SELF, getrusage
 
 import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.lab.retrieval.filling import fill
 from egomem_ros.memory.finder import Finder
+from egomem_ros.memory.memory import Memory
 from egomem_ros.queries import Query
 from egomem_ros.settings import Settings
+from egomem_ros.tracking.tracker import Tracker
 
 
 def time_questions(objects: int, photo: Path, recording: Path, settings: Settings) -> dict[str, float]:
@@ -24,6 +27,7 @@ def time_questions(objects: int, photo: Path, recording: Path, settings: Setting
         memory = ["--memory", f"{folder}/memory.db"]
         settings = replace(settings, memory=replace(settings.memory, memory=memory[1]))
         fill(settings, objects)
+        start = _time_start(settings)
         queries = {"photo": Query(image=photo.read_bytes()), "id": Query(object_id=1), "near": Query(near=np.zeros(3))}
         with Finder(settings) as finder:
             finder.warm_up()
@@ -37,7 +41,17 @@ def time_questions(objects: int, photo: Path, recording: Path, settings: Setting
             "list": memory,
             "report": [f"{folder}/report.html", *memory],
         }
-        return warm | {f"egomem {name} s": _median(partial(_run, name, rest), 3) for name, rest in commands.items()}
+        cold = {f"egomem {name} s": _median(partial(_run, name, rest), 3) for name, rest in commands.items()}
+        return start | warm | cold
+
+
+def _time_start(settings: Settings) -> dict[str, float]:
+    """The RAM is the most that this process has had, so also while it filled the memory."""
+    started = time.perf_counter()
+    with Memory(settings) as memory:
+        Tracker(settings.tracker, memory.recall())
+        seconds = time.perf_counter() - started
+    return {"memory and tracker start s": seconds, "their RAM MB": getrusage(RUSAGE_SELF).ru_maxrss / 1024}
 
 
 def _run(name: str, arguments: list[str]) -> None:
