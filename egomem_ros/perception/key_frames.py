@@ -22,7 +22,6 @@ class Doubt(Enum):
 
     URGENT = 1.5  # a thing is held, or one is lost or new with people near or the image still
     SOME = 2.25  # a thing is lost, or a candidate waits for a second mask
-    PEOPLE = 3.5  # they may bring a thing that is too small to count as a change
     NONE = math.inf
 
 

@@ -26,7 +26,7 @@ from egomem_ros.perception.sources import Source
 from egomem_ros.perception.surroundings import surroundings
 from egomem_ros.records import Frame, Instance, View
 
-NEW_ANGLE, NEW_SCALE = np.radians(18), 1.6  # the changes of viewpoint that are worth another descriptor
+NEW_ANGLE, NEW_SCALE = 0.2, 1.6  # radians, and a ratio: the changes of viewpoint worth another descriptor
 HELD_VIEW_GAP = 1.0  # seconds between the views of a thing in a hand, which turns it
 # On one key frame, which bounds its delay. A thing is not reported before its first view, so those have more room.
 MOST_VIEWS, MOST_FIRST_VIEWS = {"cpu": 12, "cuda": 128}, 48

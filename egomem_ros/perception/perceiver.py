@@ -16,7 +16,7 @@ from egomem_ros.perception.odometry import Odometer, PosedFrame
 from egomem_ros.perception.pictures import THUMBNAIL_GAP, Pictures, camera_matrix
 from egomem_ros.perception.projection import Projection, project
 from egomem_ros.perception.redetection import Redetector
-from egomem_ros.perception.scene import Scene
+from egomem_ros.perception.scene import Scene, doubt_of
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.perception.sources import Source
 from egomem_ros.perception.white_balance import WhiteBalance
@@ -116,7 +116,7 @@ class Perceiver:
         self._projections = scene.drop_duplicates(projections, posed)
         advance(self._projections, posed)
         observations = tuple(scene.observe(self._projections, discovered, posed))
-        self._worker.offer(posed, self._projections, scene.doubt(self._projections, posed.frame.still))
+        self._worker.offer(posed, self._projections, doubt_of(self._projections, posed.frame.still))
         return observations, result is not None
 
     def _has_no_news(self, frame: Frame) -> bool:
@@ -129,7 +129,7 @@ class Perceiver:
             and now - self._tracked_at < STILL_GAP
             and (frame.pose is None) == (last.frame.pose is None)
             and not self._sees_motion()
-            and self._worker.is_idle(now, self._scene.doubt(self._projections, still=True))
+            and self._worker.is_idle(now, doubt_of(self._projections, still=True))
         )
 
     def _needs_depth(self, posed: PosedFrame) -> bool:

@@ -31,7 +31,6 @@ class Scene:
     def __init__(self) -> None:
         self.tracks: list[LocalTrack] = []
         self._tracklets = itertools.count()
-        self._has_people = False  # in the last key frame
 
     def expire(self, posed: PosedFrame) -> None:
         self.tracks = [track for track in self.tracks if _lives(track, posed)]
@@ -43,7 +42,6 @@ class Scene:
         """Applies what a key frame showed, and returns the tracks that it had masks for."""
         discovered, displaced = set(), set()
         alive, key, people = set(self.tracks), result.key, result.people
-        self._has_people = people.present
         for measurement in result.measurements:
             track, shape, then = measurement.track, measurement.shape, measurement.projection
             if shape is not None and (track not in alive or measurement.changed):
@@ -121,16 +119,6 @@ class Scene:
         kept = [each for each in projections if each.track not in dropped]
         return [replace(each, found=False) if each.track in hidden else each for each in kept]
 
-    def doubt(self, projections: Sequence[Projection], still: bool) -> Doubt:
-        """Tells whether another key frame would settle something in view. A still image has few, so they come soon."""
-        least = existence.FAINT if still else existence.PROMISING
-        tracks = [each.track for each in projections if _is_unsettled(each, least)]
-        if any(track.held or track.near_people or (still and not track.gone) for track in tracks):
-            return Doubt.URGENT
-        if any(not track.gone for track in tracks):
-            return Doubt.SOME
-        return Doubt.PEOPLE if self._has_people else Doubt.NONE
-
     def _inherited_tracklet(self, rivals: Sequence[LocalTrack], displaced: set[LocalTrack | None]) -> int:
         """An object that was known by a part, or together with a neighbour, carries that tracklet on."""
         free = [rival for rival in rivals if rival not in displaced]
@@ -165,6 +153,15 @@ class Scene:
                 held=track.held,
             )
             track.view_sent = True
+
+
+def doubt_of(projections: Sequence[Projection], still: bool) -> Doubt:
+    """Tells whether another key frame would settle something in view. A still image has few, so they come soon."""
+    least = existence.FAINT if still else existence.PROMISING
+    tracks = [each.track for each in projections if _is_unsettled(each, least)]
+    if any(track.held or track.near_people or (still and not track.gone) for track in tracks):
+        return Doubt.URGENT
+    return Doubt.SOME if any(not track.gone for track in tracks) else Doubt.NONE
 
 
 def _is_unsettled(projection: Projection, least_log_odds: float) -> bool:

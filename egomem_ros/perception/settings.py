@@ -25,6 +25,6 @@ class PerceptionSettings(NetworkSettings):
     every_frame: bool = setting(False, "Discover and describe in every frame, and follow nothing, as the papers do.")
     key_frame_gap: float = setting(0.4, "The least seconds between key frames.", low=0, high=10)
     key_frame_timeout: float = setting(
-        2.5, "The most seconds between key frames, unless the image is still.", low=0, high=60
+        1.5, "The most seconds between key frames, unless the image is still.", low=0, high=60
     )
     discovery_delay: float = setting(0.3, "Seconds from a key frame to the use of its result.", low=0, high=5)
