@@ -11,13 +11,12 @@ import numpy as np
 from safetensors import safe_open
 from tokenizers import Tokenizer
 
-from egomem_ros.geometry import Array
+from egomem_ros.geometry import Array, normalised
 from egomem_ros.networks import conversions
 from egomem_ros.networks.crops import as_planes, fit
 from egomem_ros.networks.errors import ModelError
 from egomem_ros.networks.hub import model_folder
 from egomem_ros.networks.runtime import Network, Recipe
-from egomem_ros.retrieval.text_scores import unit
 from egomem_ros.settings import Settings
 
 _TOWERS = "egomem_ros.retrieval.text_networks"
@@ -32,12 +31,12 @@ class TextModel:
 
     def text(self, wordings: Sequence[str]) -> Array:
         """Returns one embedding for some ways to say one thing."""
-        return unit(np.sum([self._texts(each) for each in wordings], axis=0))
+        return normalised(np.sum([self._texts(each) for each in wordings], axis=0))
 
     def picture(self, squares: Sequence[Array]) -> Array:
         """Returns one embedding for some framings of one view."""
         side = self._picture_recipe.shapes[0][-1]
-        return unit(np.sum([self._pictures(as_planes([fit(square, side)]))[0][0] for square in squares], axis=0))
+        return normalised(np.sum([self._pictures(as_planes([fit(square, side)]))[0][0] for square in squares], axis=0))
 
     def vocabulary(self, texts: Sequence[str]) -> Array:
         """Returns a row for each text. They are cached on disk, and so is the text tower's conversion."""

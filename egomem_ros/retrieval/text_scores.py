@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import log_softmax, logsumexp, softmax
 
-from egomem_ros.geometry import Array
+from egomem_ros.geometry import Array, normalised
 from egomem_ros.retrieval.vocabulary import Kind
 
 CAPTION = "a photo of a {}."
@@ -38,18 +38,13 @@ def wordings(subject: str, as_given: str = "") -> list[str]:
     return [CAPTION.format(subject), as_given or subject]
 
 
-def unit(vectors: Array) -> Array:
-    scaled: Array = vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
-    return scaled
-
-
 class Judge:
     """Knows a thing by its `looks`: the embedding of its views, followed by its size in metres, or 0 if unknown."""
 
     def __init__(self, kinds: Sequence[Kind], embeddings: Array) -> None:
         self._kinds, self._names = kinds, embeddings[: len(kinds)]
         self._any_name = self._names.mean(axis=0)
-        self._meanings = unit(self._names - self._any_name)
+        self._meanings = normalised(self._names - self._any_name)
         colours = embeddings[len(kinds) :].reshape(len(COLOURS), len(COLOURED), -1).mean(axis=1)
         self._colours = colours - colours.mean(axis=0)
         self._size_fits = _size_fits(np.array([kind.size for kind in kinds]))
@@ -61,9 +56,9 @@ class Judge:
         which can be wrong, so they count only as far as they would be given the same names.
         """
         logits = SHARPNESS * views @ self._names.T
-        own = unit(np.sqrt(np.add(pixels, 1))[here] * softmax(logits[here].max(axis=1) / 2) @ views[here])
-        agreement = (np.sqrt(softmax(logits, axis=1)) @ np.sqrt(softmax(SHARPNESS * self._names @ own))) ** 2
-        return np.append(unit(own + EARLIER_VIEWS * (agreement * ~here) @ views), size).astype(np.float32)
+        own = normalised(np.sqrt(np.add(pixels, 1))[here] * softmax(logits[here].max(axis=1) / 2) @ views[here])
+        agreement = (np.sqrt(softmax(logits, axis=1)) @ np.sqrt(softmax(SHARPNESS * (self._names @ own)))) ** 2
+        return np.append(normalised(own + EARLIER_VIEWS * (agreement * ~here) @ views), size).astype(np.float32)
 
     def evidence(self, looks: Array) -> Array:
         """Returns for each thing its embedding, how well the vocabulary fits it, its colour, its size and a 1."""
@@ -78,10 +73,10 @@ class Judge:
 
         These are the fits of the text, the vocabulary, the text's size and its colour, whether it has one, and a 1.
         """
-        meaning, end = unit(text - self._any_name), len(text)
-        colours, likeness = unit(self._colours) @ meaning, self._meanings @ meaning
-        text = unit(text + SYNONYM_SHARE * softmax(SYNONYM_SHARPNESS * likeness) @ self._names)
-        names = log_softmax(SIZE_SHARPNESS * self._meanings @ unit(text - self._any_name))
+        meaning, end = normalised(text - self._any_name), len(text)
+        colours, likeness = normalised(self._colours) @ meaning, self._meanings @ meaning
+        text = normalised(text + SYNONYM_SHARE * softmax(SYNONYM_SHARPNESS * likeness) @ self._names)
+        names = log_softmax(SIZE_SHARPNESS * (self._meanings @ normalised(text - self._any_name)))
         rows = np.zeros((len(WEIGHTS), end + 1 + len(COLOURS) + len(self._size_fits) + 1), np.float32)
         rows[0, :end], rows[1, end], rows[5, -1] = SHARPNESS * text, 1, 1
         rows[2, -1 - len(self._size_fits) : -1] = logsumexp(self._size_fits + names, axis=1)
@@ -96,7 +91,7 @@ class Judge:
     def label(self, looks: Array) -> str:
         """Returns a name such as "white mug", a vaguer one such as "cup" or "kitchenware", or none if unsure."""
         embedding = looks[:-1]
-        shares = softmax(LABEL_SHARPNESS * self._names @ embedding + self._size_fits[_size_numbers(looks[-1:])[0]])
+        shares = softmax(LABEL_SHARPNESS * (self._names @ embedding) + self._size_fits[_size_numbers(looks[-1:])[0]])
         name = self._surest_name(shares)
         colours = softmax(SHARPNESS * self._colours @ embedding)
         plain = name and colours.max() >= SURE_OF_COLOUR and set(COLOURS).isdisjoint(name.lower().split())

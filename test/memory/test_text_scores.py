@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
+from egomem_ros.geometry import normalised
 from egomem_ros.retrieval.text_index import framings
-from egomem_ros.retrieval.text_scores import COLOURED, COLOURS, Judge, captions, unit
+from egomem_ros.retrieval.text_scores import COLOURED, COLOURS, Judge, captions
 from egomem_ros.retrieval.text_search import Candidate, latest_first
 from egomem_ros.retrieval.vocabulary import Kind, read_vocabulary
 from egomem_ros.settings import SettingsError
@@ -21,7 +22,7 @@ WORDS = list(dict.fromkeys([*(kind.name for kind in KINDS), *COLOURS, *COLOURED]
 
 
 def text(words):
-    return unit(np.array([word in words.rstrip(".").split() for word in WORDS] + [0], np.float32))
+    return normalised(np.array([word in words.rstrip(".").split() for word in WORDS] + [0], np.float32))
 
 
 def looks(size=0.0, **cosines):
