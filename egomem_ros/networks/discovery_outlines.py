@@ -19,7 +19,9 @@ WEIGHTS = Path(__file__).parents[1] / "weights" / "outlines.safetensors"
 LENGTH, BREADTH = 112, 48  # of a strip, in pixels
 WIDEST, LONGEST = 11, 45  # cells of the discoverer's grid; a larger mask gains nothing
 MOST_STRIPS = 12  # the narrowest, which bounds the time for a crowded frame
-EDGE = -1.5  # the logit at which a mask ends: a pixel that the thing covers in part is its own
+# The logit at which a mask ends, by its mean thickness in cells. A pixel that a thin thing covers in part is its own.
+# Around a thicker thing, such pixels would only put a rim of background into its descriptors.
+EDGE = (2.0, 3.0), (-1.5, 0.0)
 LEAST_KEPT = 0.4  # of a redrawn mask; if better ones take more, it was a piece of one of them
 
 
@@ -96,7 +98,7 @@ class Outliner:
         taken, sharpened = np.zeros(numbers.shape, bool), []
         for number, instance in enumerate(instances, 1):
             if number in drawn:
-                instance = _pasted(drawn[number], strips[number], instance, numbers.shape)
+                instance = _pasted(drawn[number], strips[number], instance, numbers.shape, cell)
             assert instance.mask is not None
             x0, y0, x1, y1 = instance.box
             if np.count_nonzero(instance.mask & ~taken[y0:y1, x0:x1]) > LEAST_KEPT * np.count_nonzero(instance.mask):
@@ -104,15 +106,22 @@ class Outliner:
         return [instance for instance in sharpened if instance]
 
 
-def _pasted(logits: Array, strip: Array, coarse: Instance, shape: tuple[int, ...]) -> Instance:
+def _pasted(logits: Array, strip: Array, coarse: Instance, shape: tuple[int, ...], cell: float) -> Instance:
     """Returns the instance with the strip's mask, less any piece that does not touch the coarse one."""
     corners = np.array([[x, y, 1] for x in (0, LENGTH) for y in (0, BREADTH)]) @ strip.T
     low = np.minimum(np.floor(corners.min(0)).astype(int).clip(0), coarse.box[:2])
     high = np.maximum(np.minimum(np.ceil(corners.max(0)).astype(int), shape[::-1]), coarse.box[2:])
     field = cv2.warpAffine(logits, strip - np.c_[np.zeros((2, 2)), low], (high - low).tolist(), borderValue=(-9.0,))
-    count, pieces = cv2.connectedComponents((field > EDGE).view(np.uint8))
+    edge = np.interp(_thickness(field > 0) / cell, *EDGE)
+    count, pieces = cv2.connectedComponents((field > edge).view(np.uint8))
     x0, y0, x1, y1 = np.subtract(coarse.box, np.tile(low, 2))
     touching = np.bincount(pieces[y0:y1, x0:x1][coarse.mask], minlength=count) > 0
     touching[0] = False
     mask = touching[np.asarray(pieces)]
     return replace(coarse, box=(*low.tolist(), *high.tolist()), mask=mask) if mask.any() else coarse
+
+
+def _thickness(mask: Array) -> float:
+    """Across a band, the mean distance to the edge is a quarter of its width."""
+    inwards = cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3)
+    return 4 * float(inwards.sum()) / max(int(np.count_nonzero(mask)), 1)
