@@ -81,9 +81,11 @@ def _judge_motion(projection: Projection, step: Array, posed: PosedFrame) -> Non
     drift = float(lengths(track.drift))
     # A hand on it is a second witness, so less motion will do.
     excess = drift - float(track.slack) * (TOUCHED_SLACK if track.touched else 1)
+    # With nobody near, one leap is more often a slip of tracking, so the thing must have moved before too.
+    credible = track.near_people or (measured and track.moving)
     if excess > STIR:
         track.moved_at = posed.seconds
-    taken = excess > STIR if track.touched else excess > CARRY and (measured or track.near_people)
+    taken = excess > STIR if track.touched else excess > CARRY and credible
     # Without a range, a camera's travel hides whether a thing comes along.
     may_be_held = track.touched or (not measured and track.slack > CARRY)
     track.held = taken or (track.held and posed.seconds - track.moved_at < (HOLDING if may_be_held else SETTLING))

@@ -206,3 +206,9 @@ def test_a_sure_mask_of_a_pen_is_enough_though_it_has_few_pixels():
     frame = replace(frame, colour=np.where(pen[..., None], np.uint8(RED.colour), frame.colour))
     frames = [replace(frame, stamp_ns=n * 10**8, detections=(instance(pen, 0.55),)) for n in range(4)]
     assert len(perceive(frames)[-1]) == 1
+
+
+def test_one_leap_with_nobody_near_is_no_carry():
+    seen = perceive([shoot(n, [replace(RED, centre=(-0.1 + 0.06 * (n == 10), 0, 0.1))]) for n in range(16)])
+    assert seen[10] and seen[15]
+    assert not any(each.held for observations in seen for each in observations)
