@@ -57,7 +57,7 @@ def replay(
             if lines:
                 lines.writelines(_line(frame.stamp_ns, sighting) for sighting in update.sightings)
             if film:
-                film.add(frame, update, pipeline.perceiver.outlines())
+                film.add(pipeline.perceiver.blurred(frame), update, pipeline.perceiver.outlines())
             count, recorded_ns, last = count + 1, recorded_ns + max(frame.stamp_ns - last.stamp_ns, 0), frame
             bar.update()
         objects = pipeline.memory.count()

@@ -97,6 +97,11 @@ class Perceiver:
         found = [each for each in self._projections if each.found]
         return {each.track.tracklet: each.pixels[INNER:] for each in found if each.track.tracklet is not None}
 
+    def blurred(self, frame: Frame) -> Array:
+        """Returns the last frame's `colour` as it may be shown."""
+        assert self._odometer.last
+        return self._pictures.blurred(frame.colour, self._odometer.last, self.outlines().values())
+
     def close(self) -> None:
         self._worker.close()
 

@@ -40,9 +40,7 @@ class Pictures:
         if not thumbnail_due and not picture_due:
             return None, None
         people = self.people.at(posed) if self._blurs and not self._crops_only else _NOBODY
-        things = np.zeros(posed.soft.shape[:2], np.uint8)
-        for outline in outlines:
-            cv2.fillPoly(things, [(outline / 2).round().astype(np.int32)], (1,))
+        things = _filled(outlines, posed)
         thumbnail = picture = None
         if thumbnail_due:
             thumbnail, self._thumbnail_at = self._thumbnail(posed, people, things), now
@@ -54,6 +52,13 @@ class Pictures:
                 picture, self._sent_at = _picture(frame, people, things), now
         return thumbnail, picture
 
+    def blurred(self, colour: Array, posed: PosedFrame, outlines: Iterable[Array]) -> Array:
+        """Returns a frame's upright image with its people blurred, if the settings want that."""
+        if not self._blurs:
+            return colour
+        things = cv2.resize(_filled(outlines, posed), colour.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return blur_people(colour, self.people.at(posed), things > 0)
+
     def _thumbnail(self, posed: PosedFrame, people: Array, things: Array) -> Thumbnail:
         """What is blurred has no depth, so the tracker concludes nothing from it. With `crops_only`, depth is all."""
         frame, colour = posed.frame, fit(posed.soft, THUMBNAIL_SIDE)
@@ -64,6 +69,14 @@ class Pictures:
             depth[blurred_mask(people, colour.shape, keep)] = 0
         colour = np.full_like(colour, BLANK) if self._crops_only else blur_people(colour, people, keep)
         return Thumbnail(frame.intrinsics.resized(*size), colour, depth)
+
+
+def _filled(outlines: Iterable[Array], posed: PosedFrame) -> Array:
+    """Returns a mask of the outlines, at half size."""
+    things = np.zeros(posed.soft.shape[:2], np.uint8)
+    for outline in outlines:
+        cv2.fillPoly(things, [(outline / 2).round().astype(np.int32)], (1,))
+    return things
 
 
 def _picture(frame: Frame, people: Array, things: Array) -> bytes:

@@ -59,10 +59,10 @@ class Video:
         self._stream.height, self._stream.width = (side // 2 * 2 for side in first.colour.shape[:2])
         self._stream.bit_rate = self._stream.height * self._stream.width * BITS_A_PIXEL_SECOND
 
-    def add(self, frame: Frame, update: TrackUpdate, outlines: Mapping[int, Array]) -> None:
-        self._owed += np.clip((frame.stamp_ns - self._stamp_ns) / SECOND_NS, 0, 1) * RATE
-        self._stamp_ns = frame.stamp_ns
-        picture = self._from_pixels(draw_tracks(frame.colour, update, outlines), "rgb24")
+    def add(self, colour: Array, update: TrackUpdate, outlines: Mapping[int, Array]) -> None:
+        self._owed += np.clip((update.percept.stamp_ns - self._stamp_ns) / SECOND_NS, 0, 1) * RATE
+        self._stamp_ns = update.percept.stamp_ns
+        picture = self._from_pixels(draw_tracks(colour, update, outlines), "rgb24")
         picture = picture.reformat(self._stream.width, self._stream.height, "yuv420p")
         while self._owed > 0.5:
             picture.pts, self._count, self._owed = self._count, self._count + 1, self._owed - 1

@@ -50,6 +50,12 @@ def test_a_face_is_blurred_in_every_picture_from_its_first_frame_on(frames):
     assert max(map(face_detail, [*pictures, *thumbnails])) < 0.25 * face_detail(frames[-1].colour)
 
 
+def test_a_face_is_blurred_in_every_frame_of_a_video(frames):
+    with closing(Perceiver(load_settings().perception)) as perceiver:
+        shown = [perceiver.update(frame) and perceiver.blurred(frame) for frame in frames][ARRIVAL:]
+    assert max(map(face_detail, shown)) < 0.25 * face_detail(frames[-1].colour)
+
+
 def test_with_crops_only_no_whole_frame_leaves(frames):
     sent = percepts(frames, crops_only=True)
     assert any(each.observations for each in sent)
