@@ -4,11 +4,11 @@ WORKSPACE := .venv/workspace
 PACKAGE := CMakeLists.txt package.xml config egomem_ros launch msg scripts srv
 
 # An environment has what the demo needs, and whatever more it has ever been asked for: a file in .venv marks each.
-TESTING := $(filter dev test test-library test-nodes lint,$(MAKECMDGOALS))
+TESTING := $(filter dev test test-networks test-library test-nodes lint,$(MAKECMDGOALS))
 WITH := $(sort $(wildcard .venv/with-*) $(if $(TESTING),.venv/with-tests) $(if $(filter 1,$(CUDA)),.venv/with-cuda))
 with = $(filter .venv/with-$1,$(WITH))
 
-.PHONY: demo env dev test lint test-library test-nodes system test-system
+.PHONY: demo env dev test lint test-networks test-library test-nodes system test-system
 
 demo: $(WORKSPACE)/built
 	@tools/in-ros python tools/demo.py
@@ -22,15 +22,21 @@ env: $(WORKSPACE)/built
 dev: test-system env
 
 test: dev
-	@$(MAKE) --no-print-directory --jobs 3 --keep-going --output-sync lint test-library test-nodes
+	@$(MAKE) --no-print-directory --jobs 4 --keep-going --output-sync lint test-networks test-library test-nodes
 
 lint: .venv/installed
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/mypy
 
+# Many tests wait for other processes, so three groups side by side keep two cores busy.
+NETWORK_TESTS := test/batch test/discovery test/lab test/perception test/sim
+
+test-networks: $(WORKSPACE)/built
+	tools/in-ros pytest --quiet --durations 15 $(NETWORK_TESTS)
+
 test-library: $(WORKSPACE)/built
-	tools/in-ros pytest --quiet --durations 15 --ignore test/nodes
+	tools/in-ros pytest --quiet --durations 15 $(addprefix --ignore ,test/nodes $(NETWORK_TESTS))
 
 test-nodes: $(WORKSPACE)/built
 	tools/offline tools/in-ros pytest --quiet --durations 15 test/nodes

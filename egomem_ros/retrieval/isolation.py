@@ -41,7 +41,8 @@ class Region:
 
 class Isolator:
     def __init__(self, settings: NetworkSettings) -> None:
-        self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE))
+        # A photo's subject is large, and the photo scorer was fitted on masks that were not redrawn.
+        self._discoverer = OpenWorldDiscoverer(replace(settings, discovery_threshold=LEAST_SCORE), sharpen=False)
 
     def cut_out(self, photo: Array) -> list[Crop]:
         """Returns the likeliest subject, and a second guess if there is doubt."""

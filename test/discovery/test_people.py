@@ -13,7 +13,7 @@ from safetensors.numpy import load_file
 from egomem_ros.cli.main import main
 from egomem_ros.lab.discovery.segments import PERSON
 from egomem_ros.lab.people.scenes import Composer
-from egomem_ros.networks.discovery import PEOPLE_WEIGHTS
+from egomem_ros.networks.discovery import PEOPLE_WEIGHTS, OpenWorldDiscoverer
 from egomem_ros.networks.people import PeopleFinder
 from egomem_ros.networks.settings import NetworkSettings
 from egomem_ros.perception.people import blur_people, blurred_mask, people_mask
@@ -52,8 +52,11 @@ def test_hands_are_marked_and_what_they_hold_is_not(discoverer, tables):
 
 
 def test_the_finder_alone_gives_the_discoverers_map(discoverer, portrait):
+    exact = NetworkSettings(device="cpu", runtime="torch", precision="fp32")
+    assert np.allclose(PeopleFinder(exact).find(portrait), OpenWorldDiscoverer(exact).look(portrait).people, atol=1e-3)
+    # By default each may be rounded to int8, in its own way.
     alone = PeopleFinder(NetworkSettings(device="cpu")).find(portrait)
-    assert np.allclose(alone, discoverer.look(portrait).people, atol=1e-3)
+    assert np.mean((alone > 0.5) == (discoverer.look(portrait).people > 0.5)) > 0.99
 
 
 @settings(max_examples=30)
