@@ -112,7 +112,8 @@ def align(old: Array, new: Array, jump: Array | None = None) -> Array | None:
             spreads = size_of(old[agreeing])
             if spreads[0] > LEAST_SPREAD and (axes == 2 or spreads[1] > LEAST_SPREAD / 2):
                 pose: Array = _fit(old[None, agreeing], new[None, agreeing], axes)[0]
-                return pose
+                slight = lengths(transform(pose, old) - old)[agreeing].mean() < LOCALISER_ERROR
+                return np.eye(4) if slight and jump is None else pose
     return None
 
 

@@ -146,3 +146,11 @@ def test_alignment_ignores_moved_objects_and_needs_no_common_vertical():
     assert np.allclose(align(old, new), pose)
     assert align(old, new[::-1]) is None
     assert align(old * 0.05, new * 0.05) is None
+
+
+@pytest.mark.parametrize("tilt", [0, 0.1])
+def test_a_turn_that_is_within_a_localisers_error_does_not_turn_the_map(tilt):
+    """Fitted on one table, it would put the far rooms half a metre out of place."""
+    old, error = np.random.default_rng(0).uniform(-1, 1, (8, 3)), turn(7, 0.05, 0.05)
+    error[:3, :3] = error[:3, :3] @ Rotation.from_rotvec([tilt, 0, 0]).as_matrix()
+    assert np.array_equal(align(old, transform(error, old)), np.eye(4))
