@@ -2,12 +2,15 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from egomem_ros.retrieval import phrases
 
 DEEPEST = 3  # "the pen in the cup by the lamp"
+
+OWNER = re.compile(r"\b(?:my|his|her|our|their)\b")
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ class Question:
 
 def parse(text: str, names: Iterable[str] = (), areas: Iterable[str] = ()) -> Question:
     """Names and areas are recognised whatever their case, accents and punctuation, and come back as they were given."""
-    named, places = ({_key(each): each for each in given} for given in (names, areas))
+    named, places = ({_key(each): each for each in given} for given in (_meant(names, text), areas))
     if name := named.get(_key(text)):
         return Question(_bare(_words(text)), name)
     words = _words(text)
@@ -34,6 +37,15 @@ def parse(text: str, names: Iterable[str] = (), areas: Iterable[str] = ()) -> Qu
             words = shorter
     question = _thing(words, named, places, DEEPEST)
     return question if question.subject or question.area or question.beside else Question(_words(text) or text)
+
+
+def _meant(names: Iterable[str], text: str) -> list[str]:
+    """Leaves out the names of another owner than the text gives, and those that only an owner would tell apart."""
+    owned = [(name, "".join(OWNER.findall(_words(name))[:1]), _key(name)) for name in names]
+    said = set(OWNER.findall(_words(text)))
+    owned = [(name, owner, key) for name, owner, key in owned if not (owner and said) or owner in said]
+    owners = Counter(key for owner, key in {(owner, key) for _, owner, key in owned if owner})
+    return [name for name, owner, key in owned if not owner or owners[key] == 1]
 
 
 def _thing(words: str, names: Mapping[str, str], areas: Mapping[str, str], depth: int) -> Question:

@@ -97,3 +97,17 @@ def test_any_text_asks_for_something(words):
     if (text := " ".join(words)).strip():
         question = parse(text, NAMES, AREAS)
         assert question.subject or question.name or question.area or question.beside
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "meant"),
+    [
+        ("where are my pills?", ["my pills", "her pills"], "my pills"),
+        ("where are her pills?", ["her pills", "my pills"], "her pills"),
+        ("where are her pills?", ["my pills"], ""),
+        ("the pills", ["my pills"], "my pills"),
+        ("pills", ["my pills", "her pills"], ""),
+    ],
+)
+def test_a_name_of_another_owner_is_never_the_answer(text, names, meant):
+    assert parse(text, names).name == meant
