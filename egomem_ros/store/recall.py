@@ -15,17 +15,17 @@ _OF_OBJECTS = "WHERE object_id IN (SELECT value FROM json_each(?))"
 
 
 def recall(db: sqlite3.Connection, object_ids: Collection[int]) -> Recollection:
-    chosen, ids = _OF_OBJECTS, (str(list(object_ids)),)
+    ids = (str(list(object_ids)),)
     about = db.execute("SELECT * FROM about").fetchone()
     summaries = db.execute(
-        f"SELECT summaries.* FROM summaries JOIN stays ON stays.id = stay_id {chosen}", ids
+        f"SELECT summaries.* FROM summaries JOIN stays ON stays.id = stay_id {_OF_OBJECTS}", ids
     ).fetchall()
     vectors = embeddings.descriptors(db, unpack_vectors([row["vector"] for row in summaries])) if summaries else []
     descriptors = {row["stay_id"]: descriptor for row, descriptor in zip(summaries, vectors)}
-    rows = db.execute(f"{_STAYS} {chosen} ORDER BY stays.id", ids)
+    rows = db.execute(f"{_STAYS} {_OF_OBJECTS} ORDER BY stays.id", ids)
     return Recollection(
         tuple(RememberedStay(_state(row), descriptors.get(row["id"]), row["views"], row["name"]) for row in rows),
-        dict(db.execute(f"{_IDS} {chosen}", ids).fetchall()),
+        dict(db.execute(f"{_IDS} {_OF_OBJECTS}", ids).fetchall()),
         key_frames.sessions(db),
         about["next_id"],
         about["next_stay_id"],
