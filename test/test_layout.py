@@ -63,7 +63,8 @@ def test_imports_run_one_way():
 
 
 def test_nothing_imports_the_commands():
-    assert offenders(lambda name: name.startswith("egomem_ros.cli"), "cli", "__main__.py") == []
+    found = offenders(lambda name: name.startswith(("egomem_ros.cli", "egomem_ros.lab.commands")), "cli", "__main__.py")
+    assert [each for each in found if not each.startswith("lab/commands/")] == []
 
 
 def test_the_product_imports_none_of_the_reference_libraries():

@@ -6,7 +6,7 @@ import torch
 
 from egomem_ros.lab.discovery.benchmark import Tally, tally
 from egomem_ros.lab.discovery.losses import truth_of
-from egomem_ros.lab.discovery.segments import IGNORED, PERSON, SIDE, Segments, label_map
+from egomem_ros.lab.discovery.segments import IGNORED, PERSON, SIDE, Segments, judge, label_map
 from egomem_ros.records import Instance
 
 PORTABLE, FIXED, HUMAN, UNSURE = (0.95, 0.05, 0, 0), (0.05, 0.95, 0, 0), (0, 0.1, 0.9, 0), (0.55, 0.45, 0, 0)
@@ -27,7 +27,7 @@ def segments(*rows):
 
 
 def labels(*rows):
-    return label_map(segments(*rows), SIDE, SIDE)
+    return label_map(judge(segments(*rows)), SIDE, SIDE)
 
 
 def test_a_whole_takes_in_its_parts():

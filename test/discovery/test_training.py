@@ -1,17 +1,20 @@
 """The commands and the batches, at a tiny size."""
 
 import json
+import shutil
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 import torch
+from safetensors import safe_open
 from safetensors.torch import load_file
 
 from egomem_ros.cli.main import main
 from egomem_ros.lab.discovery.batches import Pool
 from egomem_ros.lab.discovery.examples import from_photo
-from egomem_ros.lab.discovery.segments import PERSON, SIDE, Segments
+from egomem_ros.lab.discovery.segments import PERSON, SIDE, Segments, judge
 from egomem_ros.networks.discovery import WEIGHTS
 
 
@@ -55,7 +58,7 @@ def test_labels_stay_on_their_objects_through_framing_and_pasting(tmp_path):
         np.stack([mask, ~mask]), np.eye(4)[[[0, 0], [1, 1]]], np.zeros((2, 2), int), np.array(["", ""]), np.zeros(2)
     )
     photo = cv2.resize(np.dstack([mask * np.uint8(255)] * 3), (300, 400))
-    np.save(tmp_path / "shard.npy", np.stack([from_photo(photo, portable, rng)]))
+    np.save(tmp_path / "shard.npy", np.stack([from_photo(photo, judge(portable), rng)]))
     torch.manual_seed(0)
     pool = Pool([tmp_path / "shard.npy"], [], "cpu", 0)
     frames = pool.frames(8)
@@ -65,3 +68,18 @@ def test_labels_stay_on_their_objects_through_framing_and_pasting(tmp_path):
     for batch in (frames, pool.queries(4)):
         objects = (batch.labels > 0) & (batch.labels < PERSON)
         assert ((batch.colour.mean(1, keepdim=True) > 0.4) == objects).float().mean() > 0.98
+
+
+def test_fine_tuning_stays_near_its_start_and_records_its_arguments(folders, tmp_path):
+    (photos := tmp_path / "photos").mkdir()
+    shutil.copy(Path(__file__).parents[2] / "demo" / "query.jpg", photos)
+    sizes = ["--stills", "1", "--steps", "2", "--batch", "1", "--seed", "5", "--work", str(tmp_path / "work")]
+    sources = [*folders, "--photos", str(photos), "--start", str(WEIGHTS)]
+    assert main(["train", "discovery", *sources, *sizes, "--device", "cpu", "--out", str(tmp_path / "out")]) == 0
+    tuned, start = load_file(tmp_path / "out"), load_file(WEIGHTS)
+    assert 0 < max((tuned[name].float() - start[name].float()).abs().max() for name in start) < 1e-2
+    (labelled,) = np.load(next((tmp_path / "work").glob("photos-*")))
+    assert 0.1 < (labelled["labels"] == 1).mean() < 0.9
+    assert safe_open(tmp_path / "out", "np").metadata() == {
+        "command": "egomem train discovery --batch 1 --labelled 24 --seed 5 --steps 2 --stills 1"
+    }

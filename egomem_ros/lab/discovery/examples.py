@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from egomem_ros.geometry import Array, Intrinsics
-from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON, SIDE, SKIPPED, Segments, judge, label_map
+from egomem_ros.lab.discovery.segments import IGNORED, MOST_INSTANCES, PERSON, SIDE, SKIPPED, Regions, label_map
 from egomem_ros.lab.discovery.vocabulary import Kind
 from egomem_ros.lab.sim.chance import Rng, log_uniform
 from egomem_ros.lab.sim.noise import degrade_colour, degrade_depth
@@ -45,21 +45,21 @@ def from_still(still: "Still", rng: Rng) -> Array:
     return _example(degrade_colour(still.colour, rng), depth, labels, rng)
 
 
-def from_photo(rgb: Array, segments: Segments, rng: Rng) -> Array:
+def from_photo(rgb: Array, regions: Regions, rng: Rng) -> Array:
     small, lens = cv2.resize(rgb, (WIDTH, HEIGHT)), Intrinsics(WIDTH, HEIGHT, WIDTH, WIDTH, WIDTH / 2, HEIGHT / 2)
-    depth = degrade_depth(cv2.resize(_invented_depth(segments, rng), (WIDTH, HEIGHT)), small, lens, rng)
-    example = _example(rgb, depth, label_map(segments, WIDTH, HEIGHT), rng)
-    example["odds"] = np.sqrt(len(segments.masks) + 1)
+    depth = degrade_depth(cv2.resize(_invented_depth(regions, rng), (WIDTH, HEIGHT)), small, lens, rng)
+    example = _example(rgb, depth, label_map(regions, WIDTH, HEIGHT), rng)
+    example["odds"] = np.sqrt(len(regions.masks) + 1)
     return example
 
 
-def _invented_depth(segments: Segments, rng: Rng) -> Array:
-    """Stands the segments out from a slope, furniture too, so that having depth does not give a rendering away."""
+def _invented_depth(regions: Regions, rng: Rng) -> Array:
+    """Stands the regions out from a slope, furniture too, so that having depth does not give a rendering away."""
     down, across = np.mgrid[-1 : 1 : SIDE * 1j, -1 : 1 : SIDE * 1j].astype(np.float32)
     inverse = 1 + rng.uniform(0, 0.5) * down + rng.uniform(-0.2, 0.2) * across
-    kinds, areas = judge(segments), segments.masks.sum((1, 2))
+    kinds, areas = regions.kinds, regions.masks.sum((1, 2))
     for number in np.argsort(-areas):
-        mask, size = segments.masks[number], np.sqrt(areas[number]) / SIDE
+        mask, size = regions.masks[number], np.sqrt(areas[number]) / SIDE
         if kinds[number] == SKIPPED or not size or rng.random() < (0.5 if kinds[number] == Kind.FIXED else 0.15):
             continue
         slope = sum(rng.normal(0, 0.15) * (axis[mask] - axis[mask].mean()) for axis in (down, across))

@@ -31,8 +31,13 @@ class Segments:
             return cls(**{**stored, "masks": np.unpackbits(stored["masks"], axis=-1).view(bool)})
 
 
-def judge(segments: Segments) -> Array:
-    """Returns each segment's kind, or SKIPPED."""
+@dataclass(frozen=True)
+class Regions:
+    masks: Array  # (N, SIDE, SIDE) bool
+    kinds: Array  # (N,) each a Kind, or SKIPPED
+
+
+def judge(segments: Segments) -> Regions:
     flat = segments.masks[:, ::2, ::2].reshape(-1, SIDE * SIDE // 4).astype(np.float32)
     areas = flat.mean(1)
     within = (flat @ flat.T > 0.8 * flat.sum(1)[:, None]) & (areas[:, None] < areas)  # [part, whole]
@@ -53,7 +58,7 @@ def judge(segments: Segments) -> Array:
     contents = known & sure & (areas < 0.4 * (within * areas)[:, kinds == Kind.PORTABLE].max(1, initial=0))
     likely = (kinds == Kind.UNCLEAR) & ~groups & (segments.odds[:, :, Kind.PORTABLE].min(1) > 0.7)
     kinds[within[:, likely | (kinds == Kind.PORTABLE)].any(1) & ~contents] = SKIPPED
-    return kinds
+    return Regions(segments.masks, kinds)
 
 
 def _own_kinds(segments: Segments, detected: Array, sure: Array, areas: Array) -> Array:
@@ -89,15 +94,15 @@ def _shape(mask: Array) -> tuple[float, float, float]:
     return mask.sum() / (cv2.contourArea(hull) + girth / 2), outline / girth, border / girth
 
 
-def label_map(segments: Segments, width: int, height: int) -> Array:
-    """Paints the judged segments. What none covers is ignored, but for the thin seams between them."""
-    kinds, areas = judge(segments), segments.masks.sum((1, 2))
+def label_map(regions: Regions, width: int, height: int) -> Array:
+    """Paints the regions. What none covers is ignored, but for the thin seams between them."""
+    kinds, areas = regions.kinds, regions.masks.sum((1, 2))
     labels = np.full((height, width), IGNORED, np.uint8)
     count = 0
     for number in np.lexsort((-areas, kinds == Kind.PORTABLE)):
         if kinds[number] == SKIPPED:
             continue
-        mask = cv2.resize(segments.masks[number] * np.uint8(255), (width, height)) > 127
+        mask = cv2.resize(regions.masks[number] * np.uint8(255), (width, height)) > 127
         if kinds[number] == Kind.PORTABLE:
             count += 1
             labels[mask] = count

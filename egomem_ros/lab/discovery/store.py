@@ -9,7 +9,8 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.lab.discovery import examples
-from egomem_ros.lab.discovery.segments import Segments
+from egomem_ros.lab.discovery.segments import Segments, judge
+from egomem_ros.lab.discovery.self_labelling import own_regions
 from egomem_ros.lab.discovery.vocabulary import PHRASES
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.work import file_for, file_for_photo, in_parallel, kept
@@ -42,9 +43,10 @@ def segment_photos(photos: Sequence[Path], folder: Path, device: str) -> None:
         )
 
 
-def photo_shards(photos: Sequence[Path], seed: int, folder: Path, workers: int) -> list[Path]:
+def photo_shards(photos: Sequence[Path], seed: int, folder: Path, workers: int, start: Path | None) -> list[Path]:
+    """The photos are labelled by the weights in `start`, or else from what `segment_photos` has kept."""
     groups = [photos[start : start + PHOTO_SHARD] for start in range(0, len(photos), PHOTO_SHARD)]
-    return in_parallel("labelling photos", partial(_label, seed, folder), list(enumerate(groups)), workers)
+    return in_parallel("labelling photos", partial(_label, seed, folder, start), list(enumerate(groups)), workers)
 
 
 def _render(assets: Assets, seed: int, folder: Path, shard: tuple[int, int]) -> Path:
@@ -90,9 +92,13 @@ def _segment(folder: Path, device: str, photo: Path) -> Path:
     return kept(_segments_file(photo, folder), _teacher(folder, device).segment(read_photo(photo.read_bytes())).save)
 
 
-def _label(seed: int, folder: Path, shard: tuple[int, Sequence[Path]]) -> Path:
+def _label(seed: int, folder: Path, start: Path | None, shard: tuple[int, Sequence[Path]]) -> Path:
     number, photos = shard
     rng, files = np.random.default_rng([seed, number]), [_segments_file(photo, folder) for photo in photos]
-    made = (examples.from_photo(read_photo(p.read_bytes()), Segments.load(f), rng) for p, f in zip(photos, files))
-    file = file_for(folder, "photos.npy", [file.name for file in files], seed, number)
-    return kept(file, lambda draft: np.save(draft, np.stack(list(made))))
+
+    def example(photo: Path, segments: Path) -> Array:
+        rgb = read_photo(photo.read_bytes())
+        return examples.from_photo(rgb, own_regions(rgb, start) if start else judge(Segments.load(segments)), rng)
+
+    file = file_for(folder, "photos.npy", [file.name for file in files], seed, number, start and start.read_bytes())
+    return kept(file, lambda draft: np.save(draft, np.stack(list(map(example, photos, files)))))

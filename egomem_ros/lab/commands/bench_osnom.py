@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from egomem_ros.cli.extras import lacking, require
-from egomem_ros.cli.results import results_of
-from egomem_ros.cli.tracker_videos import add_videos, videos_from
+from egomem_ros.lab.commands.results import results_of
+from egomem_ros.lab.commands.tracker_videos import add_videos, videos_from
 from egomem_ros.lab.tracking.benchmark import ROWS, measure, plot
 from egomem_ros.lab.tracking.paper import ABLATIONS
 from egomem_ros.tracking.weights import SHIPPED, weights_file

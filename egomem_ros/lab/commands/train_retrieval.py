@@ -6,7 +6,7 @@ from safetensors.numpy import save
 
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, settings_from
-from egomem_ros.cli.training import add_things, checked_assets
+from egomem_ros.lab.commands.training import add_things, checked_assets, record_command
 from egomem_ros.views.words import table
 
 
@@ -24,5 +24,6 @@ def run(args: argparse.Namespace) -> None:
 
     matcher, figures = fit(collect(assets, settings_from(args).perception, args.seed, args.things), args.seed)
     args.out.write_bytes(save(matcher.tensors()))
+    record_command(args.out, "retrieval", args)
     rows = [[name, *(f"{share:.2f}" for share in shares.values())] for name, shares in figures.items()]
     print(table([["objects", "right one first", "found", "misled", "unseen refused"], *rows]))

@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from egomem_ros.cli.options import add_settings, settings_from
-from egomem_ros.cli.training import add_count
+from egomem_ros.lab.commands.training import add_count
 from egomem_ros.lab.people.benchmark import coco_photos, measure
 from egomem_ros.networks.discovery import PEOPLE_WEIGHTS
 from egomem_ros.networks.people import PeopleFinder

@@ -2,7 +2,7 @@
 
 import argparse
 
-from egomem_ros.cli.training import add_image_training, checked_assets
+from egomem_ros.lab.commands.training import add_image_training, checked_assets, record_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,4 +18,5 @@ def run(args: argparse.Namespace) -> None:
     shards = strip_shards(checked_assets(args), args.stills, args.seed, args.work, args.workers)
     torch.manual_seed(args.seed)
     train(shards, args.steps, args.out)
+    record_command(args.out, "outlines", args)
     print(f"wrote {args.out}")

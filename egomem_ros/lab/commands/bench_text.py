@@ -6,7 +6,7 @@ from pathlib import Path
 
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, settings_from
-from egomem_ros.cli.training import add_count
+from egomem_ros.lab.commands.training import add_count
 from egomem_ros.lab.sim.assets import Assets
 
 

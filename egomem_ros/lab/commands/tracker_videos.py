@@ -9,7 +9,7 @@ from tqdm import tqdm
 from egomem_ros import batch
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
-from egomem_ros.cli.training import add_count
+from egomem_ros.lab.commands.training import add_count
 from egomem_ros.lab.tracking.episodes import Episode, episode_of
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.published_features import PublishedFeatures, video_names

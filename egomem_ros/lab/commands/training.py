@@ -4,6 +4,8 @@ import argparse
 import os
 from pathlib import Path
 
+from safetensors.numpy import load_file, save
+
 from egomem_ros.cli.extras import require
 from egomem_ros.lab.retrieval.errors import DataError
 from egomem_ros.lab.sim.assets import Assets
@@ -48,3 +50,10 @@ def checked_assets(args: argparse.Namespace, split: str = "train") -> Assets:
     if not args.out.parent.is_dir() or args.out.is_dir():
         raise DataError(f"--out must name a file in a folder that exists, not {args.out}")
     return Assets.load(args.scans, args.textures, args.photos, split)
+
+
+def record_command(weights: Path, name: str, args: argparse.Namespace) -> None:
+    """Writes the seed and sizes of a training into the file that it made. Paths may be private, and stay out."""
+    numbers = {flag: value for flag, value in vars(args).items() if type(value) is int and flag != "workers"}
+    flags = " ".join(f"--{flag.replace('_', '-')} {value}" for flag, value in sorted(numbers.items()))
+    weights.write_bytes(save(load_file(weights), {"command": f"egomem train {name} {flags}"}))

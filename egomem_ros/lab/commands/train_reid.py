@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from egomem_ros.cli.training import add_count, add_things, checked_assets
 from egomem_ros.geometry import Array
+from egomem_ros.lab.commands.training import add_count, add_things, checked_assets, record_command
 from egomem_ros.lab.retrieval.errors import DataError
 from egomem_ros.lab.sim.assets import Assets
 
@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> None:
     network = ReidNetwork()
     reid_training.train(network, things, args.steps, args.seed)
     save_weights(network, args.out)
+    record_command(args.out, "fingerprint", args)
 
 
 def _views(assets: Assets, seed: int, count: int, work: Path | None) -> list[Array]:

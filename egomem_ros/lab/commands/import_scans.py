@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from egomem_ros.cli.training import add_count
+from egomem_ros.lab.commands.training import add_count
 from egomem_ros.lab.sim.errors import SimulatorError
 from egomem_ros.lab.sim.published_scans import convert, listed, published_scans
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from safetensors.numpy import load_file, save
 
-from egomem_ros.cli.tracker_videos import add_videos, episodes_from, videos_from
+from egomem_ros.lab.commands.tracker_videos import add_videos, episodes_from, videos_from
+from egomem_ros.lab.commands.training import record_command
 from egomem_ros.lab.tracking import linking, paper
 from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.fitting import Schedule, Weights
@@ -35,6 +36,7 @@ def run(args: argparse.Namespace) -> None:
         _write(
             paper.train_whareformer(tapes, variant, Schedule(**length), args.seed),
             weights_file(args.out, "whareformer"),
+            args,
         )
     if args.only != "whareformer":
         episodes = episodes_from(args)
@@ -42,11 +44,12 @@ def run(args: argparse.Namespace) -> None:
         if args.features:  # they have no depth pictures
             presence = load_file(SHIPPED / PRESENCE_FILE)
         else:
-            _write(presence := linking.train_presence(episodes, projections, args.seed), args.out / PRESENCE_FILE)
+            _write(presence := linking.train_presence(episodes, projections, args.seed), args.out / PRESENCE_FILE, args)
         scorer = linking.train_linker(episodes, projections, presence, replace(linking.SCHEDULE, **length), args.seed)
-        _write(scorer, weights_file(args.out, "egomem"))
+        _write(scorer, weights_file(args.out, "egomem"), args)
 
 
-def _write(weights: Weights, path: Path) -> None:
+def _write(weights: Weights, path: Path, args: argparse.Namespace) -> None:
     path.write_bytes(save(weights))
+    record_command(path, "tracker", args)
     print(path)

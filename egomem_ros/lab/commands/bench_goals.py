@@ -9,7 +9,7 @@ import numpy as np
 
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
-from egomem_ros.cli.results import results_of
+from egomem_ros.lab.commands.results import results_of
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.errors import SimulatorError
 from egomem_ros.views.words import table

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from egomem_ros.cli.extras import require
-from egomem_ros.cli.training import add_count, add_image_training, checked_assets
+from egomem_ros.lab.commands.training import add_count, add_image_training, checked_assets, record_command
 from egomem_ros.lab.discovery import store
 from egomem_ros.lab.people.photos import labelled, unpeopled
 from egomem_ros.lab.people.scenes import Composer
@@ -39,4 +39,5 @@ def run(args: argparse.Namespace) -> None:
     renderings = [(example["colour"].transpose(1, 2, 0).copy(), example["labels"].copy()) for example in examples]
     torch.manual_seed(args.seed)
     train(Composer(photos + others, renderings, np.random.default_rng(args.seed)), args.scenes, args.steps, args.out)
+    record_command(args.out, "people", args)
     print(f"wrote {args.out}")

@@ -1,0 +1,1 @@
+"""The `egomem train`, `bench` and `import` commands."""
