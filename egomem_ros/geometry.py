@@ -43,7 +43,7 @@ class Intrinsics:
 
 
 def transform(pose: Array, points: Array) -> Array:
-    """Applies a 4x4 rigid transform to points of shape (..., 3)."""
+    """Applies a 4x4 or 3x4 affine transform to points of shape (..., 3)."""
     moved: Array = points @ pose[:3, :3].T + pose[:3, 3]
     return moved
 

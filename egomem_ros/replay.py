@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from egomem_ros.allocator import keep_freed_memory
 from egomem_ros.errors import EgomemError
 from egomem_ros.outputs import open_private, spare_memory
 from egomem_ros.pipeline import Pipeline
@@ -40,6 +41,7 @@ def replay(
 ) -> Summary:
     """Adds a bag or a video file to the memory. `tracks` gets a JSON line for each object in each frame."""
     start = time.perf_counter()
+    keep_freed_memory()
     check_detections(settings)
     _spare_inputs([tracks, video], path, settings.memory.path)
     with ExitStack() as stack:

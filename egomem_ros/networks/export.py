@@ -35,6 +35,7 @@ def export(recipe: Recipe, key: str) -> None:
             _quantise(draft, recipe.quantised)
         if recipe.calibrated:
             _calibrate(draft, recipe.calibrated, [dict(zip(names, inputs)) for inputs in module.examples()])
+        _fuse(draft)
         draft.replace(conversions.folder() / f"{key}-{conversions.checksum(draft)}.onnx")
 
 
@@ -69,6 +70,17 @@ def _calibrate(file: Path, pattern: str, feeds: list[dict[str, Array]]) -> None:
         activation_type=QuantType.QUInt8,
         nodes_to_quantize=names,
     )
+
+
+def _fuse(file: Path) -> None:
+    """Does once what ONNX Runtime would do to the graph at every start. What depends on the CPU is left to it."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = str(fused := file.with_name("fused.onnx"))
+    onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+    fused.replace(file)
 
 
 if __name__ == "__main__":

@@ -120,7 +120,10 @@ def _threads_for(file: Path) -> int:
 
 
 def _converted(recipe: Recipe) -> Path:
-    key, name = recipe.key(), recipe.builder.split(":")[1]
+    import onnxruntime
+
+    # A conversion holds fused operators, which are those of one version.
+    key, name = f"{recipe.key()}_{onnxruntime.__version__}", recipe.builder.split(":")[1]
     conversions.claim(repr(recipe), key)
     if file := conversions.intact(key):
         return file

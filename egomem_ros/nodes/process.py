@@ -1,6 +1,5 @@
 """Runs nodes in this process until Ctrl-C, and then stops them in an order that loses nothing."""
 
-import ctypes
 import gc
 import logging
 import os
@@ -13,13 +12,13 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from rclpy.logging import get_logger
 
+from egomem_ros.allocator import keep_freed_memory
 from egomem_ros.errors import EgomemError
 from egomem_ros.nodes.parameters import Flags
 from egomem_ros.nodes.ros import ros, spinning
 from egomem_ros.nodes.stage import Stage
 
 MAX_RETRY_GAP = 60  # seconds between attempts to configure a node
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # of glibc's mallopt
 
 
 def main(kind: type[Stage]) -> int:
@@ -47,7 +46,7 @@ def run_all(kinds: Sequence[type[Stage]], flags: Flags, ros_arguments: Sequence[
 
 @contextmanager
 def hosted(kinds: Sequence[type[Stage]], flags: Flags, arguments: Sequence[str]) -> Iterator[list[Stage]]:
-    _keep_freed_memory()
+    keep_freed_memory()
     sys.setswitchinterval(0.001)  # a callback would wait 5 ms for the interpreter, each time that it has let it go
     logging.getLogger("egomem_ros").addHandler(_RosLog())
     logging.getLogger("egomem_ros").propagate = False
@@ -71,13 +70,6 @@ def _interrupt_once(*_: object) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
-
-
-def _keep_freed_memory() -> None:
-    """Each image would otherwise be mapped and unmapped anew, which costs three times as much as receiving it."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-    libc.mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
 
 class _RosLog(logging.Handler):

@@ -34,15 +34,11 @@ def towards_motion(places: Array, before: PosedFrame, after: PosedFrame) -> Arra
     small = camera.resized(*new.shape[1::-1]).matrix
     turn = small @ after.pose[:3, :3].T @ before.pose[:3, :3] @ np.linalg.inv(small)
     old = cv2.warpPerspective(old, turn, new.shape[1::-1], dst=new.copy(), borderMode=cv2.BORDER_TRANSPARENT)
-    changes = np.abs(new - old * (after.light / before.light)).sum(axis=2) / after.brightness
+    differences = cv2.absdiff(new, cv2.transform(old, np.diag(after.light / before.light)))
+    changed = cv2.transform(differences, np.ones((1, 3))) > CHANGED * after.brightness
     # Parallax and errors of the pose change thin edges, and the opening leaves them out.
-    moved = (
-        np.argwhere(cv2.morphologyEx((changes > CHANGED).view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8)))[
-            :, ::-1
-        ]
-        * 4.0
-        + 1.5
-    )
+    wide = cv2.morphologyEx(changed.view(np.uint8), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))
+    moved = np.argwhere(wide)[:, ::-1] * 4.0 + 1.5
     for _ in range(2):
         weights = np.exp(-np.square(lengths(moved - places[:, None]) / (HAND_RADIUS * camera.fx)))
         places = (weights @ moved + 3 * places) / (weights.sum(axis=1, keepdims=True) + 3)

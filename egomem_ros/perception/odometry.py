@@ -6,7 +6,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics, best_rotation, invert, transform
+from egomem_ros.geometry import Array, Intrinsics, best_rotation, invert, normalised, transform
 from egomem_ros.records import SECOND_NS, Frame
 
 BLURRING_TURN = 1.3  # radians a second at which sharpness falls to a half, at a common indoor exposure
@@ -59,10 +59,14 @@ class PosedFrame:
 
     def pixels_of(self, points: Array) -> tuple[Array, Array]:
         """Returns where points of the odometry frame lie in the image, and how far along the optical axis."""
-        local = transform(invert(self.pose), points)
-        return np.stack(self.frame.intrinsics.project(local), axis=-1).clip(-9999, 9999).astype(np.float32), local[
-            ..., 2
-        ]
+        scaled = transform(self._to_image, points)
+        pixels = scaled[..., :2] / np.maximum(scaled[..., 2:], 1e-6)
+        return np.maximum(np.minimum(pixels, 9999), -9999).astype(np.float32), scaled[..., 2]
+
+    @cached_property
+    def _to_image(self) -> Array:
+        matrix: Array = self.frame.intrinsics.matrix @ invert(self.pose)[:3]
+        return matrix
 
     def points_at(self, pixels: Array, z: Array) -> Array:
         return transform(self.pose, self.frame.intrinsics.unproject(pixels[..., 0], pixels[..., 1], z))
@@ -96,9 +100,8 @@ class Odometer:
         self.usual_detail = 0.0
 
     def update(self, frame: Frame) -> PosedFrame:
-        soft = cv2.GaussianBlur(
-            cv2.resize(frame.colour, None, fx=0.5, fy=0.5), (3, 3), 0.5
-        )  # a third of pyrDown's time
+        halved = cv2.resize(frame.colour, None, fx=0.5, fy=0.5)
+        soft = cv2.GaussianBlur(halved, (3, 3), 0.5)  # a third of pyrDown's time
         if frame.correction is not None:
             self.to_world = frame.correction.at(frame.stamp_ns) @ self.to_world
         pose, to_world = (
@@ -179,7 +182,7 @@ def _turn(before: Array, after: Array, intrinsics: Intrinsics) -> tuple[Array, f
         return turn, 0
     ones = np.ones(kept.sum())
     rays = [intrinsics.unproject(p[kept, 0, 0], p[kept, 0, 1], ones) for p in (corners * 4, moved * 2)]
-    earlier, later = (ray / np.linalg.norm(ray, axis=1, keepdims=True) for ray in rays)
+    earlier, later = map(normalised, rays)
     weights = np.ones(len(earlier))
     for _ in range(6):  # reweighted, so that hands and carried things count for little
         turn[:3, :3] = best_rotation(later, earlier * weights[:, None])

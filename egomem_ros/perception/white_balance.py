@@ -7,6 +7,7 @@ the frame that asks for the least correction is believed. A picture that is near
 import math
 from collections import deque
 from dataclasses import replace
+from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -24,21 +25,22 @@ SWITCH = 0.3  # the change in a channel's logarithm, from one frame to the next,
 
 class WhiteBalance:
     def __init__(self) -> None:
-        self._asked: deque[tuple[int, Array]] = deque()  # recent frames' stamps and logarithms of gains
+        self._asked: deque[tuple[int, float, Array]] = deque()  # recent stamps, largest log gains, and all three
         self._applied = self._brightness = np.zeros(3)
 
     def apply(self, frame: Frame) -> Frame:
         step = max(frame.colour.shape[1] // 48, 1)
-        pixels = frame.colour[::step, ::step].reshape(-1, 3)
-        brightness, elapsed_ns = np.log(pixels.mean(axis=0) + 1), frame.stamp_ns - self._last_ns()
+        pixels = np.ascontiguousarray(frame.colour[::step, ::step].reshape(-1, 3).T)  # NumPy is slow over short rows
+        brightness, elapsed_ns = np.log(pixels.mean(axis=1) + 1), frame.stamp_ns - self._last_ns()
         if np.abs(brightness - self._brightness).max() > SWITCH or not 0 <= elapsed_ns < WINDOW_NS:
             self._asked.clear()
         weight = 1 - math.exp(-elapsed_ns / SETTLING_NS) if self._asked else 1.0
-        self._asked.append((frame.stamp_ns, _log_gains(pixels)))
+        gains = _log_gains(pixels)
+        self._asked.append((frame.stamp_ns, float(gains.max()), gains))
         while frame.stamp_ns - self._asked[0][0] > WINDOW_NS:
             self._asked.popleft()
-        least = min((gains for _, gains in self._asked), key=np.ndarray.max)
-        wanted = least * np.interp(least.max(), (SLIGHT, PLAIN), (0, 1))
+        _, largest, least = min(self._asked, key=itemgetter(1))
+        wanted = least * np.interp(largest, (SLIGHT, PLAIN), (0, 1))
         self._applied, self._brightness = self._applied + weight * (wanted - self._applied), brightness
         if self._applied.max() < 0.01:
             return frame
@@ -49,7 +51,7 @@ class WhiteBalance:
 
 
 def _log_gains(pixels: Array) -> Array:
-    count = math.ceil(WHITEST_SHARE * len(pixels))
-    white = pixels[pixels.min(axis=1).argpartition(-count)[-count:]].mean(axis=0) + 1
+    count = math.ceil(WHITEST_SHARE * pixels.shape[1])
+    white = pixels[:, pixels.min(axis=0).argpartition(-count)[-count:]].mean(axis=1) + 1
     gains: Array = np.log(np.clip(WHITE / white.max(), 1, MOST_GAIN) * np.minimum(white.max() / white, MOST_CAST))
     return gains
