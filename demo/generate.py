@@ -24,7 +24,7 @@ from egomem_ros.lab.sim.meshes import cube
 from egomem_ros.lab.sim.models import Model, Paint, pose_of
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.rooms import Plan, Room
-from egomem_ros.lab.sim.stories import Item, Stay
+from egomem_ros.lab.sim.stories import Item, Placement
 from egomem_ros.lab.sim.walks import WORLD, Moment, Walk, stamp_of
 from egomem_ros.sensors.images import encode_jpeg
 
@@ -91,11 +91,11 @@ def direct(walk: Walk, subject: Item) -> float:
     """Sets the scans in their places, and returns when the subject is moved."""
     story, visits = walk.story, walk.story.route.visits
 
-    def stay(item: Item, since: float, visit: int, x: float, y: float, yaw: float) -> Stay:
+    def stay(item: Item, since: float, visit: int, x: float, y: float, yaw: float) -> Placement:
         station = visits[visit].station
         support = story.route.supports[station]
         near = (support.pose @ (x, y, 0, 1))[:3]
-        return Stay(since, station, Heap(support, story.rng).drop(item.model, item.id, 0, pose_of(yaw=yaw), near))
+        return Placement(since, station, Heap(support, story.rng).drop(item.model, item.id, 0, pose_of(yaw=yaw), near))
 
     for item in story.items:
         item.stays[1:] = [stay(item, -1.0, *PLACES[item.model.name])] if item.model.name in PLACES else []

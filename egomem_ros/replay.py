@@ -14,10 +14,10 @@ from egomem_ros.errors import EgomemError
 from egomem_ros.outputs import open_private, spare_memory
 from egomem_ros.pipeline import Pipeline
 from egomem_ros.records import SECOND_NS, Sighting
+from egomem_ros.sensors.files.storage import SUFFIXES
 from egomem_ros.sensors.recording import Recording
-from egomem_ros.sensors.storage import SUFFIXES
 from egomem_ros.settings import Settings, check_detections
-from egomem_ros.views.video import Video
+from egomem_ros.views.video import VideoWriter
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def replay(
         # No file is touched until the recording has proved readable.
         last = next(frames)
         pipeline = stack.enter_context(Pipeline(settings))
-        film = video and stack.enter_context(closing(Video(video, last)))
+        film = video and stack.enter_context(closing(VideoWriter(video, last)))
         lines = tracks and stack.enter_context(open_private(tracks, "w"))
         bar = stack.enter_context(tqdm(total=recording.frame_count, unit=" frames", disable=None if progress else True))
         count = recorded_ns = 0

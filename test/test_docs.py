@@ -1,3 +1,4 @@
+import pkgutil
 import re
 import shlex
 import subprocess
@@ -22,6 +23,43 @@ def test_the_python_examples_run(tmp_path):
     done = subprocess.run([sys.executable, "-c", program], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "Code.FOUND" in done.stdout
+
+
+RELEASED_NAMES = [
+    "errors.EgomemError",
+    "lab.sim.assets.Assets",
+    "lab.sim.bags.write_bag",
+    "lab.sim.noise.degrade_colour",
+    "lab.sim.noise.degrade_depth",
+    "lab.sim.stills.stills",
+    "lab.sim.walks.Walk",
+    "memory.finder.Finder",
+    "memory.memory.Memory",
+    "nodes.client.Client",
+    "perception.discovery.OpenWorldDiscoverer",
+    "perception.settings.PerceptionSettings",
+    "pipeline.Pipeline",
+    "queries.Query",
+    "replay.replay",
+    "sensors.assembler.Assembler",
+    "sensors.recording.Recording",
+    "settings.load_settings",
+    "srv.FindObject",
+    "tracking.assigner.Assigner",
+]
+
+
+@pytest.mark.parametrize("name", RELEASED_NAMES)
+def test_what_the_docs_of_a_release_import_is_still_there(name):
+    assert callable(pkgutil.resolve_name(f"egomem_ros.{name}"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_files_that_a_page_names_exist(page):
+    sources = (file for top in ("egomem_ros", "examples", "launch", "test") for file in (ROOT / top).rglob("*.py"))
+    files = list(map(str, [*sources, ROOT / "setup.py"]))
+    named = re.findall(r"`([\w/]+\.py)`", page.read_text())
+    assert [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

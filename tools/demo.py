@@ -5,8 +5,8 @@ from pathlib import Path
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, private_namespace, settle
-from egomem_ros.nodes.monitor import Monitor
+from egomem_ros.nodes.tools.local import Processes, executable, keep_to_this_machine, private_namespace, settle
+from egomem_ros.nodes.tools.monitor import Monitor
 from egomem_ros.queries import Query
 from egomem_ros.views.picture import save_answers
 from egomem_ros.views.words import event_table

@@ -24,8 +24,8 @@ def run(args: argparse.Namespace) -> None:
     if not args.rate > 0:
         raise EgomemError("--rate must be more than 0")
     with needs_ros():
-        from egomem_ros.nodes.player import bag_player
         from egomem_ros.nodes.ros import own_node, spinning
+        from egomem_ros.nodes.tools.player import bag_player
 
     with Bag(args.bag) as bag, own_node("egomem_play", arguments=ros_arguments(args)) as node, spinning(node):
         player = bag_player(node, bag, args.clock)

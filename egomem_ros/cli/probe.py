@@ -16,7 +16,7 @@ from egomem_ros.sensors.files.bags import Bag
 from egomem_ros.sensors.messages import CLOUD, Message
 from egomem_ros.sensors.settings import SensorSettings
 from egomem_ros.sensors.status import Stream
-from egomem_ros.sensors.survey import Feed, Trial
+from egomem_ros.sensors.survey import Feed, ProbeResult
 from egomem_ros.sensors.topics import Inputs, Topic, cameras, choose_inputs, unidentified
 from egomem_ros.views.words import table
 
@@ -52,10 +52,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _listen(settings: SensorSettings, seconds: float) -> _Source:
     with needs_ros(otherwise="name a bag"):
-        from egomem_ros.nodes.listener import Listener
+        from egomem_ros.nodes.tools.listener import LiveSource
 
     heard: list[tuple[str, Message]] = []
-    with Listener() as listener:
+    with LiveSource() as listener:
         offers = listener.topics()
         unseen = [Topic(name, kind) for name, (kind, _) in offers.items()]
         clouds = [topic.name for topic in unseen if topic.type == CLOUD]
@@ -92,7 +92,7 @@ def _report(args: argparse.Namespace, settings: SensorSettings, source: _Source)
     return 0 if works else 1
 
 
-def _description(trial: Trial, qos: Mapping[str, str]) -> Iterator[str]:
+def _description(trial: ProbeResult, qos: Mapping[str, str]) -> Iterator[str]:
     if trial.status is None:
         return
     streams = [stream for stream in trial.status.streams if stream.topic in qos]
@@ -119,7 +119,7 @@ def _row(stream: Stream, qos: str) -> tuple[str, ...]:
     return stream.role, stream.topic, rate, stream.encoding, stream.frame, offset, qos or "not recorded"
 
 
-def _commands(args: argparse.Namespace, trial: Trial, namespace: str) -> Iterator[str]:
+def _commands(args: argparse.Namespace, trial: ProbeResult, namespace: str) -> Iterator[str]:
     values = given_settings(args) | trial.changes
     if args.bag is not None:
         yield shlex.join(["egomem", "replay", str(args.bag), *as_flags(args.config, values)])

@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
             file, corrections = source.settings.memory.path, Corrections(lambda: writer(args))
             source.warm_up_text()  # labels come as the page is being used
         else:
-            from egomem_ros.nodes.memory_file import memory_file
+            from egomem_ros.nodes.tools.memory_file import memory_file
 
             file, corrections = memory_file(source.node), Corrections(lambda: nullcontext(source))
         with closing(LiveMemory(file)) as live:

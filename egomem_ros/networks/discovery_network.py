@@ -46,7 +46,7 @@ def relief(depth: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Maps:
+class FeatureMaps:
     centres: Tensor  # logits, at stride 8
     basis: Tensor  # what kernels draw masks from, at stride 4; the first two are logits of objects and their outlines
     fine: Tensor  # at stride 8
@@ -72,7 +72,7 @@ class Pyramid(nn.Module):
         nn.init.constant_(last.get_parameter("bias"), -3.0)  # few cells are centres
         self.centres = nn.Sequential(convolution(64, 32), last)
 
-    def forward(self, colour: Tensor, depth: Tensor, tokens: Tensor) -> Maps:
+    def forward(self, colour: Tensor, depth: Tensor, tokens: Tensor) -> FeatureMaps:
         tokens = self.tokens(tokens)
         at2 = self.down2(4 * colour - 2)
         at4 = self.down4(torch.cat([at2, relief(depth).to(at2.dtype)], dim=1))
@@ -84,7 +84,7 @@ class Pyramid(nn.Module):
         at8 = self.up8(at8 + resized(self.narrow16(at16), at8) + resized(self.tokens8(tokens), at8))
         at4 = self.up4(at4 + resized(self.narrow8(at8), at4))
         basis = self.basis4(at4) + resized(self.basis8(at8), at4)
-        return Maps(self.centres(at8), basis, at8, torch.cat([at16, meaning], dim=1))
+        return FeatureMaps(self.centres(at8), basis, at8, torch.cat([at16, meaning], dim=1))
 
 
 def peaks(centres: Tensor, count: int) -> Tensor:
@@ -139,7 +139,7 @@ class MaskPooling(nn.Module):
         self.update = nn.Sequential(nn.Linear(128 + 64 + 256 + 2, 176), nn.ReLU(), nn.Linear(176, 128))
         self.norm = nn.LayerNorm(128)
 
-    def forward(self, seeds: Tensor, cover: Tensor, maps: Maps) -> Tensor:
+    def forward(self, seeds: Tensor, cover: Tensor, maps: FeatureMaps) -> Tensor:
         area = cover.float().sum((2, 3))[..., None] + 0.1
         weights = cover / area[..., None]
         firmness = (weights * cover).sum((2, 3))[..., None]
@@ -175,12 +175,13 @@ class Head(nn.Module):
         super().__init__()
         self.pyramid = Pyramid()
         self.seed = nn.Sequential(nn.Linear(64 + 256, 192), nn.ReLU(), nn.Linear(192, 128), nn.LayerNorm(128))
+        # These three names are keys in the files of weights, users' own among them.
         self.painters = nn.ModuleList(MaskHead() for _ in range(3))
         self.readers = nn.ModuleList(MaskPooling() for _ in range(3))
         self.councils = nn.ModuleList(SelfAttention() for _ in range(2))
         self.score = nn.Linear(128, 1)
 
-    def forward(self, maps: Maps, cells: Tensor) -> tuple[list[Drawing], Tensor]:
+    def forward(self, maps: FeatureMaps, cells: Tensor) -> tuple[list[Drawing], Tensor]:
         """Returns the masks of each round, and the logits of the scores, of seeds at these stride-8 cells."""
         width = maps.fine.shape[3]
         row = cells // width
@@ -189,9 +190,9 @@ class Head(nn.Module):
         picked = [_pick(maps.fine, cells), _pick(maps.coarse, row // 2 * (width // 2) + column // 2)]
         seeds = self.seed(torch.cat(picked, dim=-1))
         basis, drawings = functional.avg_pool2d(maps.basis, 2), []
-        for painter, reader, council in zip(self.painters, self.readers, self.councils):
-            drawings.append(draft := painter(seeds, places, basis, 2 * STRIDE))
-            seeds = council(reader(seeds, draft.masks.detach().sigmoid(), maps), draft.boxes.detach())
+        for draw, pool, attend in zip(self.painters, self.readers, self.councils):
+            drawings.append(draft := draw(seeds, places, basis, 2 * STRIDE))
+            seeds = attend(pool(seeds, draft.masks.detach().sigmoid(), maps), draft.boxes.detach())
         final = self.painters[-1](seeds, places, maps.basis, STRIDE)
         seeds = self.readers[-1](seeds, functional.avg_pool2d(final.masks.detach(), 2).sigmoid(), maps)
         return [*drawings, final], self.score(seeds)[..., 0].float()

@@ -34,7 +34,7 @@ def linear(features: Array, weights: Array) -> Array:
 
 
 @dataclass(frozen=True)
-class Projection:
+class DescriptorProjection:
     """Shrinks the directions in which views of one thing differ, and keeps those in which things do."""
 
     mean: Array
@@ -50,7 +50,7 @@ class Projection:
         return np.hstack([normalised(part @ own) * share**0.5 for part, own, share in zip(parts, axes, self.shares)])
 
 
-class Stay(NamedTuple):
+class StayViews(NamedTuple):
     """A stay as it is scored. Each array has a row for each view."""
 
     object_id: int
@@ -60,10 +60,10 @@ class Stay(NamedTuple):
 
 @dataclass(frozen=True)
 class Scorer:
-    project: Projection
+    project: DescriptorProjection
     weights: Array  # of `stay_features`
 
-    def __call__(self, photo: Array, stays: Sequence[Stay], objects: int) -> Array:
+    def __call__(self, photo: Array, stays: Sequence[StayViews], objects: int) -> Array:
         """Returns, for each shortlisted stay in a memory of so many objects, the probability that the photo shows it.
 
         The photo is one or more embeddings, of which any may match.
@@ -71,7 +71,7 @@ class Scorer:
         return sigmoid(linear(stay_features(photo, stays, objects), self.weights))
 
 
-def stay_features(photo: Array, stays: Sequence[Stay], objects: int) -> Array:
+def stay_features(photo: Array, stays: Sequence[StayViews], objects: int) -> Array:
     """Returns a row for each stay: how well the photo matches it and its object, and how well it matches the others."""
     owners, counts = np.array([stay.object_id for stay in stays]), np.array([len(stay.pixels) for stay in stays])
     views, starts = np.vstack([stay.embeddings for stay in stays]), counts.cumsum() - counts
@@ -92,14 +92,14 @@ def stay_features(photo: Array, stays: Sequence[Stay], objects: int) -> Array:
 
 
 @dataclass(frozen=True)
-class Matcher:
+class PhotoMatcher:
     colour: Scorer
     grey: Scorer  # for a photo without colour
     siamese: Array  # a bilinear form on embeddings with a 1 appended
     relevance: Array  # weights of `relevance_features`
 
     @property
-    def project(self) -> Projection:
+    def project(self) -> DescriptorProjection:
         return self.colour.project
 
     def scorer(self, grey: bool) -> Scorer:
@@ -114,16 +114,16 @@ class Matcher:
 
 
 def _scorer(tensors: dict[str, Any], kind: str) -> Scorer:
-    project = Projection(*(tensors[f"{kind}.{field.name}"] for field in fields(Projection)))
+    project = DescriptorProjection(*(tensors[f"{kind}.{field.name}"] for field in fields(DescriptorProjection)))
     return Scorer(project, tensors[f"{kind}.weights"])
 
 
 @cache
-def load_matcher(file: str, feature_size: int) -> Matcher | None:
+def load_matcher(file: str, feature_size: int) -> PhotoMatcher | None:
     """Returns None if the shipped weights were made for another descriptor model."""
     try:
         tensors = load_file(Path(file).expanduser() if file else SHIPPED)
-        matcher = Matcher(
+        matcher = PhotoMatcher(
             _scorer(tensors, "colour"), _scorer(tensors, "grey"), tensors["siamese"], tensors["relevance"]
         )
     except (OSError, SafetensorError, KeyError) as error:

@@ -15,10 +15,10 @@ from sensor_msgs.msg import CompressedImage
 from egomem_ros import srv
 from egomem_ros.geometry import Array
 from egomem_ros.memory.checks import checked_position, tidy_name
-from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.query_messages import (
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.messages.queries import (
     CODES,
     area_message,
     find_request,
@@ -30,6 +30,7 @@ from egomem_ros.nodes.query_messages import (
     unsigned,
 )
 from egomem_ros.nodes.ros import own_node, spinning
+from egomem_ros.nodes.transport import names
 from egomem_ros.queries import Answer, Area, Change, Code, Erasure, Match, PastEvent, Query
 from egomem_ros.records import SECOND_NS
 from egomem_ros.store import areas, enrolments

@@ -7,5 +7,5 @@ class NodeError(EgomemError):
     pass
 
 
-class NoTransformError(NodeError):
+class UnknownFrameError(NodeError):
     pass

@@ -10,10 +10,11 @@ from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.serialization import deserialize_message
 
 from egomem_ros.goals.ground import FloorPlan
-from egomem_ros.nodes import fields, names
-from egomem_ros.nodes.errors import NoTransformError
-from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.errors import UnknownFrameError
 from egomem_ros.nodes.frames import Frames
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.transport import names
 
 _LAST_ONE = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)  # as Nav2 and slam_toolbox publish
 
@@ -46,7 +47,7 @@ class FloorPlans:
             return None
         try:
             origin = self._frames.lookup(world_frame, grid.header.frame_id) @ fields.read_pose(info.origin)
-        except (NoTransformError, ValueError):
+        except (UnknownFrameError, ValueError):
             return None
         if not np.isfinite(origin).all():
             return None

@@ -11,9 +11,9 @@ from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
 from egomem_ros.geometry import Array, transform
-from egomem_ros.nodes import graph, names
-from egomem_ros.nodes.errors import NoTransformError
-from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.errors import UnknownFrameError
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.transport import graph, names
 from egomem_ros.queries import Match, PastEvent
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import frame_name
@@ -46,10 +46,10 @@ class Frames:
             while True:
                 try:
                     return self._fresh(target, source)
-                except (SensorError, NoTransformError) as error:
+                except (SensorError, UnknownFrameError) as error:
                     left = self._subscribe() + FIRST_WAIT - time.monotonic()
                     if left <= 0:
-                        raise NoTransformError(str(error)) from None
+                        raise UnknownFrameError(str(error)) from None
                     self._changed.wait(min(left, _LOOK_AGAIN))
 
     def _fresh(self, target: str, source: str) -> Array:
@@ -58,7 +58,7 @@ class Frames:
         for link, _ in self._tree.route(*ends):
             age = time.monotonic() - self._heard_at[link.child]
             if age > STALE and not (link.static or link.stepped):
-                raise NoTransformError(f"{link} was last published {age:.0f} s ago")
+                raise UnknownFrameError(f"{link} was last published {age:.0f} s ago")
         return pose
 
     def _subscribe(self) -> float:

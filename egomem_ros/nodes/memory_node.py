@@ -14,18 +14,18 @@ from rclpy.context import Context
 from egomem_ros import msg, srv
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
-from egomem_ros.nodes import names
-from egomem_ros.nodes.errors import NodeError, NoTransformError
-from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.errors import NodeError, UnknownFrameError
 from egomem_ros.nodes.floor_plans import FloorPlans
 from egomem_ros.nodes.frames import Frames
-from egomem_ros.nodes.link import Inbox, advanced, receipt
-from egomem_ros.nodes.object_outputs import ObjectOutputs
-from egomem_ros.nodes.pacing import Pacer
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.messages.updates import notice_message, read_update, recall_page
+from egomem_ros.nodes.outputs.objects import ObjectOutputs
 from egomem_ros.nodes.parameters import Flags
 from egomem_ros.nodes.services import Services, refusal
-from egomem_ros.nodes.stage import Health, Meter, Stage
-from egomem_ros.nodes.update_messages import notice_message, read_update, recall_page
+from egomem_ros.nodes.stage import Health, RateMeter, Stage
+from egomem_ros.nodes.transport import names
+from egomem_ros.nodes.transport.link import Inbox, advanced, receipt
+from egomem_ros.nodes.transport.pacing import Pacer
 from egomem_ros.records import Notice, Recollection
 from egomem_ros.store.errors import DisplacedError, QueryError
 
@@ -39,7 +39,7 @@ class MemoryNode(Stage):
     def __init__(self, context: Context, flags: Flags) -> None:
         super().__init__(context, flags)
         self._served: Services | None = None
-        self._updates, self._queries, self._requests = Meter(), Meter(), 0
+        self._updates, self._queries, self._requests = RateMeter(), RateMeter(), 0
         self._askers = ThreadPoolExecutor(QUERY_THREADS, "query")
         self._showing = threading.Lock()
         self._frames, self._outputs = Frames(self, self.settings.sensors), ObjectOutputs(self)
@@ -163,7 +163,7 @@ class MemoryNode(Stage):
                 if self._requests > MAX_REQUESTS:
                     raise NodeError(f"{MAX_REQUESTS} requests are waiting already")
                 return await self.result_of(partial(answer, services, request), pool or self._askers)
-            except (QueryError, NoTransformError, NodeError) as error:
+            except (QueryError, UnknownFrameError, NodeError) as error:
                 return refusal(response, error, str(error))
             except Exception as error:
                 return refusal(response, error, self.complain(error))

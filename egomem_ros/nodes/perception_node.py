@@ -8,17 +8,17 @@ from rclpy.context import Context
 from std_srvs.srv import Trigger
 
 from egomem_ros import msg
-from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.inputs import LiveInputs
-from egomem_ros.nodes.link import Outbox, Worth
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.messages.percepts import percept_message
 from egomem_ros.nodes.parameters import Flags
-from egomem_ros.nodes.percept_messages import percept_message
-from egomem_ros.nodes.stage import Health, Meter, Stage
+from egomem_ros.nodes.stage import Health, RateMeter, Stage
+from egomem_ros.nodes.transport import names
+from egomem_ros.nodes.transport.inputs import LiveInputs
+from egomem_ros.nodes.transport.link import Outbox, Priority
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.records import Observation, Percept
-from egomem_ros.sensors.pairing import MAX_WAITING
+from egomem_ros.sensors.sync.pairing import MAX_WAITING
 from egomem_ros.settings import check_detections
 
 IDLE = 0.05  # seconds that the worker waits for a frame, before it sees to other work
@@ -32,7 +32,7 @@ class PerceptionNode(Stage):
         check_detections(self.settings)
         self._hurried = self.settings.nodes.drop_frames
         self._perceiver: Perceiver | None = None
-        self._meter, self._reminders = Meter(), Reminders()
+        self._meter, self._reminders = RateMeter(), Reminders()
         self._finishing = self._finished = False
         self._outbox = Outbox(self, msg.Percept, names.PERCEPTS)
         self._inputs = LiveInputs(self, self.settings.sensors, 5 if self._hurried else MAX_WAITING, defer_depth=True)
@@ -152,7 +152,7 @@ class Reminders:
         return observation
 
 
-def _worth(percept: Percept) -> Worth:
+def _worth(percept: Percept) -> Priority:
     if percept.correction or percept.disowned or percept.jump is not None:
-        return Worth.VITAL
-    return Worth.TELLING if any(observation.view for observation in percept.observations) else Worth.PASSING
+        return Priority.VITAL
+    return Priority.TELLING if any(observation.view for observation in percept.observations) else Priority.PASSING

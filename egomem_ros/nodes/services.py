@@ -10,11 +10,10 @@ from egomem_ros import srv
 from egomem_ros.geometry import Array, transform
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
-from egomem_ros.nodes.errors import NoTransformError
-from egomem_ros.nodes.fields import Message, read_point, read_time
+from egomem_ros.nodes.errors import UnknownFrameError
 from egomem_ros.nodes.frames import Frames, Placed, moved
-from egomem_ros.nodes.object_outputs import ObjectOutputs
-from egomem_ros.nodes.query_messages import (
+from egomem_ros.nodes.messages.fields import Message, read_point, read_time
+from egomem_ros.nodes.messages.queries import (
     CODES,
     area_message,
     change_message,
@@ -23,6 +22,7 @@ from egomem_ros.nodes.query_messages import (
     read_area,
     read_query,
 )
+from egomem_ros.nodes.outputs.objects import ObjectOutputs
 from egomem_ros.queries import Answer, Area, Change, Code
 from egomem_ros.sensors.messages import frame_name
 from egomem_ros.store.areas import outline
@@ -163,6 +163,6 @@ def refusal(response: Message, error: Exception, line: str) -> Message:
     """Fills any service's empty response with the reason why there is no answer."""
     response.message = line
     if isinstance(response, srv.FindObject.Response):
-        codes = {QueryError: response.BAD_QUERY, NoTransformError: response.NO_TRANSFORM}
+        codes = {QueryError: response.BAD_QUERY, UnknownFrameError: response.NO_TRANSFORM}
         response.code = next((code for kind, code in codes.items() if isinstance(error, kind)), response.UNAVAILABLE)
     return response

@@ -31,7 +31,7 @@ class Health:
     values: dict[str, object] = field(default_factory=dict)
 
 
-class Meter:
+class RateMeter:
     """The rate of something, and how long it took, over the last few seconds. Any thread may call it."""
 
     SPAN = 5.0

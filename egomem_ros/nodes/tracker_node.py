@@ -7,15 +7,15 @@ from rclpy.context import Context
 
 from egomem_ros import msg
 from egomem_ros.networks.provenance import describers_differ, makers
-from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.link import Inbox, Outbox, Worth, new_run_id, read_cursors
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.messages.percepts import read_percept
+from egomem_ros.nodes.messages.updates import read_notice, read_recollection, update_message
+from egomem_ros.nodes.outputs.tracks import TrackOutputs
 from egomem_ros.nodes.parameters import Flags
-from egomem_ros.nodes.percept_messages import read_percept
-from egomem_ros.nodes.stage import Health, Meter, Stage
-from egomem_ros.nodes.track_outputs import TrackOutputs
-from egomem_ros.nodes.update_messages import read_notice, read_recollection, update_message
+from egomem_ros.nodes.stage import Health, RateMeter, Stage
+from egomem_ros.nodes.transport import names
+from egomem_ros.nodes.transport.link import Inbox, Outbox, Priority, new_run_id, read_cursors
 from egomem_ros.records import Notice
 from egomem_ros.srv import Recall
 from egomem_ros.tracking.tracker import Tracker
@@ -30,7 +30,7 @@ class TrackerNode(Stage):
     def __init__(self, context: Context, flags: Flags) -> None:
         super().__init__(context, flags)
         self._tracker: Tracker | None = None
-        self._meter, self._described_by = Meter(), ""
+        self._meter, self._described_by = RateMeter(), ""
         self._outputs = TrackOutputs(self)
         self._outbox = Outbox(self, msg.TrackUpdate, names.UPDATES)
         self._inbox = Inbox(self, msg.Percept, names.PERCEPTS, self._track)
@@ -72,7 +72,7 @@ class TrackerNode(Stage):
         news = update.has_news or any(sighting.observation.view for sighting in update.sightings)
         # A fault in the outputs must not keep the update from the memory.
         self.guarded(self._outputs.publish, update.without(self._tracker.ignored))
-        self._outbox.put(update_message(update, message.envelope), Worth.VITAL if news else Worth.PASSING)
+        self._outbox.put(update_message(update, message.envelope), Priority.VITAL if news else Priority.PASSING)
         self._meter.add(started_at)
         return True
 

@@ -25,7 +25,7 @@ class Doubt(Enum):
     NONE = math.inf
 
 
-class KeyFrames:
+class KeyFrameSelector:
     def __init__(self, settings: PerceptionSettings) -> None:
         self.least_gap, self.longest_gap = settings.key_frame_gap, settings.key_frame_timeout
         self.recent: deque[PosedFrame] = deque(maxlen=5)

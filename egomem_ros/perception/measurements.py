@@ -13,6 +13,7 @@ from egomem_ros.networks.crops import close_view, crop_of
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import existence
 from egomem_ros.perception.contact import People
+from egomem_ros.perception.discovery import Source
 from egomem_ros.perception.local_tracks import Appearance, Description, LocalTrack, Shape, shape_of
 from egomem_ros.perception.monocular import MonocularDepth
 from egomem_ros.perception.odometry import PosedFrame
@@ -22,7 +23,6 @@ from egomem_ros.perception.projection import LEAST_PIXELS, Projection
 from egomem_ros.perception.recognition import Recogniser
 from egomem_ros.perception.redetection import is_sought
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.perception.sources import Source
 from egomem_ros.perception.surroundings import surroundings
 from egomem_ros.records import Frame, Instance, View
 

@@ -10,7 +10,7 @@ from egomem_ros.geometry import Array, invert
 from egomem_ros.networks.runtime import Network, Recipe
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import SECOND_NS, Frame
-from egomem_ros.sensors.agreement.flow import Shot, flow_between
+from egomem_ros.sensors.agreement.flow import PosedImage, flow_between
 from egomem_ros.sensors.cameras.models import Camera
 from egomem_ros.sensors.cameras.registration import register
 from egomem_ros.sensors.images import resize
@@ -83,7 +83,7 @@ def anchors_for(frame: Frame, earlier: Sequence[Frame]) -> Array:
 
 def _triangulated(frame: Frame, other: Frame, other_from_frame: Array) -> Array:
     anchors = np.zeros(frame.colour.shape[:2], np.float32)
-    flow = flow_between(*(Shot(each.colour, lambda: None, each.intrinsics, np.eye(4)) for each in (frame, other)))
+    flow = flow_between(*(PosedImage(each.colour, lambda: None, each.intrinsics, np.eye(4)) for each in (frame, other)))
     if flow is None:
         return anchors
     pixels, camera = np.array(flow.intrinsics.project(flow.points)), flow.intrinsics.matrix

@@ -9,6 +9,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.networks.provenance import described_by
+from egomem_ros.perception.discovery import Source
 from egomem_ros.perception.lifting import published_location, solid_mask
 from egomem_ros.perception.local_tracks import INNER, is_truncated
 from egomem_ros.perception.motion import advance, follow_trails, keep_in_sight
@@ -18,7 +19,6 @@ from egomem_ros.perception.projection import Projection, project
 from egomem_ros.perception.redetection import Redetector
 from egomem_ros.perception.scene import Scene, doubt_of
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.perception.sources import Source
 from egomem_ros.perception.white_balance import WhiteBalance
 from egomem_ros.perception.worker import Faults, KeyFrameWorker
 from egomem_ros.records import SECOND_NS, Frame, Observation, Percept

@@ -6,10 +6,10 @@ import numpy as np
 
 from egomem_ros.geometry import Array, box_areas, box_intersections
 from egomem_ros.perception.contact import People
+from egomem_ros.perception.discovery import Source
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import GOOD_AGREEMENT, Projection
 from egomem_ros.perception.recognition import Recogniser, Recognition, expected_box, last_mask_box, reach
-from egomem_ros.perception.sources import Source
 
 CROPS_A_SECOND, SAVED_CROPS = 10.0, 5  # for all things together
 CROP_SECONDS, CROPS_AT_ONCE = 0.045, 3  # a frame may have a crop for each such time since the last, and always one

@@ -8,12 +8,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from egomem_ros.perception import monocular
-from egomem_ros.perception.key_frames import Doubt, KeyFrames
+from egomem_ros.perception.discovery import Source
+from egomem_ros.perception.key_frames import Doubt, KeyFrameSelector
 from egomem_ros.perception.measurements import KeyFrameResult, Measurer
 from egomem_ros.perception.odometry import PosedFrame
 from egomem_ros.perception.projection import Projection
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.perception.sources import Source
 from egomem_ros.records import Frame
 
 PATIENCE = 100  # frames
@@ -47,7 +47,7 @@ class KeyFrameWorker:
         self.reset()
 
     def reset(self) -> None:
-        self._key_frames = KeyFrames(self._settings)
+        self._key_frames = KeyFrameSelector(self._settings)
         self._job: tuple[PosedFrame, Future[KeyFrameResult]] | None = None
         self.earlier: tuple[Frame, ...] = ()  # which give the depth model its scale
         self.guessed_poses = False  # some key frame had no pose

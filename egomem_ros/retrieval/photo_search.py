@@ -13,7 +13,7 @@ import numpy as np
 from egomem_ros.geometry import Array
 from egomem_ros.networks.crops import Crop, fit, is_grey, open_view
 from egomem_ros.networks.descriptors import Describer, colour_histogram
-from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, Stay, load_matcher, siamese_scores
+from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, StayViews, load_matcher, siamese_scores
 from egomem_ros.retrieval.index import Index
 from egomem_ros.retrieval.isolation import Isolator
 from egomem_ros.settings import Settings
@@ -86,7 +86,7 @@ class PhotoSearch:
             return [(photo.embeddings @ own.T).mean(axis=1).max(initial=0) for own in views]
         if self._method == "siamese":
             return [siamese_scores(photo.embeddings, own, matcher.siamese).mean(axis=1).max() for own in views]
-        stays = list(map(Stay, owners, views, (each.pixels for each in galleries)))
+        stays = list(map(StayViews, owners, views, (each.pixels for each in galleries)))
         return matcher.scorer(photo.grey)(photo.embeddings, stays, objects)
 
 

@@ -8,15 +8,15 @@ from collections.abc import Iterable, Iterator
 from egomem_ros.records import Correction, Frame
 from egomem_ros.sensors.cameras import bundles
 from egomem_ros.sensors.cameras.packets import VideoDecoder, is_packet
-from egomem_ros.sensors.capture import Capture
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.framing import Framer
 from egomem_ros.sensors.messages import Message
-from egomem_ros.sensors.pairing import MAX_WAITING, Pairer
 from egomem_ros.sensors.poses.corrections import chain
 from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.status import Finding, InputStatus, Ledger, Meter
+from egomem_ros.sensors.status import Finding, InputLog, InputStatus, TopicMeter
+from egomem_ros.sensors.sync.capture import Capture
+from egomem_ros.sensors.sync.pairing import MAX_WAITING, Pairer
 from egomem_ros.sensors.topics import Inputs
 
 _NEEDED = ("colour", "colour_info")
@@ -34,10 +34,10 @@ class Assembler:
         """
         self.inputs = inputs
         self._epochs: Epochs = earlier._epochs if earlier else Epochs()
-        self._ledger = Ledger()
-        self._meters = {topic: Meter(topic, role) for topic, role in inputs.roles.items()}
-        self._pairer = Pairer(settings, inputs, self._ledger)
-        self._framer = Framer(settings, inputs, self._ledger, self._epochs, defer_depth)
+        self._log = InputLog()
+        self._meters = {topic: TopicMeter(topic, role) for topic, role in inputs.roles.items()}
+        self._pairer = Pairer(settings, inputs, self._log)
+        self._framer = Framer(settings, inputs, self._log, self._epochs, defer_depth)
         self._video = VideoDecoder()
         self._ready: deque[Capture] = deque()
         self._backlog = MAX_WAITING
@@ -57,7 +57,7 @@ class Assembler:
         """Yields every frame of a finite stream of topics and messages. None stands for an unreadable message."""
         for topic, message in messages:
             if message is None:
-                self._ledger.drop("unreadable", f"a message on {topic} cannot be deserialized")
+                self._log.drop("unreadable", f"a message on {topic} cannot be deserialized")
             else:
                 self.add(topic, message)
             yield from iter(self.next_frame, None)
@@ -85,22 +85,22 @@ class Assembler:
                 with self._changed:
                     self._owed = chain(capture.correction, self._owed)
                     reason = f"{self.inputs.colour}: {error}" if damaged else str(error)
-                    self._ledger.drop("damaged" if damaged else "refused", reason, blocking=not damaged)
+                    self._log.drop("damaged" if damaged else "refused", reason, blocking=not damaged)
                 if damaged:
                     continue
                 raise
             finally:
                 with self._changed:
                     self._pairer.delay_ns = self._framer.check.delay_ns
-            self._ledger.frames += 1
-            self._ledger.corrections += frame.correction is not None
-            self._ledger.clear("damaged", "refused")
+            self._log.frames += 1
+            self._log.corrections += frame.correction is not None
+            self._log.clear("damaged", "refused")
             return frame
         return None
 
     def status(self) -> InputStatus:
         with self._changed:
-            ledger, pairer = self._ledger, self._pairer
+            log, pairer = self._log, self._pairer
             colour = self._meters[self.inputs.colour]
             silent = [
                 Finding(f"nothing has arrived on {meter.topic}", blocking=meter.role in _NEEDED)
@@ -110,13 +110,13 @@ class Assembler:
             below = [(link.child if downwards else link.parent) or "(pose topic)" for link, downwards in pairer.route]
             return InputStatus(
                 streams=tuple(meter.read(colour) for meter in self._meters.values()),
-                findings=tuple(sorted((*silent, *ledger.findings.values()), key=lambda finding: not finding.blocking)),
-                frames=ledger.frames,
-                dropped=dict(ledger.dropped),
-                lacking=dict(ledger.lacking),
-                reasons=dict(ledger.reasons),
+                findings=tuple(sorted((*silent, *log.findings.values()), key=lambda finding: not finding.blocking)),
+                frames=log.frames,
+                dropped=dict(log.dropped),
+                lacking=dict(log.lacking),
+                reasons=dict(log.reasons),
                 chain=(pairer.world_frame, *below) if pairer.world_frame else (),
-                corrections=ledger.corrections,
+                corrections=log.corrections,
                 verified=self._framer.check.verified,
             )
 
@@ -131,7 +131,7 @@ class Assembler:
         except SensorError as error:
             with self._changed:
                 damaged = isinstance(error, DamagedMessageError)
-                self._ledger.drop("damaged" if damaged else "refused", f"{self.inputs.colour}: {error}", not damaged)
+                self._log.drop("damaged" if damaged else "refused", f"{self.inputs.colour}: {error}", not damaged)
             return []
 
     def _queue(self, captures: list[Capture]) -> None:
@@ -143,7 +143,7 @@ class Assembler:
     def _shed(self) -> None:
         while len(self._ready) > self._backlog:
             self._owed = chain(self._owed, self._ready.popleft().correction)
-            self._ledger.drop("overload")
+            self._log.drop("overload")
 
     def _take(self, backlog: int, timeout: float) -> Capture | None:
         with self._changed:

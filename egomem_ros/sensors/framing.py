@@ -7,29 +7,29 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.records import Frame, Instance
-from egomem_ros.sensors.agreement.check import Check
-from egomem_ros.sensors.agreement.flow import Shot
+from egomem_ros.sensors.agreement.check import AgreementCheck
+from egomem_ros.sensors.agreement.flow import PosedImage
 from egomem_ros.sensors.cameras.decoding import decode_colour
 from egomem_ros.sensors.cameras.depth import DepthReader
 from egomem_ros.sensors.cameras.models import Camera, Canvas, camera_on, undistort
-from egomem_ros.sensors.cameras.upright import Level
-from egomem_ros.sensors.capture import Capture, DepthCapture
+from egomem_ros.sensors.cameras.stillness import Stillness
+from egomem_ros.sensors.cameras.upright import UprightEstimator
 from egomem_ros.sensors.errors import DamagedMessageError, SensorError
 from egomem_ros.sensors.messages import Message
 from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.status import Ledger
-from egomem_ros.sensors.stillness import Stillness
+from egomem_ros.sensors.status import InputLog
+from egomem_ros.sensors.sync.capture import Capture, DepthCapture
 from egomem_ros.sensors.topics import Inputs
 
 
 class Framer:
     def __init__(
-        self, settings: SensorSettings, inputs: Inputs, ledger: Ledger, epochs: Epochs, defer_depth: bool
+        self, settings: SensorSettings, inputs: Inputs, log: InputLog, epochs: Epochs, defer_depth: bool
     ) -> None:
-        self._settings, self._inputs, self._ledger, self._epochs = settings, inputs, ledger, epochs
+        self._settings, self._inputs, self._log, self._epochs = settings, inputs, log, epochs
         self._depth_reader = DepthReader(settings, inputs)
-        self.check, self._level = Check(settings, ledger, epochs), Level(settings, ledger)
+        self.check, self._upright = AgreementCheck(settings, log, epochs), UprightEstimator(settings, log)
         self._counts = (0, 0, 0)  # of jumps, breaks and clock epochs, at the last pose
         self._stillness, self._defer_depth = Stillness(), defer_depth
 
@@ -47,7 +47,7 @@ class Framer:
         if disowned := self._refuse(capture.fault or self.check.fault):
             pose = None
         jump = None if pose is None else self._epochs.add_pose()
-        canvas = Canvas(camera, size, self._level.turns(pose, capture.world_frame))
+        canvas = Canvas(camera, size, self._upright.turns(pose, capture.world_frame))
         return Frame(
             stamp_ns=capture.stamp_ns,
             camera=capture.camera,
@@ -72,13 +72,13 @@ class Framer:
 
     def _refuse(self, fault: str) -> bool:
         """Raises a fault, unless this frame must first go out to disown the poses before it. Says whether it must."""
-        self._ledger.retract("fault")
+        self._log.retract("fault")
         if fault:
             self._epochs.end(disown=True)
         disowned = self._epochs.take_disowning()
         if fault and not disowned:
             raise SensorError(fault)
-        self._ledger.remark("fault", fault, blocking=True)
+        self._log.remark("fault", fault, blocking=True)
         return disowned
 
     def _locate(
@@ -91,7 +91,7 @@ class Framer:
         if capture.jumps != before[0]:
             self._epochs.end(jump=capture.last_jump if capture.jumps == before[0] + 1 else None)
         continuous = self._counts == before and capture.correction is None
-        return self.check.optical_pose(Shot(colour, depth, camera.pinhole, capture.pose), capture, continuous)
+        return self.check.optical_pose(PosedImage(colour, depth, camera.pinhole, capture.pose), capture, continuous)
 
     def _depth(self, capture: DepthCapture | None, colour_info: Message, target: Camera, axes: str) -> Array | None:
         if capture is None:
@@ -99,9 +99,9 @@ class Framer:
         try:
             depth = self._depth_reader.read(capture, colour_info, target, axes)
         except DamagedMessageError as error:
-            self._ledger.lack("sound depth", f"{self._inputs.depth}: {error}")
+            self._log.lack("sound depth", f"{self._inputs.depth}: {error}")
             return None
-        self._ledger.clear("sound depth")
+        self._log.clear("sound depth")
         return depth
 
 

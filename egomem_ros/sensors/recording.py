@@ -11,7 +11,7 @@ from egomem_ros.records import Frame
 from egomem_ros.sensors.assembler import Assembler
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.files.bags import Bag, is_bag
-from egomem_ros.sensors.files.videos import Video
+from egomem_ros.sensors.files.videos import VideoFile
 from egomem_ros.sensors.settings import DEFAULTS, SensorSettings
 from egomem_ros.sensors.topics import choose_inputs
 
@@ -31,7 +31,7 @@ class Recording:
                 self.frame_count = bag.counts[assembler.inputs.colour]
                 self._frames = _replay(bag, assembler)
             else:
-                video = stack.enter_context(contextlib.closing(Video(self.path, settings)))
+                video = stack.enter_context(contextlib.closing(VideoFile(self.path, settings)))
                 self.frame_count = video.frame_count
                 self._frames = video.frames()
             self._decoder = ThreadPoolExecutor(1, "decoder")

@@ -46,7 +46,7 @@ class InputStatus:
         return [f"{costs[subject]}: {text}" if subject in costs else text for subject, text in self.reasons.items()]
 
 
-class Meter:
+class TopicMeter:
     """Counts one topic's messages and keeps its recent stamps."""
 
     def __init__(self, topic: str, role: str) -> None:
@@ -65,7 +65,7 @@ class Meter:
         if self.role in ("colour", "depth"):
             self._encoding = encoding_of(message)
 
-    def read(self, colour: "Meter") -> Stream:
+    def read(self, colour: "TopicMeter") -> Stream:
         stamps = sorted(set(self.stamps))
         rate = (len(stamps) - 1) * SECOND_NS / (stamps[-1] - stamps[0]) if len(stamps) > 1 else 0.0
         offset = None
@@ -76,7 +76,7 @@ class Meter:
         return Stream(self.topic, self.role, self.count, rate, self._frame, self._encoding, offset)
 
 
-class Ledger:
+class InputLog:
     """Counts what went wrong, and keeps the reason for as long as it lasts."""
 
     def __init__(self) -> None:

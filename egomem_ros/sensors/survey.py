@@ -25,7 +25,7 @@ _CURE = re.compile(r"(\w+):=([\w./-]+)")
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProbeResult:
     changes: Changes  # to the settings that were given
     status: InputStatus | None  # None if no topics could be chosen
     problems: tuple[str, ...]
@@ -57,7 +57,7 @@ def wanted_topics(choose: Choose, settings: SensorSettings) -> Collection[str]:
     return wanted
 
 
-def trials(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes) -> Iterator[Trial]:
+def trials(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes) -> Iterator[ProbeResult]:
     """Yields one trial, and another for as long as its problems name a value for a setting."""
     while True:
         trial = _try(choose, feed, changed(settings, changes), changes)
@@ -73,11 +73,11 @@ def changed(settings: SensorSettings, changes: Changes) -> SensorSettings:
     return dataclasses.replace(settings, **typed)
 
 
-def _try(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes) -> Trial:
+def _try(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes) -> ProbeResult:
     try:
         assembler = Assembler(settings, choose(settings))
     except SensorError as error:
-        return Trial(changes, None, (str(error),))
+        return ProbeResult(changes, None, (str(error),))
     first = last = None
     with contextlib.suppress(SensorError):  # it is among the findings
         for last in assembler.frames(_beginning(feed(assembler.inputs), assembler.inputs.colour)):
@@ -89,7 +89,7 @@ def _try(choose: Choose, feed: Feed, settings: SensorSettings, changes: Changes)
         *(finding.text for finding in status.findings if finding.text not in status.reasons.values()),
         *status.losses(),
     ]
-    return Trial(changes, status, tuple(problems), last)
+    return ProbeResult(changes, status, tuple(problems), last)
 
 
 def _beginning(messages: Iterable[tuple[str, Message]], colour: str) -> Iterator[tuple[str, Message]]:

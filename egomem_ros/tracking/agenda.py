@@ -8,7 +8,7 @@ from egomem_ros.geometry import normalised
 from egomem_ros.tracking.arrays import highest
 from egomem_ros.tracking.assigner import World
 from egomem_ros.tracking.objects import SURE, Decision, Object
-from egomem_ros.tracking.shortlists import Query
+from egomem_ros.tracking.shortlists import AssociationQuery
 from egomem_ros.tracking.stays import Stay
 from egomem_ros.tracking.tracklets import Tracklet
 
@@ -42,7 +42,7 @@ class Agenda:
                 self.add([stay])
         return [stay for each in due.values() if not (stay := _open_link(world, each)).fixed]
 
-    def follow_up(self, world: World, query: Query, decision: Decision) -> None:
+    def follow_up(self, world: World, query: AssociationQuery, decision: Decision) -> None:
         """Notes the other links that a stay's new view bears on."""
         objects, stay = world.objects, query.stay
         if decision.parent:

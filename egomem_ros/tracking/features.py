@@ -8,7 +8,7 @@ import numpy as np
 from egomem_ros.geometry import Array, box_areas, distances, lengths, normalised
 from egomem_ros.tracking.assigner import World
 from egomem_ros.tracking.places import LEAST_MOVE, SIZE_SHARE
-from egomem_ros.tracking.shortlists import Query
+from egomem_ros.tracking.shortlists import AssociationQuery
 from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
 
 APPEARANCE = "best_similarity", "mean_similarity"
@@ -77,7 +77,9 @@ class _Columns:
         return means
 
 
-def compare(queries: Sequence[Query], objects: Sequence[Sequence[Stay]], allowed: Array, world: World) -> Comparison:
+def compare(
+    queries: Sequence[AssociationQuery], objects: Sequence[Sequence[Stay]], allowed: Array, world: World
+) -> Comparison:
     """`allowed` marks the pairs that count."""
     own, its = _Columns([query.branch for query in queries], world), _Columns(objects, world)
     earlier = its.id < own.id[:, :1, None]  # (queries, objects, stays), as are the gaps and the similarities
@@ -155,7 +157,7 @@ def _size(own: _Columns, its: _Columns) -> list[Array]:
     return [~np.isnan(to_mean[..., 0]), *(3 * np.tanh(ratios))]
 
 
-def _gaps(queries: Sequence[Query], own: _Columns, its: _Columns) -> tuple[Array, Array]:
+def _gaps(queries: Sequence[AssociationQuery], own: _Columns, its: _Columns) -> tuple[Array, Array]:
     """Returns the distance to each stay, and whether it is in the query's map."""
     positions = own.position[:, 0], own.position[:, 0] - [query.stay.offset.shift for query in queries]
     told, registered = (distances(each, its.position.reshape(-1, 3)) for each in positions)
@@ -190,7 +192,7 @@ def _place(own: _Columns, its: _Columns, previous: Array, gaps: Array, same_map:
 
 
 def _by_place(
-    queries: Sequence[Query], gap: Array, watched: Array, evidence: Sequence[Array], objects: int
+    queries: Sequence[AssociationQuery], gap: Array, watched: Array, evidence: Sequence[Array], objects: int
 ) -> list[Array]:
     """A thing in its place, among others in theirs, has few rivals. One that turns up elsewhere has all for rivals, so
     the `evidence` weighs more, and so does how little else has moved."""
@@ -206,7 +208,7 @@ def _log_metres(gaps: Array) -> Array:
 
 
 def _history(
-    queries: Sequence[Query],
+    queries: Sequence[AssociationQuery],
     objects: Sequence[Sequence[Stay]],
     own: _Columns,
     its: _Columns,

@@ -13,11 +13,11 @@ from egomem_ros.tracking.association import NEW, choose, joint_probabilities
 from egomem_ros.tracking.features import FEATURES, compare, scaled_similarity
 from egomem_ros.tracking.objects import Decision, Object, Objects
 from egomem_ros.tracking.settings import TrackerSettings
-from egomem_ros.tracking.shortlists import Query, queries_for
+from egomem_ros.tracking.shortlists import AssociationQuery, queries_for
 from egomem_ros.tracking.stays import Stay
 from egomem_ros.tracking.tracklets import Tracklet
 from egomem_ros.tracking.transformer import Transformer
-from egomem_ros.tracking.weights import Projection
+from egomem_ros.tracking.weights import FeatureProjection
 
 # Of DINOv2, colour and re-identification in a similarity. They are set, since renderings flatter colour.
 SHARES = 0.25, 0.15, 0.6
@@ -34,7 +34,10 @@ class Linker:
     def __init__(self, weights: Mapping[str, Array], settings: TrackerSettings) -> None:
         self.hold_back, self._shortlist = settings.hold_back, settings.shortlist
         self._network, self._agenda = Transformer(weights), Agenda()
-        self._feature, self._colour = Projection.stored(weights, "feature"), Projection.stored(weights, "colour")
+        self._feature, self._colour = (
+            FeatureProjection.stored(weights, "feature"),
+            FeatureProjection.stored(weights, "colour"),
+        )
         self.embedding_size = self._feature.matrix.shape[1] + self._colour.matrix.shape[1] + REID_SIZE
 
     def embed(self, descriptor: Descriptor) -> Array:
@@ -59,11 +62,13 @@ class Linker:
     def recall(self, world: World, stay: Stay, remembered: RememberedStay) -> None:
         pass
 
-    def logits(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
+    def logits(
+        self, queries: Sequence[AssociationQuery], parents: list[list[Stay]], features: Array, allowed: Array
+    ) -> Array:
         """Scores (queries, candidates, FEATURES), with a new object in column 0. Training learns from the rest."""
         return self._network.logits(features, allowed)
 
-    def _decide(self, world: World, queries: Sequence[Query]) -> list[Decision]:
+    def _decide(self, world: World, queries: Sequence[AssociationQuery]) -> list[Decision]:
         objects, candidates = world.objects, list(dict.fromkeys(each for query in queries for each in query.candidates))
         if not candidates:
             return [Decision(None, 1.0)] * len(queries)
@@ -76,7 +81,9 @@ class Linker:
         margins = _margins(probabilities, comparison.features) + INERTIA * _reported(objects, queries, candidates)
         return list(map(_decision, choose(np.where(allowed, margins, -1), rivals), probabilities, parents))
 
-    def _odds(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
+    def _odds(
+        self, queries: Sequence[AssociationQuery], parents: list[list[Stay]], features: Array, allowed: Array
+    ) -> Array:
         """Returns the odds of each pair against a new object. The network is shown each query's candidates alone."""
         columns = np.argsort(~allowed, axis=1, kind="stable")[:, : max(allowed.sum(axis=1).max(), 1)]
         listed = np.arange(len(columns))[:, None], columns
@@ -88,14 +95,14 @@ class Linker:
 
 
 def _without_branches(
-    objects: Objects, candidates: Sequence[Object], queries: Sequence[Query]
+    objects: Objects, candidates: Sequence[Object], queries: Sequence[AssociationQuery]
 ) -> dict[Object, list[Stay]]:
     """A branch is judged against its object without it, so that it cannot vouch for itself."""
     detached = {stay for query in queries if objects.link(query.stay).parent for stay in query.branch}
     return {candidate: [stay for stay in candidate.stays if stay not in detached] for candidate in candidates}
 
 
-def _allowed(objects: Objects, queries: Sequence[Query], members: Mapping[Object, list[Stay]]) -> Array:
+def _allowed(objects: Objects, queries: Sequence[AssociationQuery], members: Mapping[Object, list[Stay]]) -> Array:
     allowed, columns = np.zeros((len(queries), len(members)), bool), dict(zip(members, itertools.count()))
     for row, query in zip(allowed, queries):
         for candidate in query.candidates:
@@ -103,7 +110,7 @@ def _allowed(objects: Objects, queries: Sequence[Query], members: Mapping[Object
     return allowed
 
 
-def _rivals(objects: Objects, queries: Sequence[Query]) -> Array:
+def _rivals(objects: Objects, queries: Sequence[AssociationQuery]) -> Array:
     """Marks the pairs of queries that cannot both join one object in this frame."""
     rivals = np.zeros((len(queries), len(queries)), bool)
     for (a, one), (b, other) in itertools.combinations(enumerate(queries), 2):
@@ -135,7 +142,7 @@ def _margins(probabilities: Array, features: Array) -> Array:
     return margins
 
 
-def _reported(objects: Objects, queries: Sequence[Query], candidates: Sequence[Object]) -> Array:
+def _reported(objects: Objects, queries: Sequence[AssociationQuery], candidates: Sequence[Object]) -> Array:
     """Returns 1 for a link that has been reported, -1 for one that goes against a report, and else 0."""
     owners = [objects.of(query.stay) for query in queries]
     return np.array([[bool(owner.object_id) * (1 if each is owner else -1) for each in candidates] for owner in owners])

@@ -15,7 +15,7 @@ NEIGHBOURHOOD = 0.7  # metres around a place
 
 
 @dataclass(frozen=True)
-class Query:
+class AssociationQuery:
     """Asks which object a branch belongs to."""
 
     branch: list[Stay]  # first the stay whose link is being decided
@@ -28,7 +28,7 @@ class Query:
         return self.branch[0]
 
 
-def queries_for(world: World, stays: Sequence[Stay], size: int) -> list[Query]:
+def queries_for(world: World, stays: Sequence[Stay], size: int) -> list[AssociationQuery]:
     """A stay's candidates are its own object, the nearest and the most alike. A `size` of 0 takes all."""
     objects, size, queries = world.objects, size or world.objects.count, []
     branches = [objects.branch(stay) for stay in stays]
@@ -47,5 +47,5 @@ def queries_for(world: World, stays: Sequence[Stay], size: int) -> list[Query]:
         candidates = list(dict.fromkeys([*own, *nearest, *map(objects.of, alike)]))[:size]
         visited = [each for each in near if each.start < stay.start - VISIT_SECONDS]
         explored = any(world.maps.are_one(each.session_id, stay.session_id) for each in visited)
-        queries.append(Query(branch, candidates, next(iter(alike), None), explored))
+        queries.append(AssociationQuery(branch, candidates, next(iter(alike), None), explored))
     return queries

@@ -49,7 +49,7 @@ class Tracker:
         self._reporter = Reporter(world, self._assigner.hold_back)
         self._registration = Registration(world.stays, world.maps)
         self._reporter.recall(recall(world, self._assigner, recollection.stays, recollection.first_stays))
-        self._steady_since_ns = math.inf  # the stamp of the last change to the maps
+        self._maps_changed_ns = math.inf  # the stamp of the last change to the maps
         self._folded: deque[tuple[int, int]] = deque(maxlen=1000)  # a notice may name a stay that has just been folded
 
     def update(self, percept: Percept) -> TrackUpdate:
@@ -66,7 +66,7 @@ class Tracker:
         joined = self._aligner.update(world.stays.changed)
         sessions += self._follow_maps(joined)
         if revisions or joined or sessions:
-            self._steady_since_ns = percept.stamp_ns
+            self._maps_changed_ns = percept.stamp_ns
         self._compact()
         sightings, events, stays = self._reporter.report(shown, percept.stamp_ns)
         return TrackUpdate(percept, sightings, events, stays, (*revisions, *joined), sessions)
@@ -78,7 +78,7 @@ class Tracker:
             for owner in dict.fromkeys(filter(None, map(world.objects.with_id, object_ids))):
                 self._reporter.erase(owner, kind)
                 self._remove(owner.stays, for_good=kind is None)
-        if notice.woken and notice.woken_ns >= self._steady_since_ns:  # or else its positions are out of date
+        if notice.woken and notice.woken_ns >= self._maps_changed_ns:  # or else its positions are out of date
             self._wake(notice.woken)
         self._reporter.recall(correct(world, self._assigner, notice, self._find))
         for stay_id, name in notice.names.items():

@@ -44,14 +44,14 @@ def _load_checkpoint(path: Path) -> dict[str, Array]:
 
 
 @dataclass(frozen=True)
-class Projection:
+class FeatureProjection:
     """The paper's descriptor: normalise, project, normalise."""
 
     mean: Array
     matrix: Array
 
     @classmethod
-    def stored(cls, weights: Mapping[str, Array], name: str) -> "Projection":
+    def stored(cls, weights: Mapping[str, Array], name: str) -> "FeatureProjection":
         if f"{name}.mean" not in weights:
             raise TrackerError("these weights fit only their authors' features; use them with `egomem bench osnom`")
         return cls(weights[f"{name}.mean"], weights[f"{name}.matrix"].astype("float32"))

@@ -42,7 +42,7 @@ def draw_tracks(image: Array, update: TrackUpdate, outlines: Mapping[int, Array]
     return picture
 
 
-class Video:
+class VideoWriter:
     """Written with PyAV, since OpenCV's writer does not tell of a full disk."""
 
     def __init__(self, path: Path, first: Frame) -> None:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from egomem_ros.geometry import box_ious
 from egomem_ros.lab.retrieval.metrics import Response, average_precision, hota_counts, query_figures, tracking_figures
 
 A, B = (0, 0, 10, 10), (20, 0, 30, 10)
@@ -28,3 +29,19 @@ def test_average_precision_is_interpolated():
 )
 def test_hota(tracked, hota, association):
     assert tracking_figures(hota_counts([{1: A}] * 4, tracked)) == pytest.approx({"HOTA": hota, "AssA": association})
+
+
+def test_hota_equals_that_of_the_trackers_package():
+    reference, rng = pytest.importorskip("trackers.eval.hota"), np.random.default_rng(0)
+    truth = [{n: np.add(A, 8 * n) for n in range(5) if rng.random() < 0.8} for _ in range(60)]
+    tracked = [
+        {n + 5 * (frame > 9 * n): box + rng.normal(0, 1, 4) for n, box in true.items() if rng.random() < 0.9}
+        for frame, true in enumerate(truth)
+    ]
+    ids = ([np.array(list(boxes), int) for boxes in side] for side in (truth, tracked))
+    ious = [box_ious(*(np.reshape(list(b.values()), (-1, 4)) for b in pair)) for pair in zip(truth, tracked)]
+    expected = reference.compute_hota_metrics(*ids, ious)
+    assert 0.3 < expected["HOTA"] < 0.9
+    assert tracking_figures(hota_counts(truth, tracked)) == pytest.approx(
+        {n: 100 * expected[n] for n in ("HOTA", "AssA")}
+    )

@@ -6,7 +6,7 @@ from egomem_ros.geometry import normalised
 from egomem_ros.lab.retrieval import searches, siamese
 from egomem_ros.lab.retrieval.examples import Examples
 from egomem_ros.lab.retrieval.fitting import fit
-from egomem_ros.networks.photo_scorer import Stay, linear, load_matcher, relevance_features
+from egomem_ros.networks.photo_scorer import StayViews, linear, load_matcher, relevance_features
 from egomem_ros.records import REID_SIZE
 
 AXES = np.eye(64)
@@ -15,7 +15,7 @@ AXES = np.eye(64)
 def scores(*stays, objects=30):
     """Takes the object of each stay, and its one view's cosine with the photo."""
     views = [cosine * AXES[0] + (1 - cosine**2) ** 0.5 * AXES[n] for n, (_, cosine) in enumerate(stays, 1)]
-    shortlist = [Stay(owner, view[None], np.array([2000])) for (owner, _), view in zip(stays, views)]
+    shortlist = [StayViews(owner, view[None], np.array([2000])) for (owner, _), view in zip(stays, views)]
     return load_matcher("", 384).colour(AXES[:1], shortlist, objects)
 
 
@@ -58,7 +58,7 @@ def test_fitting_learns_to_ignore_a_nuisance_and_to_distrust_small_views(monkeyp
     assert np.mean((photos[:, 0] @ np.vstack(views).T).argmax(axis=1) // 6 == np.arange(count)) < 0.7
     # Of things that the fit has never seen, a memory holds the first 30.
     stored = map(fitted.project, described(np.where(pixels[0] < 1000, 4, 0.4), new_looks)[:30])
-    stays = [Stay(number, own, pixels[0]) for number, own in enumerate(stored)]
+    stays = [StayViews(number, own, pixels[0]) for number, own in enumerate(stored)]
     scores = np.array(
         [fitted.colour(fitted.project(each), stays, 30) for each in described(np.array([0.4]), new_looks)]
     )

@@ -20,7 +20,7 @@ def pytest_pycollect_makemodule(module_path, parent):
 
 @pytest.fixture(scope="session", autouse=True)
 def loopback():
-    from egomem_ros.nodes.local import keep_to_this_machine
+    from egomem_ros.nodes.tools.local import keep_to_this_machine
 
     keep_to_this_machine()
 

@@ -10,10 +10,10 @@ from nodes.scene import TRUTH
 
 from egomem_ros.memory.finder import Finder
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.local import Processes, executable, private_namespace, settle
-from egomem_ros.nodes.monitor import Monitor
-from egomem_ros.nodes.player import Player
 from egomem_ros.nodes.ros import own_node, spinning
+from egomem_ros.nodes.tools.local import Processes, executable, private_namespace, settle
+from egomem_ros.nodes.tools.monitor import Monitor
+from egomem_ros.nodes.tools.player import Player
 from egomem_ros.replay import replay
 from egomem_ros.settings import load_settings
 

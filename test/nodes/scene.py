@@ -10,7 +10,7 @@ from rosbags.rosbag2 import Writer
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesisWithPose
 
 from egomem_ros.geometry import invert, transform
-from egomem_ros.nodes import fields
+from egomem_ros.nodes.messages import fields
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.files.bags import Bag
 from egomem_ros.sensors.files.serialisation import Record, typestore

@@ -7,7 +7,7 @@ from nodes.scene import DEMO
 from egomem_ros.cli.main import main
 from egomem_ros.nodes.client import Client
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.local import executable
+from egomem_ros.nodes.tools.local import executable
 
 NOT_A_MEMORY = b"my shopping list\n" * 100
 

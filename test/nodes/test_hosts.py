@@ -12,8 +12,8 @@ from nodes.scene import TRUTH
 from rclpy.serialization import deserialize_message, serialize_message
 from tf2_msgs.msg import TFMessage
 
-from egomem_ros.nodes import fields
-from egomem_ros.nodes.local import executable
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.tools.local import executable
 
 # No shared memory, which would reach across the namespaces; and a short lease, so that the hosts do lose each other.
 PROFILE = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">

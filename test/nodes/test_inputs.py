@@ -13,14 +13,15 @@ from sensors import rig as frames_rig
 from sensors.checks import clean_positions
 from tf2_msgs.msg import TFMessage
 
-from egomem_ros.nodes import fields, names
-from egomem_ros.nodes.errors import NoTransformError
+from egomem_ros.nodes.errors import UnknownFrameError
 from egomem_ros.nodes.frames import Frames
-from egomem_ros.nodes.graph import message_class
-from egomem_ros.nodes.inputs import LiveInputs
-from egomem_ros.nodes.listener import Listener
+from egomem_ros.nodes.messages import fields
 from egomem_ros.nodes.parameters import read_settings
 from egomem_ros.nodes.ros import spinning
+from egomem_ros.nodes.tools.listener import LiveSource
+from egomem_ros.nodes.transport import names
+from egomem_ros.nodes.transport.graph import message_class
+from egomem_ros.nodes.transport.inputs import LiveInputs
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.files.serialisation import Record, typestore
 from egomem_ros.sensors.recording import Recording
@@ -206,7 +207,7 @@ def test_the_memory_node_reads_namespaced_and_plain_tf_together(graph):
     frames = Frames(node, SensorSettings())
 
     def offset():
-        with suppress(NoTransformError):
+        with suppress(UnknownFrameError):
             return frames.lookup("site", "shelf")[0, 3]
 
     assert graph.rig.wait_until(offset, "the transform", 60) == 2
@@ -234,7 +235,7 @@ def test_depth_that_starts_late_is_taken_up(graph, scene, clean):
 def test_the_listener_gives_probe_the_topics_their_quality_and_messages(graph, scene):
     graph.camera(scene.cut(0, SECONDS), qos_profile_sensor_data)
     with ExitStack() as stack:
-        listener = stack.enter_context(Listener())
+        listener = stack.enter_context(LiveSource())
         topics = graph.rig.wait_until(lambda: scene.inputs.colour in (found := listener.topics()) and found, "topics")
         assert topics[scene.inputs.colour] == (messages.COMPRESSED_IMAGE, "best effort")
         assert topics["/tf_static"] == (messages.TF, "reliable, transient local")

@@ -13,9 +13,9 @@ from nodes.scene import DEMO, ROOT, TRUTH
 from rcl_interfaces.srv import GetParameters
 
 from egomem_ros.errors import EgomemError
-from egomem_ros.nodes import names
 from egomem_ros.nodes.launching import arguments, plan, replay_memory
-from egomem_ros.nodes.local import executable
+from egomem_ros.nodes.tools.local import executable
+from egomem_ros.nodes.transport import names
 
 
 def test_what_the_launch_files_name_is_installed():

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 import pytest
 
 from egomem_ros import msg
-from egomem_ros.nodes import link
-from egomem_ros.nodes.link import Inbox, Outbox, Worth
-from egomem_ros.nodes.local import Processes
 from egomem_ros.nodes.ros import ros, spinning
 from egomem_ros.nodes.stage import Health, Stage
+from egomem_ros.nodes.tools.local import Processes
+from egomem_ros.nodes.transport import link
+from egomem_ros.nodes.transport.link import Inbox, Outbox, Priority
 
 
 class End(Stage):
@@ -42,9 +42,9 @@ class Line(ExitStack):
         self.taken.append(message.stamp_ns)
         return True
 
-    def put(self, numbers, worth=Worth.VITAL):
+    def put(self, numbers, priority=Priority.VITAL):
         for number in numbers:
-            self.outbox.put(msg.Percept(stamp_ns=number), worth)
+            self.outbox.put(msg.Percept(stamp_ns=number), priority)
 
     def open(self, cursor=0):
         self.stage.worker.submit(self.inbox.open, {self.outbox.run_id: cursor}).result()
@@ -99,7 +99,7 @@ def test_a_receiver_that_is_too_far_behind_counts_its_loss_and_goes_on(line, mon
 
 
 def test_a_long_outage_costs_the_least_important_messages(line):
-    worths = [Worth.PASSING, Worth.TELLING, Worth.VITAL]
+    worths = [Priority.PASSING, Priority.TELLING, Priority.VITAL]
     count = link.BACKLOG * 3 // 2
     for number in range(count):
         line.put([number], worths[number % 3])

@@ -9,8 +9,8 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from egomem_ros import msg, records
 from egomem_ros.geometry import Intrinsics
-from egomem_ros.nodes import percept_messages
 from egomem_ros.nodes import update_messages as codec
+from egomem_ros.nodes.messages import percepts
 from egomem_ros.store.viewpoints import coarse
 
 seeds = st.integers(0, 2**32)
@@ -165,7 +165,7 @@ class Maker:
 @given(seeds)
 def test_a_percept_arrives_unchanged(seed):
     percept = Maker(seed).percept()
-    assert same(percept, percept_messages.read_percept(sent(percept_messages.percept_message(percept))))
+    assert same(percept, percepts.read_percept(sent(percepts.percept_message(percept))))
 
 
 @given(seeds)

@@ -7,8 +7,8 @@ from nodes.rig import DETECTED, assert_each_object_once, assert_same_objects, re
 from nodes.scene import TRUTH
 
 from egomem_ros import msg
-from egomem_ros.nodes import names
-from egomem_ros.nodes.fields import read_time
+from egomem_ros.nodes.messages.fields import read_time
+from egomem_ros.nodes.transport import names
 
 
 def restart(rig, stage, **arguments):

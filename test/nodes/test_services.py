@@ -18,8 +18,9 @@ from visualization_msgs.msg import MarkerArray
 
 from egomem_ros import msg, srv
 from egomem_ros.memory.finder import Finder
-from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.transport import names
 from egomem_ros.queries import Area, Code, Query
 from egomem_ros.records import EventKind
 from egomem_ros.sensors.cameras.decoding import decode_colour

@@ -10,11 +10,11 @@ from nodes.rig import Rig
 from tracking.stage import Stage, blocks
 
 from egomem_ros import msg, srv
-from egomem_ros.nodes import names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.link import new_run_id
 from egomem_ros.nodes.memory_node import MAX_REQUESTS
-from egomem_ros.nodes.percept_messages import percept_message
+from egomem_ros.nodes.messages.percepts import percept_message
+from egomem_ros.nodes.transport import names
+from egomem_ros.nodes.transport.link import new_run_id
 from egomem_ros.queries import Query
 from egomem_ros.store.backups import back_up
 

@@ -10,7 +10,7 @@ from nodes.rig import assert_same_objects, replayed
 from nodes.scene import DEMO, ROOT, TRUTH
 from rclpy.action import ActionServer
 
-from egomem_ros.nodes.fields import read_pose
+from egomem_ros.nodes.messages.fields import read_pose
 from egomem_ros.queries import Query
 
 

@@ -11,7 +11,7 @@ from tabletop import BLUE, RED, shoot
 
 from egomem_ros.networks.crops import crop_of, open_view
 from egomem_ros.networks.descriptors import Describer
-from egomem_ros.perception.sources import Source
+from egomem_ros.perception.discovery import Source
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.settings import load_settings
 

@@ -8,7 +8,7 @@ import pytest
 from tabletop import BLUE, RED, looking_down, shoot
 
 from egomem_ros.perception.perceiver import Perceiver
-from egomem_ros.sensors.stillness import Stillness
+from egomem_ros.sensors.cameras.stillness import Stillness
 from egomem_ros.settings import load_settings
 
 NOISE = np.random.default_rng(0).normal(0, 4, (5, 240, 320, 3))

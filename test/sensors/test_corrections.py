@@ -11,7 +11,7 @@ from sensors.rig import ODOM, base_at, clean, rigid, tf
 
 from egomem_ros.geometry import invert, transform
 from egomem_ros.sensors.poses.corrections import chain
-from egomem_ros.sensors.poses.jumps import Follower
+from egomem_ros.sensors.poses.jumps import JumpDetector
 
 CLOSURE = rigid((0.4, -0.3, 0), z=10)
 
@@ -66,7 +66,7 @@ def test_a_localiser_that_cancels_drift_in_small_steps_is_followed():
 
 
 def test_drift_that_was_cancelled_while_the_camera_was_off_is_no_jump():
-    follower = Follower(min_jump=0.15)
+    follower = JumpDetector(min_jump=0.15)
     follower.follow(0, np.eye(4), np.eye(4), awaits_path=False)
     origin, odometry = rigid((0.4, 0.3, 0)), rigid((8, 0, 0))
     assert follower.follow(20 * 10**9, origin, odometry, awaits_path=False) == pytest.approx(origin @ odometry)

@@ -17,9 +17,9 @@ from egomem_ros.sensors.cameras.decoding import decode_depth
 from egomem_ros.sensors.cameras.models import Camera, Canvas
 from egomem_ros.sensors.cameras.rvl import decode_rvl
 from egomem_ros.sensors.errors import SensorError
-from egomem_ros.sensors.pairing import MAX_WAITING
 from egomem_ros.sensors.poses.tree import NoTransformError, PoseTree
-from egomem_ros.sensors.timeline import Timeline
+from egomem_ros.sensors.sync.pairing import MAX_WAITING
+from egomem_ros.sensors.sync.timeline import Timeline
 
 shapes = st.tuples(st.integers(1, 12), st.integers(1, 12))
 depths = arrays(np.uint16, shapes, elements=st.just(0) | st.integers(0, 65535))

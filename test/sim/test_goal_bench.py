@@ -1,5 +1,5 @@
 from egomem_ros.cli.main import main
-from egomem_ros.lab.errands import words_for
+from egomem_ros.lab.week.errands import words_for
 
 
 def test_the_goals_of_a_short_walk_are_within_reach_and_on_free_floor(folders, capsys):

@@ -15,7 +15,7 @@ from egomem_ros.lab.sim.heaps import Heap
 from egomem_ros.lab.sim.models import PERSON, Model, Paint, Placed, camera_pose, pose_of
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.rooms import any_lighting
-from egomem_ros.lab.sim.stills import Shot, close_ups, rendered, stills
+from egomem_ros.lab.sim.stills import Setup, close_ups, rendered, stills
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_colour_depth_and_labels_agree_with_the_geometry(assets):
     scene = [Placed(floor, np.eye(4)), Placed(things.scanned(assets.scans[0]), np.eye(4), 300)]
     scene.append(Placed(figures.arm(Palette(assets, rng)), pose_of((0.17, 0, 0.1)), PERSON))
     pose = camera_pose((0, -0.4, 0.3), (0, 0, 0), 0.2)
-    (still,) = rendered([Shot(scene, any_lighting(rng, 0), pose, k)])
+    (still,) = rendered([Setup(scene, any_lighting(rng, 0), pose, k)])
     rows, columns = np.indices(still.depth.shape)
     points = transform(pose, k.unproject(columns, rows, still.depth))
     brick = points[still.instances == 300]

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from egomem_ros.cli.main import main
-from egomem_ros.lab.week.scoring import Scorer
+from egomem_ros.lab.week.scoring import WeekScorer
 from egomem_ros.lab.week.truth import Truth
 from egomem_ros.records import Status
 
@@ -21,7 +21,7 @@ def answer(thing, off=0.0):
 def test_an_answer_must_show_the_thing_and_give_its_place():
     stamps, things = np.repeat(np.arange(5), 3), np.tile([1, 2, 3], 5)
     truth = Truth(0, CENTRES, np.arange(1, 5), stamps, things, BOXES[things - 1], np.full(15, 900))
-    scorer = Scorer()
+    scorer = WeekScorer()
     scorer.add(truth, [{"stamp_ns": n, "id": thing, "box": BOXES[thing - 1]} for n, thing in zip(stamps, things)])
     by_photo = {1: answer(1, 0.1), 2: answer(1), 3: answer(3, 0.5), 4: None}
     day = scorer.end_day(lambda query: by_photo[query.image] if query.image else answer(query.object_id), int)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from egomem_ros.lab.tracking.network import Design, Network
+from egomem_ros.lab.tracking.network import Design, TrainableNetwork
 from egomem_ros.tracking.errors import TrackerError
 from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.tracker import Tracker
@@ -13,14 +13,14 @@ from egomem_ros.tracking.weights import SHIPPED, load_weights, weights_file
 @pytest.mark.parametrize("design", [Design(), Design(9, 48, 4), Design(encoder=False), Design(new_track_token=False)])
 def test_numpy_gives_the_logits_of_torch(design):
     torch.manual_seed(0)
-    network = Network(design).eval()
+    network = TrainableNetwork(design).eval()
     features, allowed = torch.rand(5, 7, design.features), torch.arange(7) <= torch.arange(5)[:, None]
     expected = network(features, allowed).detach().numpy()[:, 0 if design.new_track_token else 1 :]
     assert np.allclose(Transformer(network.weights()).logits(features.numpy(), allowed.numpy()), expected, atol=1e-4)
 
 
 def test_a_checkpoint_in_the_authors_form_loads(tmp_path):
-    state = Network(Design()).state_dict()
+    state = TrainableNetwork(Design()).state_dict()
     torch.save(state, tmp_path / "model_epoch100.pt")
     weights = load_weights(tmp_path / "model_epoch100.pt", 2)
     assert sum(values.size for values in weights.values()) == 50_560

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from egomem_ros import batch
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
-from egomem_ros.lab.discovery.errors import DiscoveryError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.sim.assets import SPLITS, Assets
 
 JOB = 48  # frames
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if args.frames < 1 or args.seed < 0:
-        raise DiscoveryError("--frames must be at least 1, and --seed at least 0")
+        raise DataError("--frames must be at least 1, and --seed at least 0")
     require("mujoco")
     from egomem_ros.lab.discovery.benchmark import run_trial, summary
 
@@ -44,6 +44,6 @@ def run(args: argparse.Namespace) -> None:
     }
     for outcome in tqdm(batch.spread(jobs, args.workers, args.ray), "batches", len(jobs), leave=False, disable=None):
         if outcome.error:
-            raise DiscoveryError(f"{outcome.name}: {outcome.error}")
+            raise DataError(f"{outcome.name}: {outcome.error}")
         trials.append(outcome.result)
     print(json.dumps({name: round(value, 3) for name, value in summary(trials).items()}, indent=2))

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """A `--memory` that exists is taken to hold the week already."""
     require("mujoco")
-    from egomem_ros.lab.errands import errands
+    from egomem_ros.lab.week.errands import errands
     from egomem_ros.lab.week.home import Home
 
     if not (named := re.fullmatch(r"(\d+)_things_(\d+)_days_seed_(\d+)", args.week.resolve().name)):

@@ -11,7 +11,7 @@ from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, given_settings
 from egomem_ros.cli.ros_arguments import needs_ros
 from egomem_ros.errors import EgomemError
-from egomem_ros.lab.live_camera import camera_feed
+from egomem_ros.lab.speed.camera import camera_feed
 from egomem_ros.settings import read_config
 from egomem_ros.views.words import table
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     require("psutil")
     with needs_ros():
-        from egomem_ros.lab.live_speed import measure_live
+        from egomem_ros.lab.speed.live import measure_live
     if not args.hz > 0:
         raise EgomemError("--hz must be more than 0")
     settings = {name: value for path in args.config for name, value in read_config(path).items()} | given_settings(args)

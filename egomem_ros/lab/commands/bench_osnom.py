@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     if args.plot:
         require("matplotlib")
     videos = videos_from(args, ["test", "train"])
-    videos.tapes("test")  # a fault here would otherwise be reported once for every row
+    videos.detections("test")  # a fault here would otherwise be reported once for every row
     jobs = {name: partial(measure, name, videos, args.whareformer, args.egomem) for name in names}
     found = results_of(jobs, args, "rows")
     rows = {name: found[name] for name in jobs if name in found}

@@ -10,9 +10,9 @@ from pathlib import Path
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
 from egomem_ros.lab.commands.results import results_of
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.retrieval.benchmark import ABLATIONS, ROWS, measure, summary
 from egomem_ros.lab.retrieval.clips import Clip, Ego4DClip, SimulatedClip, read_annotations
-from egomem_ros.lab.retrieval.errors import DataError
 from egomem_ros.lab.sim.assets import SPLITS
 from egomem_ros.settings import Settings
 from egomem_ros.views.words import table

@@ -10,11 +10,11 @@ from egomem_ros import batch
 from egomem_ros.cli.extras import require
 from egomem_ros.cli.options import add_settings, add_workers, settings_from
 from egomem_ros.lab.commands.training import add_count
+from egomem_ros.lab.errors import DataError
+from egomem_ros.lab.tracking.detections import Videos
 from egomem_ros.lab.tracking.episodes import Episode, episode_of
-from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.published_features import PublishedFeatures, video_names
 from egomem_ros.lab.tracking.scenes import Library
-from egomem_ros.lab.tracking.tapes import Videos
 
 
 def add_videos(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def videos_from(args: argparse.Namespace, kinds: list[str]) -> Videos:
 def episodes_from(args: argparse.Namespace) -> list[Episode]:
     """Returns what the default assigner is trained on, and renders what is lacking of it."""
     if args.features:
-        return list(map(episode_of, videos_from(args, ["train"]).tapes("train")))
+        return list(map(episode_of, videos_from(args, ["train"]).detections("train")))
     library = _library(args)
     _render(library.lacking_episodes(args.episodes), args)
     return library.episodes(args.episodes)

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from egomem_ros.geometry import Array
 from egomem_ros.lab.commands.training import add_count, add_things, checked_assets, record_command
-from egomem_ros.lab.retrieval.errors import DataError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.sim.assets import Assets
 
 SIDES = 6  # views of each simulated thing

@@ -8,8 +8,8 @@ from safetensors.numpy import load_file, save
 
 from egomem_ros.lab.commands.tracker_videos import add_videos, episodes_from, videos_from
 from egomem_ros.lab.commands.training import record_command
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.tracking import linking, paper
-from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.fitting import Schedule, Weights
 from egomem_ros.tracking.weights import PRESENCE_FILE, SHIPPED, weights_file
 
@@ -32,9 +32,9 @@ def run(args: argparse.Namespace) -> None:
     args.out.mkdir(parents=True, exist_ok=True)
     length = {"epochs": args.epochs} if args.epochs else {}
     if args.only != "egomem":
-        tapes, variant = videos_from(args, ["train"]).tapes("train"), paper.Variant(dagger=args.dagger)
+        detections, variant = videos_from(args, ["train"]).detections("train"), paper.Variant(dagger=args.dagger)
         _write(
-            paper.train_whareformer(tapes, variant, Schedule(**length), args.seed),
+            paper.train_whareformer(detections, variant, Schedule(**length), args.seed),
             weights_file(args.out, "whareformer"),
             args,
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 from safetensors.numpy import load_file, save
 
 from egomem_ros.cli.extras import require
-from egomem_ros.lab.retrieval.errors import DataError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.sim.assets import Assets
 
 LEAST_THINGS = 12

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from egomem_ros.lab.discovery.segments import IGNORED, PERSON
-from egomem_ros.networks.discovery_network import STRIDE, STRONG_SEEDS, Drawing, Head, Maps, peaks
+from egomem_ros.networks.discovery_network import STRIDE, STRONG_SEEDS, Drawing, FeatureMaps, Head, peaks
 
 TRUE_SEEDS = 24
 LEAST_CELLS = 4  # smaller instances are ignored
@@ -60,7 +60,7 @@ def _members(flat: Tensor) -> Tensor:
     return flat.byte()[..., None] == torch.arange(256, device=flat.device).byte()
 
 
-def losses(head: Head, maps: Maps, truth: Truth) -> dict[str, Tensor]:
+def losses(head: Head, maps: FeatureMaps, truth: Truth) -> dict[str, Tensor]:
     """The seeds are the head's own peaks, and true centres, so that what it still misses is learned too."""
     odds = truth.centres**2 / truth.areas.gather(1, truth.owners).clamp(min=1) + 1e-12
     drawn = (odds / torch.empty_like(odds).exponential_()).topk(TRUE_SEEDS).indices

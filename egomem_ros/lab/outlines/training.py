@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import trange
 
-from egomem_ros.lab.discovery.errors import DiscoveryError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.optimiser import Optimiser, cpu_autocast, save_weights
 from egomem_ros.networks.discovery_outline_network import OutlineNetwork
 from egomem_ros.networks.discovery_outlines import LENGTH
@@ -22,7 +22,7 @@ def train(shards: Sequence[Path], steps: int, out: Path) -> None:
     """Seed torch first."""
     strips = torch.from_numpy(np.concatenate([np.load(shard, mmap_mode="r") for shard in shards]))
     if not len(strips):
-        raise DiscoveryError("the stills show no narrow thing; give more --stills")
+        raise DataError("the stills show no narrow thing; give more --stills")
     network = OutlineNetwork().to(memory_format=torch.channels_last)
     optimiser = Optimiser(network, 6e-3)
     for step in (progress := trange(steps, desc="fitting", disable=None)):

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.discovery.errors import DiscoveryError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.networks.people import PeopleFinder
 from egomem_ros.perception.people import blurred_mask, people_mask
 from egomem_ros.sensors.images import read_photo
@@ -37,7 +37,7 @@ def coco_photos(folder: Path, instances: Path, keypoints: Path | None) -> list[P
     points = _read(keypoints)[1] if keypoints else defaultdict(list)
     photos = [Photo(folder / name, outlines[n], points[n]) for n, name in files.items() if (folder / name).is_file()]
     if not photos:
-        raise DiscoveryError(f"{folder} holds none of the {len(files)} photos that {instances} names")
+        raise DataError(f"{folder} holds none of the {len(files)} photos that {instances} names")
     return photos
 
 
@@ -49,7 +49,7 @@ def _read(path: Path) -> tuple[dict[int, str], dict[int, list[Annotation]]]:
             annotations[annotation["image_id"]].append(annotation)
         return {image["id"]: image["file_name"] for image in content["images"]}, annotations
     except (ValueError, KeyError, TypeError):
-        raise DiscoveryError(f"{path} is not an annotation file in COCO's format") from None
+        raise DataError(f"{path} is not an annotation file in COCO's format") from None
 
 
 def measure(finder: PeopleFinder, photos: Iterable[Photo]) -> dict[str, dict[str, float]]:

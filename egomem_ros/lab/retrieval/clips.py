@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from egomem_ros.geometry import Array, Box
-from egomem_ros.lab.retrieval.errors import DataError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.records import SECOND_NS, Frame, Instance
 from egomem_ros.sensors.recording import Recording
 from egomem_ros.sensors.settings import SensorSettings
@@ -45,7 +45,7 @@ class SimulatedClip:
         self._tracks: dict[int, dict[int, Box]] = defaultdict(dict)
 
     def frames(self) -> Iterator[tuple[Frame, Truth]]:
-        from egomem_ros.lab.tracking.taping import true_instances
+        from egomem_ros.lab.tracking.true_detections import true_instances
 
         for number, moment in enumerate(self._walk):
             truth = true_instances(moment.instances)

@@ -19,7 +19,7 @@ from egomem_ros.lab.sim.models import Model, Placed, camera_pose, pose_of
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.renderer import Still
 from egomem_ros.lab.sim.rooms import any_lighting
-from egomem_ros.lab.sim.stills import Shot, lens, rendered
+from egomem_ros.lab.sim.stills import Setup, lens, rendered
 from egomem_ros.records import Instance
 
 VIEWS = 3
@@ -178,7 +178,7 @@ def described_things(assets: Assets, seed: int) -> Iterator[Thing]:
         yield Thing(model.name, [each for each in pictures if each], size)
 
 
-def _shots(model: Model, others: list[Model], p: Palette) -> Iterator[Shot]:
+def _shots(model: Model, others: list[Model], p: Palette) -> Iterator[Setup]:
     """The thing lies in one place among four others, and is seen from several sides and distances."""
     rng, span = p.rng, float(np.linalg.norm(model.size))
     ground = pick(rng, [p.surface, p.surface, p.cloth, p.pale])()
@@ -198,7 +198,7 @@ def _shots(model: Model, others: list[Model], p: Palette) -> Iterator[Shot]:
         )
         side = int(np.clip(2.2 * 525 * span / reach, 64, 400))  # a part of a picture of 640x480
         intrinsics = replace(lens(side, side, 60), fx=525.0, fy=525.0)
-        yield Shot(scene, lighting, camera_pose(eye, subject.centre, rng.normal(0, 0.1)), intrinsics)
+        yield Setup(scene, lighting, camera_pose(eye, subject.centre, rng.normal(0, 0.1)), intrinsics)
 
 
 def _picture(still: Still, p: Palette) -> tuple[Array, Instance] | None:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.retrieval.errors import DataError
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.retrieval.examples import FOLDS, Examples
 from egomem_ros.lab.retrieval.projection import fit_projection
 from egomem_ros.lab.retrieval.searches import Search, searches
@@ -14,8 +14,8 @@ from egomem_ros.lab.retrieval.siamese import train_siamese
 from egomem_ros.lab.sim.chance import Rng
 from egomem_ros.networks.photo_scorer import (
     SMALLEST_MEMORY,
-    Matcher,
-    Projection,
+    DescriptorProjection,
+    PhotoMatcher,
     Scorer,
     linear,
     relevance_features,
@@ -31,7 +31,7 @@ RELEVANT, IRRELEVANT = 0.7, 0.3  # ESOM's labelling rule, on the Siamese score o
 Figures = dict[str, dict[str, float]]  # by row and column
 
 
-def fit(examples: Examples, seed: int) -> tuple[Matcher, Figures]:
+def fit(examples: Examples, seed: int) -> tuple[PhotoMatcher, Figures]:
     """Returns the matcher, and its cross-validated figures."""
     if len(set(examples.folds)) < FOLDS:
         raise DataError("the things are of too few kinds; give more --things")
@@ -41,7 +41,7 @@ def fit(examples: Examples, seed: int) -> tuple[Matcher, Figures]:
     photos, views = _pairs(examples, colour.project)
     siamese = train_siamese(photos, views, seed)
     own_scores = np.vstack([siamese_scores(photo[None], own, siamese) for photo, own in zip(photos, views)])
-    matcher = Matcher(colour, grey, siamese, _relevance(examples, own_scores))
+    matcher = PhotoMatcher(colour, grey, siamese, _relevance(examples, own_scores))
     return matcher, colour_figures | grey_figures | _paper_figures(examples, seed)
 
 
@@ -78,7 +78,7 @@ def _logistic(features: Array, labels: Array, freedom: float, odds: Array | None
     return weights
 
 
-def _pairs(examples: Examples, project: Projection) -> tuple[Array, Array]:
+def _pairs(examples: Examples, project: DescriptorProjection) -> tuple[Array, Array]:
     """Returns the embeddings of each thing's photo, and of its views."""
     return project(np.array([rows[0] for rows in examples.photos])), np.array([project(own) for own in examples.views])
 

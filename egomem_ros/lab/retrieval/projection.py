@@ -4,7 +4,7 @@ import numpy as np
 
 from egomem_ros.geometry import Array
 from egomem_ros.lab.retrieval.examples import Examples
-from egomem_ros.networks.photo_scorer import Projection
+from egomem_ros.networks.photo_scorer import DescriptorProjection
 from egomem_ros.networks.reid import COLOUR_BLIND
 from egomem_ros.records import REID_SIZE
 
@@ -14,7 +14,7 @@ SHRINKAGE = 0.3
 PHOTO_WEIGHT = 3  # a photo counts as so many views
 
 
-def fit_projection(examples: Examples, used: Array, grey: bool) -> Projection:
+def fit_projection(examples: Examples, used: Array, grey: bool) -> DescriptorProjection:
     """Learns from the things that are `used`. With `grey`, a photo's lack of colour is one more nuisance."""
     photos = np.array([rows[:1] for rows in (examples.grey_photos if grey else examples.photos)])
     rows = np.hstack([examples.views, photos.repeat(PHOTO_WEIGHT, axis=1)])[used].astype(float)
@@ -25,8 +25,10 @@ def fit_projection(examples: Examples, used: Array, grey: bool) -> Projection:
     feature_axes = _discriminant(features, FEATURE_AXES, real_features)
     if grey:
         no_axes, blind_axes = np.zeros((colours.shape[2], 0)), np.eye(REID_SIZE, COLOUR_BLIND)
-        return Projection(mean, feature_axes, no_axes, blind_axes, np.array(GREY_SHARES))
-    return Projection(mean, feature_axes, _discriminant(colours, COLOUR_AXES), np.eye(REID_SIZE), np.array(SHARES))
+        return DescriptorProjection(mean, feature_axes, no_axes, blind_axes, np.array(GREY_SHARES))
+    return DescriptorProjection(
+        mean, feature_axes, _discriminant(colours, COLOUR_AXES), np.eye(REID_SIZE), np.array(SHARES)
+    )
 
 
 def _discriminant(rows: Array, size: int, real: Array | None = None) -> Array:

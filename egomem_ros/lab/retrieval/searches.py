@@ -8,7 +8,7 @@ import numpy as np
 from egomem_ros.geometry import Array, normalised
 from egomem_ros.lab.retrieval.examples import Examples
 from egomem_ros.lab.sim.chance import Rng
-from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, Projection, Stay, stay_features
+from egomem_ros.networks.photo_scorer import SHORTLISTED_STAYS, DescriptorProjection, StayViews, stay_features
 
 # Sizes of memories, and how many of their things are chosen to look like the photo's: a home has another mug or can.
 MEMORIES = (30, 0), (100, 0), (300, 0), (1000, 0), (30, 1), (30, 1), (30, 2), (30, 4), (100, 3), (300, 3)
@@ -29,7 +29,7 @@ class Search:
 
 
 def searches(
-    examples: Examples, photos: Sequence[Array], asked: Array, project: Projection, rng: Rng
+    examples: Examples, photos: Sequence[Array], asked: Array, project: DescriptorProjection, rng: Rng
 ) -> Iterator[Search]:
     """Asks the photo of each `asked` thing of several memories, with the thing and without."""
     count, sides, _ = examples.views.shape
@@ -37,7 +37,7 @@ def searches(
     looks = normalised(views.mean(axis=1))
     for revisited in (False, True):
         stays = [
-            Stay(thing, views[thing, own], examples.pixels[thing, own])
+            StayViews(thing, views[thing, own], examples.pixels[thing, own])
             for thing in range(count)
             for own in _split_into_stays(sides, revisited, rng)
         ]
@@ -72,10 +72,10 @@ def _memories(target: int, looks: Array, rng: Rng) -> Iterator[tuple[bool, Array
         yield look_alikes > 0, np.r_[rng.permutation(alike)[:look_alikes], rng.permutation(unlike)][:size]
 
 
-def _mislinked(stays: Sequence[Stay], rng: Rng) -> list[Stay]:
+def _mislinked(stays: Sequence[StayViews], rng: Rng) -> list[StayViews]:
     """Gives some stays to a wrong object, and others an object of their own."""
     owners = np.array([stay.object_id for stay in stays])
     luck = rng.random(len(stays))
     owners = np.where(luck < WRONG_LINKS, rng.choice(owners[:LEADERS], len(owners)), owners)
     owners = np.where(luck > 1 - MISSED_LINKS, -1 - np.arange(len(stays)), owners)
-    return [Stay(owner, *stay[1:]) for stay, owner in zip(stays, owners.tolist())]
+    return [StayViews(owner, *stay[1:]) for stay, owner in zip(stays, owners.tolist())]

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from egomem_ros.geometry import Array
+from egomem_ros.geometry import Array, normalised
 from egomem_ros.lab.sim.chance import Rng
 
 
@@ -26,8 +26,7 @@ class Mesh:
     def normals(self) -> Array:
         sums = np.zeros_like(self.vertices)
         np.add.at(sums, self.faces, self.face_normals[:, None])
-        normals: Array = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-15)
-        return normals
+        return normalised(sums)
 
     @cached_property
     def bounds(self) -> tuple[Array, Array]:
@@ -113,11 +112,9 @@ def sheet(rng: Rng, frequency: float, cuts: int = 8) -> Mesh:
 
 
 def tube(path: Array, radius: float, sides: int = 6) -> Mesh:
-    tangents = np.gradient(path, axis=0)
-    tangents /= np.linalg.norm(tangents, axis=1, keepdims=True)
+    tangents = normalised(np.gradient(path, axis=0))
     # Paths are nearly flat, so their plane's normal is never along them.
-    across = np.cross(tangents, np.linalg.svd(path - path.mean(0), full_matrices=False)[2][2])
-    across /= np.linalg.norm(across, axis=1, keepdims=True)
+    across = normalised(np.cross(tangents, np.linalg.svd(path - path.mean(0), full_matrices=False)[2][2]))
     angles = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
     rings = across[:, None] * np.cos(angles) + np.cross(tangents, across)[:, None] * np.sin(angles)
     return grid(path[:, None] + radius * rings)

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from egomem_ros.geometry import Array, Intrinsics, transform
+from egomem_ros.geometry import Array, Intrinsics, normalised, transform
 from egomem_ros.lab.sim.meshes import Mesh, cube, cylinder, pebble
 
 Vector = Sequence[float] | Array
@@ -58,8 +58,7 @@ def camera_pose(eye: Vector, target: Vector, roll: float = 0.0) -> Array:
 def sphere_margins(spheres: Array, to_camera: Array, k: Intrinsics) -> Array:
     """Returns how far (x, y, z, radius) spheres reach into the field of view; negative for those outside it."""
     sides = np.array([[k.fx, 0, k.cx], [-k.fx, 0, k.width - k.cx], [0, k.fy, k.cy], [0, -k.fy, k.height - k.cy]])
-    sides = sides / np.linalg.norm(sides, axis=1, keepdims=True)
-    margins: Array = (transform(to_camera, spheres[:, :3]) @ sides.T).min(1) + spheres[:, 3]
+    margins: Array = (transform(to_camera, spheres[:, :3]) @ normalised(sides).T).min(1) + spheres[:, 3]
     return margins
 
 

@@ -25,7 +25,7 @@ ARRANGEMENTS = 2  # of each room
 
 
 @dataclass(frozen=True)
-class Shot:
+class Setup:
     scene: list[Placed]
     lighting: Lighting
     pose: Array
@@ -38,14 +38,14 @@ def lens(width: int, height: int, degrees: float) -> Intrinsics:
     return Intrinsics(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
 
-def rendered(shots: list[Shot]) -> Iterator[Still]:
+def rendered(shots: list[Setup]) -> Iterator[Still]:
     width, height = max(shot.intrinsics.width for shot in shots), max(shot.intrinsics.height for shot in shots)
     with Renderer((placed.model for shot in shots for placed in shot.scene), width, height) as renderer:
         for shot in shots:
             yield renderer.draw(shot.scene, shot.lighting, shot.pose, shot.intrinsics)
 
 
-def in_batches(shots: Callable[[Palette], Iterator[Shot]], assets: Assets, seed: int, count: int) -> Iterator[Still]:
+def in_batches(shots: Callable[[Palette], Iterator[Setup]], assets: Assets, seed: int, count: int) -> Iterator[Still]:
     for start in range(0, count, BATCH):
         palette = Palette(assets, np.random.default_rng([seed, start]))
         yield from rendered(list(islice(shots(palette), min(BATCH, count - start))))
@@ -73,14 +73,14 @@ def close_ups(
 ) -> Iterator[Still]:
     """Yields pictures like a user's query, whose subject has label 1."""
 
-    def shots(p: Palette) -> Iterator[Shot]:
+    def shots(p: Palette) -> Iterator[Setup]:
         while True:
             yield close_up(things.any_thing(p, scan_share), p, width, height, p.rng.random() ** 2, tumbled=True)
 
     return in_batches(shots, assets, seed, count)
 
 
-def close_up(model: Model, p: Palette, width: int, height: int, harshness: float, tumbled: bool = False) -> Shot:
+def close_up(model: Model, p: Palette, width: int, height: int, harshness: float, tumbled: bool = False) -> Setup:
     """Poses the model alone on any surface, before any background, nearly filling the picture."""
     rng, span = p.rng, float(np.linalg.norm(model.size))
     ground = pick(rng, [p.surface, p.surface, p.cloth, p.tiles, p.swatch, p.pale])()
@@ -98,10 +98,10 @@ def close_up(model: Model, p: Palette, width: int, height: int, harshness: float
     rise = rng.uniform(0.65 if model.size[2] < span / 6 else 0.15, 1.3)
     eye = subject.centre + distance * np.array([0, np.cos(rise), np.sin(rise)])
     pose = camera_pose(eye, subject.centre + rng.normal(0, span * 0.04, 3), rng.normal(0, 0.1))
-    return Shot([Placed(stage, np.eye(4)), subject], any_lighting(rng, harshness), pose, intrinsics)
+    return Setup([Placed(stage, np.eye(4)), subject], any_lighting(rng, harshness), pose, intrinsics)
 
 
-def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: float, odd: bool) -> Iterator[Shot]:
+def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: float, odd: bool) -> Iterator[Setup]:
     rng = p.rng
     stock = [things.any_thing(p, scan_share) for _ in range(180)]
     arms = [pick(rng, [figures.arm, figures.arm, figures.robot_arm])(p) for _ in range(12)]
@@ -128,7 +128,7 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
             extras = _intruders(room, pose, target, arms, p)
             lighting = any_lighting(rng, rng.random() ** 1.5)
             degrees = rng.triangular(45, 62, 80 if heaped else 105)
-            yield Shot(scene + extras, lighting, pose, lens(width, height, degrees))
+            yield Setup(scene + extras, lighting, pose, lens(width, height, degrees))
 
 
 def _arrange(

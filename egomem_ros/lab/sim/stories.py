@@ -23,14 +23,14 @@ HELD, SHOULDER = np.array([0.08, 0.08, 0.52]), np.array([0.28, 0.4, 0.05])  # in
 
 
 @dataclass(frozen=True)
-class Change:
+class Rearrangement:
     kind: str  # moved, swapped, removed, added or carried
     time: float  # seconds from the start; a carry's is when the camera sets off
     ids: tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Stay:
+class Placement:
     since: float
     station: int
     placed: Placed | None  # None while it is not in the room
@@ -40,7 +40,7 @@ class Stay:
 class Item:
     id: int
     model: Model
-    stays: list[Stay] = field(default_factory=lambda: [Stay(-np.inf, -1, None)])
+    stays: list[Placement] = field(default_factory=lambda: [Placement(-np.inf, -1, None)])
 
     def at(self, t: float) -> Placed | None:
         return self.stays[bisect_right(self.stays, t, key=lambda stay: stay.since) - 1].placed
@@ -78,7 +78,7 @@ class Story:
         models = _cast(p, script, spares + script.strangers)
         self.items = [Item(number + 1, model) for number, model in enumerate(models)]
         self._movable = self.items[: script.objects + spares]  # all but the strangers
-        self.changes: list[Change] = []
+        self.changes: list[Rearrangement] = []
         roomy = [support.area > 1.3 * script.area / script.stations for support in self.route.supports]
         self.fixtures = [
             Heap(support, p.rng).furnish(p) if spare else [] for support, spare in zip(self.route.supports, roomy)
@@ -98,10 +98,10 @@ class Story:
         crowding = pick(self.rng, [0.5, 0.5, 0.5, 1.0]) if self.rng.random() < self.script.touching else 0.0
         return heap.drop(item.model, item.id, crowding) or heap.drop(item.model, item.id, 0.0)
 
-    def record(self, kind: str, t: float, stays: dict[Item, Stay]) -> None:
+    def record(self, kind: str, t: float, stays: dict[Item, Placement]) -> None:
         for item, stay in stays.items():
             item.stays.append(stay)
-        self.changes.append(Change(kind, t, tuple(item.id for item in stays)))
+        self.changes.append(Rearrangement(kind, t, tuple(item.id for item in stays)))
 
     def _residents(self, station: int) -> list[tuple[Item, Placed]]:
         lasts = ((item, item.stays[-1]) for item in self.items)
@@ -121,7 +121,7 @@ class Story:
             for _ in range(8):
                 station = weighted(self.rng, odds)
                 if placed := self._drop(item, heaps[station]):
-                    item.stays.append(Stay(-1.0, station, placed))
+                    item.stays.append(Placement(-1.0, station, placed))
                     break
 
     def _loose(self, station: int) -> list[tuple[Item, Placed]]:
@@ -154,7 +154,7 @@ class Story:
                 self.record(kind, t, stays)
                 return
 
-    def _propose(self, kind: str, t: float) -> dict[Item, Stay]:
+    def _propose(self, kind: str, t: float) -> dict[Item, Placement]:
         here, there = self.rng.integers(self.script.stations, size=2).tolist()
         outside = [item for item in self._movable if not item.stays[-1].placed]
         choices = outside if kind == "added" else [item for item, _ in self._loose(here)]
@@ -163,14 +163,14 @@ class Story:
             return {}
         item = pick(self.rng, choices)
         if kind == "removed":
-            return {item: Stay(t, -1, None)}
+            return {item: Placement(t, -1, None)}
         if kind == "swapped":
             return self._swap(item, here, there, t)
         old, new = item.stays[-1].placed, self._drop(item, self._heap(there, item))
         far_enough = new and not (old and np.linalg.norm(new.centre - old.centre) < LEAST_MOVE)
-        return {item: Stay(t, there, new)} if far_enough else {}
+        return {item: Placement(t, there, new)} if far_enough else {}
 
-    def _swap(self, item: Item, here: int, there: int, t: float) -> dict[Item, Stay]:
+    def _swap(self, item: Item, here: int, there: int, t: float) -> dict[Item, Placement]:
         """Exchanges the item with the one nearest in size, which is often its look-alike."""
         own = item.stays[-1].placed
         others = [
@@ -183,7 +183,7 @@ class Story:
         second = self._heap(here, item, other).drop(other.model, other.id, 0.0, near=own.centre)
         if not first or not second or np.linalg.norm(own.centre - its.centre) < LEAST_MOVE:
             return {}
-        return {item: Stay(t, there, first), other: Stay(t, here, second)}
+        return {item: Placement(t, there, first), other: Placement(t, here, second)}
 
     def _carry(self, visit: Visit, following: Visit) -> None:
         for item, old in self._loose(visit.station):
@@ -191,7 +191,9 @@ class Story:
             if settled and item.model.size.max() < 0.24 and np.linalg.norm(old.centre - visit.eye) < ARM_RANGE:
                 new = self._drop(item, self._heap(following.station, item))
                 if new and np.linalg.norm(new.centre - following.eye) < ARM_RANGE:
-                    self.record("carried", visit.departure, {item: Stay(following.arrival, following.station, new)})
+                    self.record(
+                        "carried", visit.departure, {item: Placement(following.arrival, following.station, new)}
+                    )
                     return
 
     def layout(self, t: float, camera: Array) -> tuple[list[Placed], int]:

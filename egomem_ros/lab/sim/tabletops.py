@@ -16,7 +16,7 @@ from egomem_ros.lab.sim.models import ORIGIN, Model, Placed, camera_pose, pose_o
 from egomem_ros.lab.sim.palette import Palette
 from egomem_ros.lab.sim.renderer import Still
 from egomem_ros.lab.sim.rooms import any_lighting
-from egomem_ros.lab.sim.stills import Shot, in_batches, lens
+from egomem_ros.lab.sim.stills import Setup, in_batches, lens
 
 VIEWS = 3  # of each arrangement
 HAND_SHARE = 0.4
@@ -61,7 +61,7 @@ def _polished(model: Model, p: Palette) -> Model:
     return model
 
 
-def _shots(p: Palette, width: int, height: int) -> Iterator[Shot]:
+def _shots(p: Palette, width: int, height: int) -> Iterator[Setup]:
     rng = p.rng
     stock = [_polished(things.generated(p, THIN), p) for _ in range(170)]
     stock += [things.generated(p, things.HOUSEHOLD) for _ in range(30)] + [things.any_thing(p, 0.3) for _ in range(50)]
@@ -83,7 +83,7 @@ def _shots(p: Palette, width: int, height: int) -> Iterator[Shot]:
                 thing = Placed(pick(rng, stock[-110:]), np.eye(4), len(scene) + len(hands))
                 hands += _holding(pick(rng, arms), thing, side, pose, p)
             lighting, degrees = any_lighting(rng, rng.random() ** 1.5), rng.triangular(50, 62, 90)
-            yield Shot(scene + hands, lighting, pose, lens(width, height, degrees))
+            yield Setup(scene + hands, lighting, pose, lens(width, height, degrees))
 
 
 def _holding(arm: figures.Arm, thing: Placed, side: int, camera: Array, p: Palette) -> list[Placed]:

@@ -45,7 +45,7 @@ class _Thing:
 
 
 @dataclass(frozen=True)
-class _Sight:
+class _Sighting:
     """How a thing appears during one look."""
 
     number: int
@@ -57,10 +57,6 @@ class _Sight:
     leaves: float
 
 
-def _unit(vector: Array) -> Array:
-    return normalised(vector).astype(np.float32)
-
-
 class Day:
     """`truth` maps the tracklets of the present look to the numbers of their things."""
 
@@ -69,13 +65,13 @@ class Day:
         self.seconds, self.rate, self.truth = hours * 3600, rate, dict[int, int]()
         # The mean of real descriptors, and shares that give about their cosines: 0.4 for any two, 0.85 for one thing.
         common = load_file(weights_file(SHIPPED, "egomem"))["feature.mean"]
-        kinds, self._things = _unit(rng.normal(size=(KINDS, FEATURE_SIZE))), list[_Thing]()
+        kinds, self._things = normalised(rng.normal(size=(KINDS, FEATURE_SIZE))), list[_Thing]()
         for number in range(objects):
-            feature = common + 0.42 * kinds[rng.integers(KINDS)] + 0.5 * _unit(rng.normal(size=FEATURE_SIZE))
-            reid = _unit(rng.normal(size=REID_SIZE))
+            feature = common + 0.42 * kinds[rng.integers(KINDS)] + 0.5 * normalised(rng.normal(size=FEATURE_SIZE))
+            reid = normalised(rng.normal(size=REID_SIZE))
             own = _Thing(rng.uniform(0.06, 0.13, 3), feature, rng.integers(30, 256, (2, 3)), reid)
             self._things.append(pick(rng, self._things) if number and rng.random() < 0.05 else own)
-        self._aspects = _unit(rng.normal(size=(64 * ASPECTS, FEATURE_SIZE)))
+        self._aspects = normalised(rng.normal(size=(64 * ASPECTS, FEATURE_SIZE)))
         self._benches = np.full((math.ceil(objects / ON_A_BENCH), len(SLOTS)), -1)
         for number in range(objects):
             self._put(number, number // ON_A_BENCH)
@@ -157,7 +153,7 @@ class Day:
                 picture=self._picture if observations and due("picture", PICTURE_GAP) else None,
             )
 
-    def _sight(self, number: int, base: Array, pose: Array, seconds: float) -> _Sight:
+    def _sight(self, number: int, base: Array, pose: Array, seconds: float) -> _Sighting:
         size = self._things[number].size
         centre = base + np.array([0, 0, size[2] / 2])
         near = transform(invert(pose), centre) - np.array([0, 0, size.mean() / 2])
@@ -165,7 +161,7 @@ class Day:
         box = np.array(CAMERA.project(np.array([near - half, near + half]))).T.ravel()
         surface = transform(pose, near + half * self._rng.uniform(-0.7, 0.7, (32, 3)))
         self._tracklets += 1
-        return _Sight(
+        return _Sighting(
             number,
             self._tracklets,
             centre,
@@ -175,7 +171,7 @@ class Day:
             seconds - self._rng.uniform(0, 0.4),
         )
 
-    def _thumbnail(self, sights: list[_Sight], pose: Array) -> Thumbnail:
+    def _thumbnail(self, sights: list[_Sighting], pose: Array) -> Thumbnail:
         """A bare top, and each thing as a card that faces the camera."""
         rows, columns = np.indices((SMALL.height, SMALL.width))
         falls = SMALL.unproject(columns, rows, np.ones(rows.shape)) @ pose[2, :3]
@@ -187,7 +183,7 @@ class Day:
             colour[y0:y1, x0:x1] = self._things[sight.number].colours[0]
         return Thumbnail(SMALL, colour, depth)
 
-    def _observe(self, sight: _Sight, drift: Array, searched: bool, viewed: bool) -> Observation:
+    def _observe(self, sight: _Sighting, drift: Array, searched: bool, viewed: bool) -> Observation:
         x0, y0, x1, y1 = sight.box.tolist()
         position = sight.centre + drift + self._rng.normal(0, 0.003, 3)
         return Observation(
@@ -208,8 +204,9 @@ class Day:
     def _view(self, number: int) -> View:
         rng, thing = self._rng, self._things[number]
         aspect = self._aspects[number % 64 * ASPECTS + rng.integers(ASPECTS)]
-        feature = _unit(thing.feature + 0.3 * aspect + 0.22 * _unit(rng.normal(size=FEATURE_SIZE)))
+        feature = normalised(thing.feature + 0.3 * aspect + 0.22 * normalised(rng.normal(size=FEATURE_SIZE)))
         pixels = thing.colours[[0] * 11 + [1] * 5] * rng.uniform(0.85, 1.1) + rng.normal(0, 8, (16, 3))
         histogram = colour_histogram(np.clip(pixels, 0, 255).astype(np.uint8)[None], None)
-        descriptor = Descriptor(feature, histogram, _unit(thing.reid + 0.4 * _unit(aspect[:REID_SIZE])))
+        reid = normalised(thing.reid + 0.4 * normalised(aspect[:REID_SIZE]))
+        descriptor = Descriptor(feature.astype(np.float32), histogram, reid.astype(np.float32))
         return View(descriptor, self._crop, self._mask, rng.uniform(0.5, 1))

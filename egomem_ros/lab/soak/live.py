@@ -9,8 +9,8 @@ import psutil
 
 from egomem_ros.lab.soak.quarters import Peaks, Quarter, SoakError
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.listener import Listener
-from egomem_ros.nodes.local import Processes, keep_to_this_machine
+from egomem_ros.nodes.tools.listener import LiveSource
+from egomem_ros.nodes.tools.local import Processes, keep_to_this_machine
 from egomem_ros.sensors.files.bags import Bag
 
 EGOMEM = sys.executable, "-m", "egomem_ros"
@@ -21,7 +21,7 @@ def soak(bag: Path, seconds: float, memory: Path, flags: Sequence[str]) -> Itera
     """`flags` go to `egomem run`. The clock starts with the first frame, so loading the models is not counted."""
     with Bag(bag):  # a bad bag is named before the models load
         keep_to_this_machine()
-    with Processes() as processes, Listener() as listener, Client() as client:
+    with Processes() as processes, LiveSource() as listener, Client() as client:
 
         def reports(span: float) -> Iterator[dict[str, str]]:
             for _, message in listener.listen([DIAGNOSTICS], span):

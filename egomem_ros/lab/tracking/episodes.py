@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.tracking.tapes import Tape
+from egomem_ros.lab.tracking.detections import CachedDetections
 from egomem_ros.networks.crops import open_view
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.networks.provenance import described_by
@@ -39,10 +39,10 @@ def with_fields(step: Step, **fields: object) -> Step:
     return replace(step, percept=replace(step.percept, **fields))  # type: ignore[arg-type]
 
 
-def episode_of(tape: Tape) -> Episode:
-    """A tape does not say where things are while they are out of view."""
-    centres = np.full((tape.identity.max(), 3), np.nan)
-    return [Step(percept, tape.identity[span].tolist(), centres) for percept, span in tape.percepts()]
+def episode_of(video: CachedDetections) -> Episode:
+    """A video does not say where things are while they are out of view."""
+    centres = np.full((video.identity.max(), 3), np.nan)
+    return [Step(percept, video.identity[span].tolist(), centres) for percept, span in video.percepts()]
 
 
 def save_episode(episode: Episode, path: Path) -> None:

@@ -9,7 +9,7 @@ import torch
 from tqdm import trange
 
 from egomem_ros.geometry import Array
-from egomem_ros.lab.tracking.network import Design, Network
+from egomem_ros.lab.tracking.network import Design, TrainableNetwork
 
 Weights = dict[str, Array]
 LEAST_RATE = 1e-6
@@ -50,7 +50,7 @@ def fit(design: Design, schedule: Schedule, roll_out: Callable[[Weights | None],
     """`roll_out` tracks the training videos with the given weights, or by the truth, and returns every decision."""
     torch.manual_seed(seed)
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    network, rng = Network(design).to(device), np.random.default_rng(seed)
+    network, rng = TrainableNetwork(design).to(device), np.random.default_rng(seed)
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=schedule.weight_decay, fused=True)
     samples = roll_out(None)
     taught, period = len(samples.features), max(round(schedule.dagger_period * schedule.epochs), 1)

@@ -21,7 +21,7 @@ from egomem_ros.tracking.linker import Linker
 from egomem_ros.tracking.objects import Decision
 from egomem_ros.tracking.presence import Presence
 from egomem_ros.tracking.settings import TrackerSettings
-from egomem_ros.tracking.shortlists import Query
+from egomem_ros.tracking.shortlists import AssociationQuery
 from egomem_ros.tracking.stays import SEEN_PRESENCE, Stay
 from egomem_ros.tracking.tracker import Tracker
 from egomem_ros.tracking.tracklets import Tracklet, size_of
@@ -60,7 +60,7 @@ class _Truth:
         return same and bool(self.identity(stay) or (stay.views and not stay.distance_from(earlier.place) > SAME_JUNK))
 
 
-class _Pupil(Linker):
+class _LabellingLinker(Linker):
     """Notes each decision with its right answers. Without a network, it follows those answers."""
 
     def __init__(self, weights: Weights, truth: _Truth) -> None:
@@ -74,7 +74,9 @@ class _Pupil(Linker):
         self._truth.note(shown)
         return super().assign(world, shown, examined)
 
-    def logits(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
+    def logits(
+        self, queries: Sequence[AssociationQuery], parents: list[list[Stay]], features: Array, allowed: Array
+    ) -> Array:
         right = self._right(queries, parents, features, allowed)
         # The joint solution wants each query's odds given what its rivals have taken, so that is how they are learnt.
         free = allowed & (~self._taken_by_rivals(queries, parents, right) | right[:, 1:])
@@ -84,7 +86,9 @@ class _Pupil(Linker):
             return super().logits(queries, parents, features, allowed)
         return np.where(np.insert(allowed, 0, True, axis=1), TEACHER_LOGIT * right, -np.inf)
 
-    def _right(self, queries: Sequence[Query], parents: list[list[Stay]], features: Array, allowed: Array) -> Array:
+    def _right(
+        self, queries: Sequence[AssociationQuery], parents: list[list[Stay]], features: Array, allowed: Array
+    ) -> Array:
         """Of several objects that are the same thing, the last seen is the one to go on with."""
         same = allowed & [
             [self._truth.are_one(query.stay, each) for each in row] for query, row in zip(queries, parents)
@@ -92,7 +96,7 @@ class _Pupil(Linker):
         latest = np.where(same, features[..., FEATURES.index("seen_since")], np.inf).argmin(axis=1)
         return np.column_stack([~same.any(axis=1), same & (np.arange(same.shape[1]) == latest[:, None])])
 
-    def _taken_by_rivals(self, queries: Sequence[Query], parents: list[list[Stay]], right: Array) -> Array:
+    def _taken_by_rivals(self, queries: Sequence[AssociationQuery], parents: list[list[Stay]], right: Array) -> Array:
         owner_of, answers = self._objects.of, right.argmax(axis=1)
         takers = {
             owner_of(row[answer - 1]): query.stay for query, row, answer in zip(queries, parents, answers) if answer
@@ -103,14 +107,14 @@ class _Pupil(Linker):
 
         return np.array([[is_taken(parent, query.stay) for parent in row] for query, row in zip(queries, parents)])
 
-    def _is_worth_learning(self, query: Query) -> bool:
+    def _is_worth_learning(self, query: AssociationQuery) -> bool:
         """A doubtful link is decided again and again. Learning from every time would favour a few odd cases."""
         stay = query.stay
         self._asked[stay] += 1
         return self._asked[stay] in (1, 3, 10) and self._truth.identity(stay) is not None
 
 
-class _Examiner(Presence):
+class _LabellingPresence(Presence):
     """Notes each look at a place with its right answer, and follows those answers."""
 
     def __init__(self, truth: _Truth) -> None:
@@ -155,11 +159,11 @@ def train_presence(episodes: Sequence[Episode], projections: Weights, seed: int,
     rng, features, answers = np.random.default_rng(seed), list[Array](), list[bool]()
     for episode in [*episodes] * rounds:
         truth = _Truth()
-        examiner = _Examiner(truth)
+        examiner = _LabellingPresence(truth)
         _play(
             _without_some_surfaces(hardened(episode, rng), rng),
             truth,
-            _Pupil(projections, truth),
+            _LabellingLinker(projections, truth),
             examiner,
             Recollection(),
         )
@@ -201,13 +205,15 @@ def decisions(
 ) -> list[Samples]:
     """Tracks a hardened episode with the network, or by the truth, and returns every decision."""
     truth, strangers = _Truth(), [each for each in others if each is not episode]
-    pupil = _Pupil(weights, truth)
+    pupil = _LabellingLinker(weights, truth)
     recollection = _crowd(strangers, rng) if strangers and rng.random() < 0.3 else Recollection()
     _play(hardened(episode, rng), truth, pupil, Presence(presence), recollection)
     return pupil.decisions
 
 
-def _play(episode: Episode, truth: _Truth, pupil: _Pupil, presence: Presence, recollection: Recollection) -> None:
+def _play(
+    episode: Episode, truth: _Truth, pupil: _LabellingLinker, presence: Presence, recollection: Recollection
+) -> None:
     tracker = Tracker(
         TrackerSettings(map_id="here" if recollection.stays else ""), recollection, lambda _: pupil, presence
     )

@@ -23,7 +23,7 @@ class Design:
     shortcut: bool = False  # a linear path from a track's features to its logit
 
 
-class Network(nn.Module):
+class TrainableNetwork(nn.Module):
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design, width = design, design.width

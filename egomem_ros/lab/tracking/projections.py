@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from egomem_ros.geometry import Array, normalised
-from egomem_ros.tracking.weights import Projection
+from egomem_ros.tracking.weights import FeatureProjection
 
 
 def balanced(videos: Iterable[tuple[Array, Array]]) -> list[Array]:
@@ -17,14 +17,14 @@ def balanced(videos: Iterable[tuple[Array, Array]]) -> list[Array]:
     return [group[np.linspace(0, len(group) - 1, min(len(group), most)).astype(int)] for group in groups]
 
 
-def whitened_pca(groups: Sequence[Array], size: int) -> Projection:
+def whitened_pca(groups: Sequence[Array], size: int) -> FeatureProjection:
     """The paper's projection."""
     views = np.concatenate(groups)
     variances, axes = _principal(views - views.mean(axis=0), size)
     return _projection(views.mean(axis=0), axes / np.sqrt(variances + 1e-9))
 
 
-def steadying(groups: Sequence[Array], size: int, shrinkage: float) -> Projection:
+def steadying(groups: Sequence[Array], size: int, shrinkage: float) -> FeatureProjection:
     """Damps the directions in which views of one object differ, and keeps the `size` that are then the strongest.
 
     `shrinkage` keeps it from trusting the training objects too far.
@@ -41,6 +41,8 @@ def _principal(vectors: Array, size: int) -> tuple[Array, Array]:
     return variances[::-1][:size].clip(0), axes[:, ::-1][:, :size]
 
 
-def _projection(mean: Array, matrix: Array) -> Projection:
+def _projection(mean: Array, matrix: Array) -> FeatureProjection:
     # Half precision halves the file, and rounding here lets training see what the product will.
-    return Projection(mean.astype(np.float32), (matrix / np.abs(matrix).max()).astype(np.float16).astype(np.float32))
+    return FeatureProjection(
+        mean.astype(np.float32), (matrix / np.abs(matrix).max()).astype(np.float16).astype(np.float32)
+    )

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from egomem_ros.geometry import Array, box_areas
-from egomem_ros.lab.tracking.errors import DataError
-from egomem_ros.lab.tracking.tapes import Tape
+from egomem_ros.lab.errors import DataError
+from egomem_ros.lab.tracking.detections import CachedDetections
 from egomem_ros.records import REID_SIZE
 
 ANNOTATIONS, FEATURES, LOCATIONS = "object_annotations.json", "2D_feat_masked_PCA_256d.pkl", "3D_feat_aligned.pkl"
@@ -41,19 +41,19 @@ class PublishedFeatures:
     identity: str  # the annotations' key that tells objects apart
     names: dict[str, list[str]]  # of the videos of each kind
 
-    def tapes(self, kind: str) -> Sequence[Tape]:
+    def detections(self, kind: str) -> Sequence[CachedDetections]:
         with self.table.open(newline="") as file:
             rows = {row.get("video_id"): row for row in csv.DictReader(file)}
-        tapes = []
+        detections = []
         for name in self.names.get(kind, ()):
             if name not in rows:
                 raise DataError(f"{self.table} has no row whose video_id is {name}")
             try:
                 fps, length = float(rows[name]["fps"]), int(float(rows[name]["frames"]))
-                tapes.append(_read_video(self.folder / name, fps, length, self.identity))
+                detections.append(_read_video(self.folder / name, fps, length, self.identity))
             except (KeyError, ValueError, TypeError, EOFError, pickle.UnpicklingError) as error:
                 raise DataError(f"{self.folder / name} is not in the published layout: {error!r}") from None
-        return tapes
+        return detections
 
 
 def video_names(folder: Path) -> list[str]:
@@ -62,7 +62,7 @@ def video_names(folder: Path) -> list[str]:
     raise DataError(f"no folder in {folder} holds {ANNOTATIONS}")
 
 
-def _read_video(folder: Path, fps: float, length: int, identity: str) -> Tape:
+def _read_video(folder: Path, fps: float, length: int, identity: str) -> CachedDetections:
     listed = json.loads((folder / ANNOTATIONS).read_text())["video_annotations"]
     annotations = {Path(frame["frame_name"]).stem: frame["annotations"] for frame in listed}
     features, locations = _read_arrays(folder / FEATURES), _read_arrays(folder / LOCATIONS)
@@ -74,7 +74,7 @@ def _read_video(folder: Path, fps: float, length: int, identity: str) -> Tape:
     frames, count = np.array([_frame_number(name) for name in names]), len(objects)
     boxes = np.array([each["bounding_box"] for each in objects], float)
     feature = np.concatenate([features[name] for name in names]).astype(np.float32)
-    return Tape(
+    return CachedDetections(
         fps,
         length + 1,  # their frames count from 1
         frame=frames.repeat([len(features[name]) for name in names]),

@@ -13,9 +13,9 @@ from egomem_ros.lab.sim.visits import Visits
 from egomem_ros.lab.sim.walks import Moment, Walk
 from egomem_ros.lab.tracking.episodes import Episode, Step
 from egomem_ros.networks.discovery import Discovery
+from egomem_ros.perception.discovery import Source
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.perception.settings import PerceptionSettings
-from egomem_ros.perception.sources import Source
 from egomem_ros.records import Frame
 
 WALK_PERIOD = 20  # every so many episodes are a walk, which has blur and carried things and takes far longer

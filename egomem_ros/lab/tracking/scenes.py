@@ -1,4 +1,4 @@
-"""The fixed walks for training and testing, and a folder that keeps their tapes and the training episodes."""
+"""The fixed walks for training and testing, and a folder that keeps their detections and the training episodes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.sim.assets import Assets
+from egomem_ros.lab.tracking.detections import CachedDetections, load_detections, save_detections
 from egomem_ros.lab.tracking.episodes import Episode, load_episode, save_episode
-from egomem_ros.lab.tracking.errors import DataError
-from egomem_ros.lab.tracking.tapes import Tape, load_tape, save_tape
 from egomem_ros.perception.settings import PerceptionSettings
 
 COUNTS = {"test": 4, "train": 8}
@@ -27,7 +27,7 @@ _BUSY: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Library:
-    """A folder of tapes, and the folders of scans, textures and photos from which more can be made."""
+    """A folder of cached detections, and the folders of scans, textures and photos from which more can be made."""
 
     folder: Path
     scans: Path | None = None
@@ -37,13 +37,13 @@ class Library:
     most_walks: int = max(COUNTS.values())  # to render, of each kind
     longest: float = max(SECONDS.values())  # seconds of a walk that is rendered
 
-    def tapes(self, kind: str) -> Sequence[Tape]:
+    def detections(self, kind: str) -> Sequence[CachedDetections]:
         if paths := sorted(self.folder.glob(f"{kind}_*.npz")):
-            return [load_tape(path) for path in paths]
+            return [load_detections(path) for path in paths]
         raise DataError(f"{self.folder} holds no {kind} walks; give --scans and --textures to render them")
 
     def lacking(self, kinds: Sequence[str]) -> dict[str, Callable[[], None]]:
-        """Returns a job for each tape that is yet to be made, and can be."""
+        """Returns a job for each video that is yet to be made, and can be."""
         if not (self.scans or self.textures):
             return {}
         wanted = [(kind, number) for kind in kinds for number in range(min(COUNTS[kind], self.most_walks))]
@@ -54,11 +54,11 @@ class Library:
 
     def make(self, kind: str, number: int) -> None:
         from egomem_ros.lab.sim.walks import Walk
-        from egomem_ros.lab.tracking.taping import tape_true_masks
+        from egomem_ros.lab.tracking.true_detections import detect_true_masks
 
         assets = self._assets("held-out" if kind == "test" else "train")
         walk = Walk(assets, _FIRST_SEEDS[kind] + number, seconds=min(SECONDS[kind], self.longest), **_BUSY)
-        save_tape(tape_true_masks(walk, self.settings), self._path(kind, number))
+        save_detections(detect_true_masks(walk, self.settings), self._path(kind, number))
 
     def episodes(self, count: int) -> list[Episode]:
         if not all(self._episode_path(seed).exists() for seed in range(count)):

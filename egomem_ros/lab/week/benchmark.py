@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from itertools import count, groupby, takewhile
 from pathlib import Path
 
-from egomem_ros.lab.week.scoring import Day, Scorer
+from egomem_ros.lab.week.scoring import DayFigures, WeekScorer
 from egomem_ros.lab.week.truth import Truth, bag_path, photo_path, truth_path
 from egomem_ros.memory.finder import Finder
 from egomem_ros.replay import replay
 from egomem_ros.settings import Settings
 
 
-def live_through(folder: Path, settings: Settings) -> Iterator[Day]:
-    scorer, tracks = Scorer(), settings.memory.path.with_suffix(".jsonl")
+def live_through(folder: Path, settings: Settings) -> Iterator[DayFigures]:
+    scorer, tracks = WeekScorer(), settings.memory.path.with_suffix(".jsonl")
     truths = map(Truth.load, takewhile(Path.exists, (truth_path(folder, number) for number in count())))
     for _, patrols in groupby(enumerate(truths), key=lambda patrol: patrol[1].day):
         for number, truth in patrols:

@@ -20,7 +20,7 @@ Ask = Callable[[Query], Match | None]
 
 
 @dataclass(frozen=True)
-class Day:
+class DayFigures:
     """Shares of the things that were clearly in view that day, unless said. Twins count as each other."""
 
     things: int
@@ -34,7 +34,7 @@ class Day:
     error_cm: float  # the mean, of those that a photo found
 
 
-class Scorer:
+class WeekScorer:
     def __init__(self) -> None:
         self._shown: dict[int, tuple[Array, Array]] = {}  # by stamp: the things, and their boxes
         self._followed: defaultdict[int, Counter[int]] = defaultdict(Counter)  # by thing: frames under each id
@@ -56,7 +56,7 @@ class Scorer:
                 if ious[row, column] >= LEAST_IOU:
                     self._followed[int(things[row])][lines[stamp_ns][column]["id"]] += 1
 
-    def end_day(self, ask: Ask, photo: Callable[[int], bytes]) -> Day:
+    def end_day(self, ask: Ask, photo: Callable[[int], bytes]) -> DayFigures:
         things, self._clear = [thing for thing, frames in self._clear.items() if frames >= CLEAR_FRAMES], Counter()
         strangers = [thing for thing, look in enumerate(self._truth.looks.tolist(), 1) if look not in self._been_home]
         by_photo = {thing: ask(Query(image=photo(thing))) for thing in things + strangers}
@@ -68,7 +68,7 @@ class Scorer:
         )
         statuses = [match.status for thing, error in zip(things, errors) if error < NEAR and (match := by_photo[thing])]
         standing = [{match.object_id for n in own if (match := by_id[n])} for own in ids.values() if own]
-        return Day(
+        return DayFigures(
             len(things),
             _mean(errors < NEAR),
             _mean(errors >= NEAR),

@@ -9,16 +9,16 @@ from egomem_ros.geometry import Array, shifts
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.agreement import diagnosis
 from egomem_ros.sensors.agreement.diagnosis import Cure
-from egomem_ros.sensors.agreement.flow import Shot
+from egomem_ros.sensors.agreement.flow import PosedImage
 from egomem_ros.sensors.agreement.pairs import Pair
 from egomem_ros.sensors.agreement.sampling import Sampler
 from egomem_ros.sensors.cameras.upright import up_in
-from egomem_ros.sensors.capture import Capture
 from egomem_ros.sensors.messages import nanoseconds
 from egomem_ros.sensors.poses.epochs import Epochs
 from egomem_ros.sensors.poses.tree import AXES, is_optical
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.status import Ledger
+from egomem_ros.sensors.status import InputLog
+from egomem_ros.sensors.sync.capture import Capture
 
 _WINDOW, _LATELY, _WINDOW_NS = 20, 8, 90 * SECOND_NS
 _PAIRS_TO_VERIFY = 12
@@ -29,15 +29,15 @@ _CALM_NS, _FORGOTTEN_NS = 3 * SECOND_NS // 2, 10 * SECOND_NS  # after the last o
 _PATIENCE_NS, _PATIENCE_ONCE_VERIFIED_NS = 2 * SECOND_NS, 5 * SECOND_NS
 
 
-class Check:
+class AgreementCheck:
     """Poses are given until the images object, withheld while that may pass, and disowned at a `fault`."""
 
-    def __init__(self, settings: SensorSettings, ledger: Ledger, epochs: Epochs) -> None:
+    def __init__(self, settings: SensorSettings, log: InputLog, epochs: Epochs) -> None:
         self.axes = "optical" if settings.camera_axes == "auto" else settings.camera_axes
         self.delay_ns = nanoseconds(settings.image_delay)
         self.fault = ""
         self.verified = False
-        self._ledger, self._epochs = ledger, epochs
+        self._log, self._epochs = log, epochs
         self._enabled = settings.check_agreement and not settings.fixed_camera
         self._knows_axes = settings.camera_axes != "auto"
         self._sampler = Sampler()
@@ -48,18 +48,18 @@ class Check:
         self._cure: Cure | None = None  # of the fault
         self._rejected_delay_ns: int | None = None
 
-    def optical_pose(self, shot: Shot, capture: Capture, continuous: bool) -> Array | None:
-        """Takes a shot with the pose of the image's frame, and says whether it follows on from the last one."""
+    def optical_pose(self, posed: PosedImage, capture: Capture, continuous: bool) -> Array | None:
+        """Takes an image with the pose of the image's frame, and says whether it follows on from the last one."""
         if self._enabled:
-            self._watch(shot, capture, continuous)
-            if not self._has_axes(shot, capture) or self.fault or self._objections:
+            self._watch(posed, capture, continuous)
+            if not self._has_axes(posed, capture) or self.fault or self._objections:
                 return None
-        pose: Array = shot.pose @ AXES[self.axes]
+        pose: Array = posed.pose @ AXES[self.axes]
         return None if capture.delay_ns == self._rejected_delay_ns else pose
 
-    def _watch(self, shot: Shot, capture: Capture, continuous: bool) -> None:
+    def _watch(self, posed: PosedImage, capture: Capture, continuous: bool) -> None:
         ripened = self._ripen(capture, continuous)
-        pair = self._sample(shot, capture)
+        pair = self._sample(posed, capture)
         if not self._knows_axes and pair and (axes := diagnosis.find_axes(self._pairs)):
             self._adopt_axes(axes, capture.camera)
             pair = self._pairs[-1]
@@ -84,10 +84,10 @@ class Check:
             self._sampler.interrupt()
         return ripened
 
-    def _sample(self, shot: Shot, capture: Capture) -> Pair | None:
+    def _sample(self, posed: PosedImage, capture: Capture) -> Pair | None:
         unsettled = not self.verified or self._count < self._refined_at or bool(self._objections)
         urgent = unsettled or any(pair.is_off for pair in list(self._pairs)[-3:])
-        found = self._sampler.add(capture.stamp_ns, shot, urgent)
+        found = self._sampler.add(capture.stamp_ns, posed, urgent)
         if not (found and capture.odometry) or capture.delay_ns != self.delay_ns:
             return None
         pair = Pair(*found, capture.odometry, self.axes, self.delay_ns)
@@ -100,13 +100,13 @@ class Check:
             self._sampler.refund()  # no pose is given meanwhile, so there is time to spare
         return pair
 
-    def _has_axes(self, shot: Shot, capture: Capture) -> bool:
-        _, down, forward = -up_in(shot.pose, capture.world_frame)
+    def _has_axes(self, posed: PosedImage, capture: Capture) -> bool:
+        _, down, forward = -up_in(posed.pose, capture.world_frame)
         self._knows_axes |= is_optical(capture.camera) or (self._count == 0 and (down > 0.3 or forward > 0.7))
         if self._knows_axes:
-            self._ledger.clear("known axes")
+            self._log.clear("known axes")
         else:
-            self._ledger.lack(
+            self._log.lack(
                 "known axes",
                 f"{capture.camera} is not upright as an optical frame, so positions wait until the camera moves; "
                 "set camera_axes to optical, body or opengl",
@@ -115,7 +115,7 @@ class Check:
 
     def _adopt_axes(self, axes: str, camera: str) -> None:
         if axes != self.axes:
-            self._ledger.remark("axes", f"{camera} moves as a frame with {axes} axes; set camera_axes:={axes}")
+            self._log.remark("axes", f"{camera} moves as a frame with {axes} axes; set camera_axes:={axes}")
         self.axes, self._knows_axes = axes, True
         self._rebase()
 
@@ -154,9 +154,9 @@ class Check:
             and (share := np.median([pair.misfit / pair.motion for pair in pairs])) > 0.25
         ):
             text = f"the pose of {camera} misses its image's motion by {share:.0%}; check its mount in TF and its lens"
-            self._ledger.remark("misfit", text)
+            self._log.remark("misfit", text)
         else:
-            self._ledger.retract("misfit")
+            self._log.retract("misfit")
 
     def _has_lasted(self) -> bool:
         """A stall is noticed at once, so it casts no doubt on poses that were verified before it."""
@@ -181,12 +181,12 @@ class Check:
             brief = len(self._objections) < _BRIEF
             if abs(capture.stamp_ns - last.stamps_ns[1]) < (_CALM_NS if agrees or brief else _FORGOTTEN_NS):
                 text = diagnosis.describe_contradiction(self._objections[-_BRIEF:], capture.camera, capture.lead_ns)
-                self._ledger.lack("agreement", text, blocking=len(self._objections) >= _LASTING)
+                self._log.lack("agreement", text, blocking=len(self._objections) >= _LASTING)
                 return
             if not brief:
                 self._epochs.end(disown=not (self.verified or self._is_stall()))
             self._objections = []
-        self._ledger.clear("agreement")
+        self._log.clear("agreement")
 
     def _correct_delay(self, more_ns: int, capture: Capture) -> None:
         delays_ns = self.delay_ns + np.array([0, more_ns])
@@ -202,13 +202,13 @@ class Check:
         self._pairs = deque((pair for pair, off in zip(self._pairs, were_off) if off or not pair.is_off), _WINDOW)
         if not any(pair.is_contradiction for pair in self._pairs if pair.is_ripe):
             self.fault, self._cure, self._objections = "", None, []
-            self._ledger.retract("agreement")
+            self._log.retract("agreement")
 
     def _set_delay(self, delay_ns: int) -> None:
         self.delay_ns, seconds = delay_ns, delay_ns / SECOND_NS
         self._rejected_delay_ns = None if delay_ns == self._rejected_delay_ns else self._rejected_delay_ns
         self._rebase()
-        self._ledger.remark(
+        self._log.remark(
             "delay",
             f"the images are stamped {abs(seconds):.2f} s {'late' if seconds > 0 else 'early'}, and that is corrected; "
             f"set image_delay:={seconds:.2f} to have it so from the start",

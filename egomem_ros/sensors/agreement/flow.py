@@ -15,11 +15,11 @@ _ASSUMED_DEPTH = 2.0  # metres, where none is measured
 
 
 @dataclass(frozen=True)
-class Shot:
+class PosedImage:
     """An undistorted image with its depth, and its pose."""
 
     colour: Array
-    depth: Callable[[], Array | None]  # decodes it; few shots need theirs
+    depth: Callable[[], Array | None]  # decodes it; few images need theirs
     intrinsics: Intrinsics
     pose: Array
 
@@ -58,7 +58,7 @@ class Flow:
         return float(np.median(np.linalg.norm(self.pixels - self.starts, axis=1)))
 
 
-def flow_between(earlier: Shot, later: Shot, *, max_corners: int = 120) -> Flow | None:
+def flow_between(earlier: PosedImage, later: PosedImage, *, max_corners: int = 120) -> Flow | None:
     """Returns None if too few corners can be followed there and back."""
     if earlier.intrinsics != later.intrinsics:
         return None

@@ -7,11 +7,11 @@ from egomem_ros.sensors.cameras.clouds import decode_cloud
 from egomem_ros.sensors.cameras.decoding import decode_depth, metres_per_unit
 from egomem_ros.sensors.cameras.models import Camera, camera_on, is_for_another_size
 from egomem_ros.sensors.cameras.registration import range_to_z, register, register_points
-from egomem_ros.sensors.capture import DepthCapture
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import Message, encoding_of, frame_of, is_cloud
 from egomem_ros.sensors.poses.tree import AXES, is_optical
 from egomem_ros.sensors.settings import SensorSettings
+from egomem_ros.sensors.sync.capture import DepthCapture
 from egomem_ros.sensors.topics import Inputs
 
 _ROOM_METRES = (0.05, 40.0)  # the median depth of any scene that a depth camera can measure

@@ -5,16 +5,16 @@ import math
 from egomem_ros.geometry import Array
 from egomem_ros.sensors.poses.tree import is_z_down
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.status import Ledger
+from egomem_ros.sensors.status import InputLog
 
 _MAX_TURNINGS = 3
 
 
-class Level:
+class UprightEstimator:
     """Chooses the quarter turns that bring the image upright."""
 
-    def __init__(self, settings: SensorSettings, ledger: Ledger) -> None:
-        self._ledger = ledger
+    def __init__(self, settings: SensorSettings, log: InputLog) -> None:
+        self._log = log
         self._follows_gravity = settings.image_rotation == "auto" and not settings.fixed_camera
         self._turns = given_turns(settings)
         self._turnings: int | None = None
@@ -31,7 +31,7 @@ class Level:
         # SLAM that takes its first image for the origin has z ahead; in a y-up world the horizon seems to spin.
         if (first and forward > 0.95) or self._turnings > _MAX_TURNINGS:
             self._follows_gravity, self._turns = False, 0
-            self._ledger.remark("up", "z does not seem to be up in the world frame; see y_up and image_rotation")
+            self._log.remark("up", "z does not seem to be up in the world frame; see y_up and image_rotation")
         return self._turns
 
 

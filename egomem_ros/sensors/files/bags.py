@@ -13,8 +13,8 @@ from egomem_ros.sensors.errors import RecordingError
 from egomem_ros.sensors.files import realsense
 from egomem_ros.sensors.files.salvage import Channel
 from egomem_ros.sensors.files.serialisation import Record
+from egomem_ros.sensors.files.storage import SUFFIXES, BagFile, open_file
 from egomem_ros.sensors.messages import Message, encoding_of
-from egomem_ros.sensors.storage import SUFFIXES, Part, open_part
 from egomem_ros.sensors.topics import Inputs, Topic
 
 
@@ -23,12 +23,12 @@ class Bag:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._parts: list[Part] = []
+        self._parts: list[BagFile] = []
         self._unread: list[str] = []
         with contextlib.ExitStack() as stack:
             for file in _files(path):
                 try:
-                    self._parts.append(open_part(file, stack))
+                    self._parts.append(open_file(file, stack))
                 except RecordingError as error:  # a crash can leave the last file empty
                     self._unread.append(str(error))
             if not any(+part.counts for part in self._parts):

@@ -10,17 +10,17 @@ import cv2
 from egomem_ros.geometry import Intrinsics
 from egomem_ros.records import SECOND_NS, Frame
 from egomem_ros.sensors.cameras.models import Camera, Canvas
+from egomem_ros.sensors.cameras.stillness import Stillness
 from egomem_ros.sensors.cameras.upright import given_turns
 from egomem_ros.sensors.errors import RecordingError
 from egomem_ros.sensors.images import fitted, resize
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.stillness import Stillness
 
 # Quiet, as we say what is wrong in one line. OpenCV reads this once, at its first use of FFmpeg.
 os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
 
-class Video:
+class VideoFile:
     """Stamps count up to the file's modification time, which is when a camera finished writing it."""
 
     def __init__(self, path: Path, settings: SensorSettings) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from egomem_ros.geometry import Array, invert, part_of, shifts
 from egomem_ros.records import SECOND_NS, Correction
 from egomem_ros.sensors.messages import Message, frame_of, stamp_of
-from egomem_ros.sensors.poses.jumps import Follower
+from egomem_ros.sensors.poses.jumps import JumpDetector
 from egomem_ros.sensors.poses.paths import PathTopic
 from egomem_ros.sensors.poses.trajectory import Trajectory
 from egomem_ros.sensors.poses.tree import Z_UP_SUFFIX, NoTransformError, PoseTree, Route, pose_along, split_at_odometry
@@ -21,13 +21,13 @@ def chain(first: Correction | None, second: Correction | None) -> Correction | N
     return Correction(stamps, np.stack([second.at(stamp) @ first.at(stamp) for stamp in stamps]))
 
 
-class Reviser:
+class CorrectionDetector:
     """Only a corrected trajectory, or the known transform into a new world frame, moves what was seen before."""
 
     def __init__(self, tree: PoseTree, min_jump: float, follows_path: bool) -> None:
         self.breaks = 0  # counts the times that the odometry has leapt or begun anew
         self._tree, self._min_jump, self._follows_path = tree, min_jump, follows_path
-        self._follower = Follower(min_jump)
+        self._jump_detector = JumpDetector(min_jump)
         self._world = ""
         self._matched = False  # whether some path has proved to be this camera's trajectory
         self._followed = ""  # the first topic whose path revised the trajectory; two would undo each other
@@ -35,14 +35,14 @@ class Reviser:
 
     @property
     def jumps(self) -> int:
-        return self._follower.jumps
+        return self._jump_detector.jumps
 
     @property
     def last_jump(self) -> Array | None:
-        return self._follower.last_jump
+        return self._jump_detector.last_jump
 
     def rewind(self) -> None:
-        self._follower.restart()
+        self._jump_detector.restart()
         self._trajectory = Trajectory()
         self._paths: dict[str, PathTopic] = {}
         self._located_ns: int | None = None
@@ -58,14 +58,14 @@ class Reviser:
         jumps, renaming = self.jumps, self._enter(world, stamp_ns)
         self._mend_odometry(smooth, stamp_ns)
         told, odometry = pose_along(localisation, stamp_ns), pose_along(smooth, stamp_ns)
-        pose = self._follower.follow(stamp_ns, told, odometry, awaits_path=self._matched)
+        pose = self._jump_detector.follow(stamp_ns, told, odometry, awaits_path=self._matched)
         if self.jumps != jumps:
             self._trajectory = Trajectory()
         if self._follows_path:
             self._trajectory.add(stamp_ns, pose)
         if revision := self._revision(stamp_ns, world, route):
             self._trajectory.correct(revision)
-            pose = self._follower.revise(revision.transforms[-1])
+            pose = self._jump_detector.revise(revision.transforms[-1])
         return pose, chain(renaming, revision)
 
     def _enter(self, world: str, stamp_ns: int) -> Correction | None:
@@ -73,12 +73,12 @@ class Reviser:
         old_world, self._world = self._world, world
         if old_world in ("", world):
             return None
-        self._follower.restart()
+        self._jump_detector.restart()
         self._located_ns, self.breaks = None, self.breaks + 1
         try:
             renaming = Correction(np.array([stamp_ns]), self._tree.lookup(world, old_world, stamp_ns)[None])
         except NoTransformError:
-            self._follower.restart(jumped=True)
+            self._jump_detector.restart(jumped=True)
             return None
         self._trajectory.correct(renaming)
         return renaming
@@ -93,11 +93,11 @@ class Reviser:
         try:
             for t0, t1, t2 in leaps:
                 a, b, c = (pose_along(smooth, each) for each in (t0, t1, t2))
-                self._follower.bridge(c @ invert(b @ part_of(invert(a) @ b, (t2 - t1) / (t1 - t0))))
+                self._jump_detector.bridge(c @ invert(b @ part_of(invert(a) @ b, (t2 - t1) / (t1 - t0))))
         except NoTransformError:  # another link has no pose at those stamps
             lost = True
         if lost:
-            self._follower.restart(jumped=True)
+            self._jump_detector.restart(jumped=True)
 
     def _revision(self, stamp_ns: int, world: str, route: Route) -> Correction | None:
         if stamp_ns < self._compared_ns + _PATH_GAP_NS:

@@ -14,7 +14,7 @@ _PATIENCE_NS = 3 * SECOND_NS  # for a localiser to come back, or for a corrected
 _RELOCALISATION = 3.0  # times `min_jump`: no ordinary step is so large
 
 
-class Follower:
+class JumpDetector:
     """Keeps the odometry's origin in the world, which a localiser publishes as map -> odom."""
 
     def __init__(self, min_jump: float) -> None:

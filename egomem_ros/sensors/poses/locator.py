@@ -9,11 +9,11 @@ from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanosecon
 from egomem_ros.sensors.poses.tree import (
     AXES,
     Z_UP_SUFFIX,
-    Link,
     NoTransformError,
     NotYetError,
     PoseTree,
     Route,
+    TreeEdge,
     is_body,
     is_optical,
     sample_of,
@@ -30,14 +30,14 @@ class Locator:
         self.tree = PoseTree(settings)
         self._settings = settings
         self._pose_topics, self._unread_tf = inputs.poses, inputs.unread_tf
-        self._reported: Link | None = None  # from the pose topic; its child is empty unless the message names one
+        self._reported: TreeEdge | None = None  # from the pose topic; its child is empty unless the message names one
         self._settled = False
 
     def add_pose(self, message: Message) -> None:
         parent = frame_of(message) or "world"
         child = frame_name(self._settings.pose_frame or getattr(message, "child_frame_id", ""))
         if self._reported is None or (self._reported.parent, self._reported.child) != (parent, child):
-            self._reported = Link(parent, child, nanoseconds(self._settings.max_pose_gap))
+            self._reported = TreeEdge(parent, child, nanoseconds(self._settings.max_pose_gap))
         pose = getattr(message.pose, "pose", message.pose)
         self._reported.history.add(stamp_of(message), sample_of(pose.position, pose.orientation))
 
@@ -78,7 +78,7 @@ class Locator:
             return world + Z_UP_SUFFIX, [(z_up_link(world), False), *route]
         return world, route
 
-    def _route_by_topic(self, reported: Link, camera: str) -> tuple[str, Route]:
+    def _route_by_topic(self, reported: TreeEdge, camera: str) -> tuple[str, Route]:
         above = self.tree.ancestry(camera)
         body = reported.child or ("base_link" if "base_link" in above else above[-1])
         world = frame_name(self._settings.world_frame) or self._world_of(reported.parent) or reported.parent

@@ -14,7 +14,7 @@ from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, nanoseconds, stamp_of
 from egomem_ros.sensors.poses.publishers import Publishers
 from egomem_ros.sensors.settings import DEFAULTS, SensorSettings
-from egomem_ros.sensors.timeline import Timeline
+from egomem_ros.sensors.sync.timeline import Timeline
 
 Sample = tuple[float, ...]  # x, y, z, then a unit quaternion x, y, z, w
 
@@ -93,7 +93,7 @@ def _from_origin(sample: Sample) -> float:
     return math.hypot(*sample[:2]) + abs(math.atan2(heading[1], heading[0]))
 
 
-class Link:
+class TreeEdge:
     """The poses of one frame in its parent."""
 
     def __init__(
@@ -197,7 +197,7 @@ class Link:
         return sample
 
 
-Route = list[tuple[Link, bool]]  # each link with whether it is walked from parent to child
+Route = list[tuple[TreeEdge, bool]]  # each link with whether it is walked from parent to child
 
 
 def pose_along(route: Route, stamp_ns: int | None, patient: bool = False) -> Array:
@@ -216,8 +216,8 @@ def split_at_odometry(route: Route) -> tuple[Route, Route]:
     return route[:end], route[end:]
 
 
-def z_up_link(y_up_world: str) -> Link:
-    link = Link(y_up_world, y_up_world + Z_UP_SUFFIX, 0, static=True)
+def z_up_link(y_up_world: str) -> TreeEdge:
+    link = TreeEdge(y_up_world, y_up_world + Z_UP_SUFFIX, 0, static=True)
     link.history.add(0, Z_UP_IN_Y_UP)
     return link
 
@@ -226,7 +226,7 @@ class PoseTree:
     """What tf2 keeps, with its interpolation, except across a gap or a jump. It has no lock of its own."""
 
     def __init__(self, settings: SensorSettings = DEFAULTS) -> None:
-        self.links: dict[str, Link] = {}  # by child
+        self.links: dict[str, TreeEdge] = {}  # by child
         self._max_gap_ns = nanoseconds(settings.max_pose_gap)
         self._odom_frame = frame_name(settings.odom_frame)
 
@@ -240,7 +240,7 @@ class PoseTree:
                 if sample and not static:
                     link.publishers.hear(parent, stamp_of(item), sample)
 
-    def _link_for(self, parent: str, child: str, static: bool) -> Link | None:
+    def _link_for(self, parent: str, child: str, static: bool) -> TreeEdge | None:
         """Returns the link that a transform belongs to. The newest parent counts, but a moving one before a static."""
         old = self.links.get(child)
         if old and (old.parent, old.static) == (parent, static):
@@ -251,7 +251,7 @@ class PoseTree:
             old.overruled = _overruled(old, parent)
             return None
         stepped = child == self._odom_frame if self._odom_frame else _is_odom(child) and not is_body(parent)
-        link = self.links[child] = Link(parent, child, self._max_gap_ns, static=static, stepped=stepped)
+        link = self.links[child] = TreeEdge(parent, child, self._max_gap_ns, static=static, stepped=stepped)
         if old:
             link.publishers, link.overruled = old.publishers, _overruled(link, old.parent) if old.static else ""
         return link
@@ -290,7 +290,7 @@ class PoseTree:
                 link.history.rewind(old_ns, new_ns)
 
 
-def _overruled(link: Link, static_parent: str) -> str:
+def _overruled(link: TreeEdge, static_parent: str) -> str:
     if static_parent == link.parent:
         return f"{link} has two publishers in TF; the static one is ignored"
     return f"{link.child} has two parents in TF; {link.parent} is used, and the static {static_parent} is ignored"

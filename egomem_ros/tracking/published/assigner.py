@@ -19,7 +19,7 @@ from egomem_ros.tracking.settings import TrackerSettings
 from egomem_ros.tracking.stays import Stay
 from egomem_ros.tracking.tracklets import Tracklet
 from egomem_ros.tracking.transformer import Transformer
-from egomem_ros.tracking.weights import Projection, load_weights
+from egomem_ros.tracking.weights import FeatureProjection, load_weights
 
 LMK_CONSTANTS = 0.68, 2.96, 0.66  # sharpness, reach and threshold, tuned on the training walks' raw DINOv2 features
 
@@ -29,7 +29,7 @@ def published_assigner(settings: TrackerSettings, weights_path: Path) -> "Publis
         return PublishedAssigner(Lmk(MovingAverage(100), Window(1), *LMK_CONSTANTS), normalised, None)
     weights, window = load_weights(weights_path, 2), Window(1)
     matcher = Whareformer(DenStream(settings.pruning, settings.max_clusters), window, Transformer(weights), settings)
-    return PublishedAssigner(matcher, Projection.stored(weights, "feature"), window)
+    return PublishedAssigner(matcher, FeatureProjection.stored(weights, "feature"), window)
 
 
 class PublishedAssigner:

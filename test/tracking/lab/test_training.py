@@ -6,12 +6,12 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from egomem_ros.cli.main import main
+from egomem_ros.lab.errors import DataError
 from egomem_ros.lab.tracking import benchmark, paper
 from egomem_ros.lab.tracking.episodes import load_episode
-from egomem_ros.lab.tracking.errors import DataError
 from egomem_ros.lab.tracking.fitting import Schedule, learning_rate
 from egomem_ros.lab.tracking.metrics import figures
-from egomem_ros.lab.tracking.network import Design, Network
+from egomem_ros.lab.tracking.network import Design, TrainableNetwork
 from egomem_ros.lab.tracking.projections import whitened_pca
 from egomem_ros.lab.tracking.published_features import FEATURES
 from egomem_ros.perception.settings import PerceptionSettings
@@ -25,8 +25,8 @@ QUICK = Schedule(epochs=8, rate=5e-3, batch=48)
 
 @pytest.mark.parametrize("name", ["unchanged", "DAgger", "no appearance"])
 def test_whareformer_learns_to_follow_swapped_objects_by_their_looks(videos, name):
-    variant, test = paper.ABLATIONS[name], videos.tapes("test")
-    weights = paper.train_whareformer(videos.tapes("train"), variant, QUICK, seed=0)
+    variant, test = paper.ABLATIONS[name], videos.detections("test")
+    weights = paper.train_whareformer(videos.detections("train"), variant, QUICK, seed=0)
     idf1 = figures(test, [paper.run_whareformer(test[0], weights, variant)]).idf1
     assert (idf1 > 95) == (name != "no appearance")
 
@@ -81,7 +81,7 @@ def test_the_command_renders_visits_and_trains_on_what_perception_makes_of_them(
 def test_the_other_rows(videos, row, least, most):
     if row == "ByteTrack":
         pytest.importorskip("trackers")
-    save_file(Network(Design()).weights(), path := videos.folder / "untrained.safetensors")
+    save_file(TrainableNetwork(Design()).weights(), path := videos.folder / "untrained.safetensors")
     found = benchmark.measure(row, videos, path, path)
     assert least <= found.idf1 <= most
     assert (found.dense[1:20].mean() > 80) == (row in ("IT3DEgo", "LMK"))
@@ -105,7 +105,7 @@ def test_a_pickle_cannot_run_code(videos):
 
     (videos.folder / "P02" / FEATURES).write_bytes(pickle.dumps({"frame_0000000001": Touches()}))
     with pytest.raises(DataError, match="only arrays are loaded"):
-        videos.tapes("test")
+        videos.detections("test")
     assert not (videos.folder / "touched").exists()
 
 

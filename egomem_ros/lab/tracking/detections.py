@@ -1,4 +1,4 @@
-"""A tape is one video's cached detections, from true masks and with true identities, as the papers use them."""
+"""One video's cached detections, from true masks and with true identities, as the papers use them."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ NEAREST, DEPTH_STEP = 0.25, 0.012  # a thumbnail's depth is kept in steps of 1.2
 
 
 @dataclass(frozen=True)
-class Tape:
+class CachedDetections:
     fps: float
     length: int  # in frames
     # One entry for each observation, in the order of time. What is unknown is NaN.
@@ -77,7 +77,7 @@ class Tape:
 
 
 class Videos(Protocol):
-    def tapes(self, kind: str) -> Sequence[Tape]:
+    def detections(self, kind: str) -> Sequence[CachedDetections]:
         """The kinds are `test` and `train`."""
 
 
@@ -85,12 +85,12 @@ def _known(values: Array) -> Array | None:
     return None if np.isnan(values.flat[0]) else values
 
 
-def tape_of(percepts: dict[int, Percept], identities: Sequence[int], fps: float, length: int) -> Tape:
+def detections_of(percepts: dict[int, Percept], identities: Sequence[int], fps: float, length: int) -> CachedDetections:
     """Takes percepts by frame number, and an identity for each of their observations."""
     shown = [each for percept in percepts.values() for each in percept.observations]
     viewed = [(each, each.view) for each in shown if each.view]
     has_view = np.array([each.view is not None for each in shown], bool)
-    return Tape(
+    return CachedDetections(
         fps,
         length,
         frame=np.repeat(list(percepts), [len(percept.observations) for percept in percepts.values()]),
@@ -136,8 +136,8 @@ _STEPS = {
 _UNKNOWN = np.iinfo(np.int16).min
 
 
-def save_tape(tape: Tape, path: Path) -> None:
-    columns = {item.name: getattr(tape, item.name) for item in dataclasses.fields(tape)}
+def save_detections(video: CachedDetections, path: Path) -> None:
+    columns = {item.name: getattr(video, item.name) for item in dataclasses.fields(video)}
     columns |= {f"features.{name}": values for name, values in columns.pop("features").items()}
     thumbnails = columns.pop("thumbnails")
     for name, values in columns.items():
@@ -159,7 +159,7 @@ def save_tape(tape: Tape, path: Path) -> None:
     partial.rename(path)
 
 
-def load_tape(path: Path) -> Tape:
+def load_detections(path: Path) -> CachedDetections:
     with np.load(path) as file:
         columns = dict(file)
     for name, values in columns.items():
@@ -174,7 +174,7 @@ def load_tape(path: Path) -> Tape:
     features = {name.split(".")[1]: normalised(columns.pop(name)).astype(np.float32) for name in names}
     colour, reid = (normalised(columns.pop(name)).astype(np.float32) for name in ("colour", "reid"))
     fps, length = float(columns.pop("fps")), int(columns.pop("length"))
-    return Tape(fps, length, features=features, colour=colour, reid=reid, thumbnails=thumbnails, **columns)
+    return CachedDetections(fps, length, features=features, colour=colour, reid=reid, thumbnails=thumbnails, **columns)
 
 
 def _encoded(thumbnail: Thumbnail) -> tuple[bytes, bytes]:

@@ -9,10 +9,8 @@ import numpy as np
 
 from egomem_ros.geometry import Array, invert
 from egomem_ros.records import SECOND_NS
-from egomem_ros.sensors.capture import Capture, DepthCapture
-from egomem_ros.sensors.clock import CameraClock, Timed
 from egomem_ros.sensors.messages import Message, frame_name, frame_of, is_cloud, nanoseconds, stamp_of
-from egomem_ros.sensors.poses.corrections import Reviser
+from egomem_ros.sensors.poses.corrections import CorrectionDetector
 from egomem_ros.sensors.poses.locator import Locator
 from egomem_ros.sensors.poses.odometry import Odometry
 from egomem_ros.sensors.poses.tree import (
@@ -24,8 +22,10 @@ from egomem_ros.sensors.poses.tree import (
     split_at_odometry,
 )
 from egomem_ros.sensors.settings import SensorSettings
-from egomem_ros.sensors.status import Ledger
-from egomem_ros.sensors.timeline import CLOCK_JUMP_NS, Timeline
+from egomem_ros.sensors.status import InputLog
+from egomem_ros.sensors.sync.capture import Capture, DepthCapture
+from egomem_ros.sensors.sync.clock import CameraClock, Timed
+from egomem_ros.sensors.sync.timeline import CLOCK_JUMP_NS, Timeline
 from egomem_ros.sensors.topics import Inputs
 
 MAX_WAITING = 256  # images of each kind
@@ -35,17 +35,17 @@ _FROZEN_IMAGES = 10  # a simulator whose clock ticks slowly repeats a stamp a fe
 
 
 class Pairer:
-    def __init__(self, settings: SensorSettings, inputs: Inputs, ledger: Ledger) -> None:
+    def __init__(self, settings: SensorSettings, inputs: Inputs, log: InputLog) -> None:
         self.epoch = 0
         self.delay_ns = nanoseconds(settings.image_delay)  # by which the images are stamped late
         self.world_frame = ""
         self.route: Route = []
-        self._settings, self._inputs, self._ledger = settings, inputs, ledger
+        self._settings, self._inputs, self._log = settings, inputs, log
         self._wait_ns = nanoseconds(settings.max_wait)
         self._depth_window_ns = nanoseconds(settings.max_depth_offset)
         self._locator = Locator(settings, inputs)
-        self._reviser = Reviser(self._locator.tree, settings.min_jump, follows_path=bool(inputs.paths))
-        self._clock = CameraClock(self._wait_ns, ledger)
+        self._corrections = CorrectionDetector(self._locator.tree, settings.min_jump, follows_path=bool(inputs.paths))
+        self._clock = CameraClock(self._wait_ns, log)
         self._waiting: deque[Timed] = deque()
         self._repeats = 0
         self._newest_ns: int | None = None
@@ -64,7 +64,7 @@ class Pairer:
         elif role == "pose":
             self._locator.add_pose(message)
         elif role == "path":
-            self._reviser.add_path(topic, message)
+            self._corrections.add_path(topic, message)
         else:
             self._locator.tree.add(message, static=role == "tf_static")
         return self._release()
@@ -97,7 +97,7 @@ class Pairer:
             elif self._newest_ns is not None and timed.stamp_ns <= self._newest_ns:
                 self._drop_repeat(timed.stamp_ns == self._newest_ns)
                 continue
-            self._ledger.clear("out of order")
+            self._log.clear("out of order")
             self._newest_ns, self._repeats = timed.stamp_ns, 0
             self._waiting.append(timed)
             captures += self._release()
@@ -107,7 +107,7 @@ class Pairer:
         self._repeats += same_stamp
         frozen = self._repeats >= _FROZEN_IMAGES
         what = "stand still; let the driver stamp each image" if frozen else "repeat or run backwards"
-        self._ledger.drop("out of order", f"the stamps on {self._inputs.colour} {what}", blocking=frozen)
+        self._log.drop("out of order", f"the stamps on {self._inputs.colour} {what}", blocking=frozen)
 
     def _newest_pose_ns(self) -> int | None:
         moving = (link.history.stamps for link, _ in split_at_odometry(self.route)[1] if not link.static)
@@ -117,7 +117,7 @@ class Pairer:
         self.epoch += 1
         self._paired_ns.clear()
         self._locator.rewind(old_ns, new_ns)
-        self._reviser.rewind()
+        self._corrections.rewind()
         for role in ("depth", "detections"):
             self._streams[role].rewind(old_ns, new_ns)
 
@@ -127,26 +127,26 @@ class Pairer:
         detections = self._nearest("detections", stamp_of(image), _SAME_MOMENT_NS, patient)
         info = self._info("colour_info", stamp_of(image), patient)
         if info is None:
-            self._ledger.drop("no CameraInfo", f"no CameraInfo has arrived on {self._inputs.colour_info}", True)
+            self._log.drop("no CameraInfo", f"no CameraInfo has arrived on {self._inputs.colour_info}", True)
             return None
         camera = frame_name(self._settings.camera_frame) or frame_of(image) or frame_of(info) or "camera"
         camera = self._locator.optical_frame(camera)
         taken_ns = stamp_ns - self.delay_ns
         pose, why_no_pose, broken = self._locate(camera, taken_ns, patient)
         if pose is None and not self.world_frame:
-            self._ledger.drop("no pose yet", why_no_pose, blocking=True)
+            self._log.drop("no pose yet", why_no_pose, blocking=True)
             return None
         depth, why_no_depth = None, ""
         if depth_image is not None:
             depth, why_no_depth = self._place_depth(depth_image, image, camera, taken_ns, pose is not None, patient)
 
-        self._ledger.clear("no CameraInfo", "no pose yet", "pose", "depth", "detections")
+        self._log.clear("no CameraInfo", "no pose yet", "pose", "depth", "detections")
         if why_no_pose:
-            self._ledger.lack("pose", why_no_pose)
+            self._log.lack("pose", why_no_pose)
         self._account("depth", stamp_ns, depth is not None, why_no_depth)
         self._account("detections", stamp_ns, detections is not None)
         pose, correction = (
-            (None, None) if pose is None else self._reviser.update(taken_ns, self.world_frame, self.route)
+            (None, None) if pose is None else self._corrections.update(taken_ns, self.world_frame, self.route)
         )
         return Capture(
             stamp_ns,
@@ -163,9 +163,9 @@ class Pairer:
             detections,
             correction,
             why_no_pose if broken else "",
-            self._reviser.breaks,
-            self._reviser.jumps,
-            self._reviser.last_jump,
+            self._corrections.breaks,
+            self._corrections.jumps,
+            self._corrections.last_jump,
         )
 
     def _nearest(self, role: str, stamp_ns: int, window_ns: int, patient: bool) -> Message | None:
@@ -198,7 +198,7 @@ class Pairer:
             return None, str(error), False
         self.world_frame, self.route = world, route
         for link, _ in route:
-            self._ledger.remark(f"link to {link.child}", link.overruled)
+            self._log.remark(f"link to {link.child}", link.overruled)
         return pose, "", False
 
     def _place_depth(
@@ -237,4 +237,4 @@ class Pairer:
             if not reason and stamp_ns - self._paired_ns[role] > _SILENCE_NS:
                 stamped = "within max_depth_offset of an image" if role == "depth" else "as an image"
                 reason = f"nothing on {topic} is stamped {stamped} and arrives within max_wait"
-            self._ledger.lack(role, reason)
+            self._log.lack(role, reason)

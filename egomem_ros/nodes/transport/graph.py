@@ -10,8 +10,8 @@ from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.names import is_ours
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.transport.names import is_ours
 from egomem_ros.sensors.messages import CAMERA_INFO, PACKETS, PATH, PICTURES, TF
 from egomem_ros.sensors.topics import Topic
 

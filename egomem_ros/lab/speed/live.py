@@ -16,13 +16,14 @@ import psutil
 
 from egomem_ros import msg, srv
 from egomem_ros.errors import EgomemError
-from egomem_ros.lab.live_camera import Feed
 from egomem_ros.lab.retrieval.filling import fill
-from egomem_ros.nodes import fields, names
+from egomem_ros.lab.speed.camera import Feed
 from egomem_ros.nodes.client import Client
-from egomem_ros.nodes.local import Processes, executable, keep_to_this_machine, private_namespace, settle
-from egomem_ros.nodes.monitor import Monitor
-from egomem_ros.nodes.player import Player
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.tools.local import Processes, executable, keep_to_this_machine, private_namespace, settle
+from egomem_ros.nodes.tools.monitor import Monitor
+from egomem_ros.nodes.tools.player import Player
+from egomem_ros.nodes.transport import names
 from egomem_ros.sensors.files.serialisation import Record
 from egomem_ros.settings import load_settings
 

@@ -7,24 +7,24 @@ from contextlib import ExitStack, closing
 
 from rclpy.executors import SingleThreadedExecutor
 
-from egomem_ros.nodes import graph
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.inputs import SETTLING
+from egomem_ros.nodes.messages.fields import Message
 from egomem_ros.nodes.ros import own_node
+from egomem_ros.nodes.transport import graph
+from egomem_ros.nodes.transport.inputs import SETTLING
 from egomem_ros.sensors.messages import COLOURS, encoding_of
 
 DISCOVERY = 4.0  # the most seconds spent on finding topics
 SAMPLING = 1.5  # the most seconds spent on waiting for one message of each topic
 
 
-class Listener:
+class LiveSource:
     def __init__(self) -> None:
         self._resources = ExitStack()
         self._node = self._resources.enter_context(own_node("egomem_probe"))
         self.namespace: str = self._node.get_namespace()
         self._offers: dict[str, graph.Offer] = {}
 
-    def __enter__(self) -> "Listener":
+    def __enter__(self) -> "LiveSource":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -6,9 +6,10 @@ from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2D, Detection2DArray, Detection3D, Detection3DArray, ObjectHypothesisWithPose
 
 from egomem_ros import msg
-from egomem_ros.nodes import fields, names
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.update_messages import event_message
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.messages.updates import event_message
+from egomem_ros.nodes.transport import names
 from egomem_ros.records import Sighting, TrackUpdate
 from egomem_ros.sensors.images import decode_image
 from egomem_ros.views.video import draw_tracks

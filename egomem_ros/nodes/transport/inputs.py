@@ -5,9 +5,9 @@ import time
 
 from rclpy.node import Node
 
-from egomem_ros.nodes import graph
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.transport import graph
 from egomem_ros.sensors.assembler import Assembler
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import IMAGES, encoding_of, stamp_of

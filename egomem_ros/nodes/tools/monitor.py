@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
 from rclpy.node import Node
 
-from egomem_ros.nodes.fields import Message
+from egomem_ros.nodes.messages.fields import Message
 
 ERROR = DiagnosticStatus.ERROR[0]
 

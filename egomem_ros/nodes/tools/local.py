@@ -16,7 +16,7 @@ from ament_index_python.packages import get_package_prefix
 
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.launching import STAGES, plan
-from egomem_ros.nodes.monitor import ERROR, Monitor
+from egomem_ros.nodes.tools.monitor import ERROR, Monitor
 
 Value = TypeVar("Value")
 

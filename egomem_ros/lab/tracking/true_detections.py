@@ -1,4 +1,4 @@
-"""Makes tapes of simulated walks from true masks, as the paper has them."""
+"""Makes the detections of simulated walks from true masks, as the paper has them."""
 
 import dataclasses
 
@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from egomem_ros.geometry import Array, transform
 from egomem_ros.lab.sim.walks import Walk
-from egomem_ros.lab.tracking.tapes import SURFACE_POINTS, Tape, tape_of
+from egomem_ros.lab.tracking.detections import SURFACE_POINTS, CachedDetections, detections_of
 from egomem_ros.networks.crops import crop_of
 from egomem_ros.networks.descriptors import Describer
 from egomem_ros.perception import lifting
@@ -18,10 +18,10 @@ from egomem_ros.records import Frame, Instance, Observation, Percept, Thumbnail,
 
 LEAST_PIXELS = 300
 PAPER_CROP = 224
-THUMBNAIL_SECONDS = 0.55  # a tape keeps thumbnails this far apart
+THUMBNAIL_SECONDS = 0.55  # a video keeps thumbnails this far apart
 
 
-def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
+def detect_true_masks(walk: Walk, settings: PerceptionSettings) -> CachedDetections:
     """Every object in every frame is an observation of its own, described at our crop size and at the paper's."""
     ours, papers = Describer(settings), Describer(dataclasses.replace(settings, crop_size=PAPER_CROP))
     percepts: dict[int, Percept] = {}
@@ -41,8 +41,10 @@ def tape_true_masks(walk: Walk, settings: PerceptionSettings) -> Tape:
         shown = tuple(dataclasses.replace(each, view=view) for each, view in zip(observations, views))
         thumbnail = _thumbnail(frame) if number % int(np.ceil(THUMBNAIL_SECONDS * walk.script.rate)) == 0 else None
         percepts[number] = Percept(frame.stamp_ns, "", 0, frame.original_size, frame.pose, "", shown, True, thumbnail)
-    tape = tape_of(percepts, identities, walk.script.rate, len(walk))
-    return dataclasses.replace(tape, features=tape.features | {name: np.array(rows) for name, rows in features.items()})
+    video = detections_of(percepts, identities, walk.script.rate, len(walk))
+    return dataclasses.replace(
+        video, features=video.features | {name: np.array(rows) for name, rows in features.items()}
+    )
 
 
 def true_instances(labels: Array) -> dict[int, Instance]:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping
 from enum import IntEnum
 
 from egomem_ros.msg import Envelope, Receipt
-from egomem_ros.nodes.fields import Message, flat
+from egomem_ros.nodes.messages.fields import Message, flat
 from egomem_ros.nodes.stage import Stage
 
 WINDOW = 48  # messages on their way at once
@@ -23,7 +23,7 @@ RETENTION = 5.0  # seconds that taken messages are kept: a receiver that is kill
 KNOWN_RUNS = 32  # senders that a receiver keeps count for
 
 
-class Worth(IntEnum):
+class Priority(IntEnum):
     PASSING = 0  # the next message says much the same
     TELLING = 1
     VITAL = 2  # never dropped
@@ -61,16 +61,16 @@ class Outbox:
         with self._lock:
             self.run_id = run_id
             self.unlisted = 0  # receipts in a row that did not name this run, or lacked what it can no longer repeat
-            self._waiting: list[tuple[Worth, Message]] = []
+            self._waiting: list[tuple[Priority, Message]] = []
             self._numbered: deque[Message] = deque()
             self._oldest = self._next = 1  # the sequence numbers of `_numbered[0]`, and of the next to send
             self._receiver = self._taken = 0
             self._marks: deque[tuple[float, int]] = deque()  # when the receiver had taken how much
             self._heard_at = self._moved_at = -float("inf")
 
-    def put(self, message: Message, worth: Worth) -> None:
+    def put(self, message: Message, priority: Priority) -> None:
         with self._lock:
-            self._waiting.append((worth, message))
+            self._waiting.append((priority, message))
             if len(self._waiting) > BACKLOG:
                 self._thin()
             self._send()
@@ -89,7 +89,7 @@ class Outbox:
     def jammed(self) -> bool:
         """Whether there is no room left, and nothing that may give way."""
         with self._lock:
-            return self.crowded and all(worth == Worth.VITAL for worth, _ in self._waiting)
+            return self.crowded and all(priority == Priority.VITAL for priority, _ in self._waiting)
 
     @property
     def heard(self) -> bool:
@@ -99,11 +99,11 @@ class Outbox:
         return {"connected": self.heard, "waiting": self.backlog, "thinned": self.dropped}
 
     def _thin(self) -> None:
-        worth, index = min((worth, index) for index, (worth, _) in enumerate(self._waiting))
-        if worth != Worth.VITAL:
+        priority, index = min((priority, index) for index, (priority, _) in enumerate(self._waiting))
+        if priority != Priority.VITAL:
             del self._waiting[index]
             self.dropped += 1
-            self.breaks += worth == Worth.TELLING
+            self.breaks += priority == Priority.TELLING
 
     def _on_receipt(self, message: Message) -> None:
         with self._lock:

@@ -8,9 +8,9 @@ from sensor_msgs.msg import PointCloud2, PointField
 
 from egomem_ros import msg
 from egomem_ros.geometry import level_pose, turn, yaw_of
-from egomem_ros.nodes import fields
-from egomem_ros.nodes.fields import Message, flat
-from egomem_ros.nodes.update_messages import event_message
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.messages.fields import Message, flat
+from egomem_ros.nodes.messages.updates import event_message
 from egomem_ros.queries import Area, Change, Code, GoalSource, Match, PastEvent, Query, Shape, UprightBox
 from egomem_ros.records import SECOND_NS, EventKind, Status
 from egomem_ros.sensors.cameras.decoding import decode_colour

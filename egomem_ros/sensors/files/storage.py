@@ -21,7 +21,7 @@ SUFFIXES = (".mcap", ".db3", ".bag", ".bag.active", ".mcap.zstd", ".db3.zstd")
 _SQLITE_MAGIC = b"SQLite format 3\0"
 
 
-class Part(ABC):
+class BagFile(ABC):
     def __init__(self, name: Path) -> None:
         self.counts: Counter[Channel] = Counter()
         self.damage = ""
@@ -46,7 +46,7 @@ class Part(ABC):
             self.damage = f"{self._name} is cut short or damaged; it was read as far as it goes"
 
 
-class _Indexed(Part):
+class _Indexed(BagFile):
     def __init__(self, name: Path, reader: Any) -> None:
         super().__init__(name)
         self._reader = reader
@@ -63,7 +63,7 @@ class _Indexed(Part):
             yield self._channels[connection.id], received_ns, data
 
 
-class _Scanned(Part):
+class _Scanned(BagFile):
     def __init__(self, name: Path, file: Path, scan: Callable[[BinaryIO], Iterator[Entry]]) -> None:
         super().__init__(name)
         self._file, self._scan = file, scan
@@ -75,7 +75,7 @@ class _Scanned(Part):
             yield from (entry for entry in self._scan(source) if entry[0].topic in topics)
 
 
-class _Database(Part):
+class _Database(BagFile):
     """rosbags would refuse a file that is cut short, and overlook the write-ahead log that a crash leaves."""
 
     def __init__(self, name: Path, file: Path, stack: contextlib.ExitStack) -> None:
@@ -102,7 +102,7 @@ class _Database(Part):
                 yield channel, received_ns, data
 
 
-def open_part(file: Path, stack: contextlib.ExitStack) -> Part:
+def open_file(file: Path, stack: contextlib.ExitStack) -> BagFile:
     """Opens a file until `stack` closes."""
     plain = _unpacked(file, stack) if file.suffix == ".zstd" else file
     with plain.open("rb") as source:

@@ -12,9 +12,10 @@ from visualization_msgs.msg import Marker, MarkerArray
 from egomem_ros import msg
 from egomem_ros.geometry import Array
 from egomem_ros.memory.finder import Finder
-from egomem_ros.nodes import fields, names
-from egomem_ros.nodes.fields import Message
-from egomem_ros.nodes.query_messages import past_event_message
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.messages.fields import Message
+from egomem_ros.nodes.messages.queries import past_event_message
+from egomem_ros.nodes.transport import names
 from egomem_ros.queries import Match, PastEvent
 from egomem_ros.records import Status
 from egomem_ros.sensors.poses.tree import Z_UP_IN_Y_UP, Z_UP_SUFFIX, matrix_of

@@ -11,9 +11,10 @@ from rclpy.node import Node
 from rosgraph_msgs.msg import Clock
 from std_srvs.srv import Trigger
 
-from egomem_ros.nodes import fields, names
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.graph import message_class
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.transport import names
+from egomem_ros.nodes.transport.graph import message_class
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.errors import DamagedMessageError

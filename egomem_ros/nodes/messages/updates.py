@@ -8,9 +8,9 @@ import numpy as np
 
 from egomem_ros import msg
 from egomem_ros.geometry import Array
-from egomem_ros.nodes import fields
-from egomem_ros.nodes.fields import Message, flat, flat_vectors, read_vectors
-from egomem_ros.nodes.percept_messages import (
+from egomem_ros.nodes.messages import fields
+from egomem_ros.nodes.messages.fields import Message, flat, flat_vectors, read_vectors
+from egomem_ros.nodes.messages.percepts import (
     correction_message,
     observations_message,
     percept_message,

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from egomem_ros.records import SECOND_NS
 from egomem_ros.sensors.messages import Message, stamp_of
-from egomem_ros.sensors.status import Ledger
+from egomem_ros.sensors.status import InputLog
 
 _MIN_STEP_NS = SECOND_NS // 4  # a smaller one is left to the agreement check, which measures the delay
 _MAX_MISFIT_NS = 3 * SECOND_NS // 10
@@ -24,8 +24,8 @@ class Timed(NamedTuple):
 
 
 class CameraClock:
-    def __init__(self, wait_ns: int, ledger: Ledger) -> None:
-        self._wait_ns, self._ledger = wait_ns, ledger
+    def __init__(self, wait_ns: int, log: InputLog) -> None:
+        self._wait_ns, self._log = wait_ns, log
         self._offset_ns = 0
         self._last_ns: int | None = None
         self._periods: deque[int] = deque(maxlen=_RECENT)
@@ -61,7 +61,7 @@ class CameraClock:
         if stepped:
             self._offset_ns += self._step_ns
             seconds = self._step_ns / SECOND_NS
-            self._ledger.remark("clock", f"the camera's clock stepped by {seconds:+.2f} s and TF's did not; corrected")
+            self._log.remark("clock", f"the camera's clock stepped by {seconds:+.2f} s and TF's did not; corrected")
         timed = [Timed(image, stamp_of(image) - self._offset_ns) for image in held]
         self._last_ns = timed[-1].stamp_ns if timed else self._last_ns
         return timed
@@ -72,7 +72,7 @@ class CameraClock:
             came_back = _alike(step_ns, -self._step_ns)
             if came_back and len(self._held) < _MIN_IMAGES:  # they may be stragglers, whose stamps are right
                 for _ in self._held:
-                    self._ledger.drop("stray stamp", "an image's stamp is far from those before and after it")
+                    self._log.drop("stray stamp", "an image's stamp is far from those before and after it")
                 self._held = []
             return self.release(stepped=came_back and bool(self._held)) + self.add(image, tf_ns)
         self._held.append(image)

@@ -11,6 +11,8 @@ from egomem_ros.networks.people import PeopleFinder
 from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Instance
 
+__all__ = ["OpenWorldDiscoverer", "Source"]
+
 SURE_DETECTION, SURE_DISCOVERY = 0.3, 0.72  # of the way from the least score to 1
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from egomem_ros import msg
 from egomem_ros.geometry import Intrinsics
-from egomem_ros.nodes.fields import Message, flat, flat_vectors, read_vectors
+from egomem_ros.nodes.messages.fields import Message, flat, flat_vectors, read_vectors
 from egomem_ros.records import (
     Correction,
     Descriptor,

@@ -7,7 +7,7 @@ from pathlib import Path
 from rclpy.node import Node
 
 from egomem_ros.nodes.errors import NodeError
-from egomem_ros.nodes.monitor import Monitor
+from egomem_ros.nodes.tools.monitor import Monitor
 
 PATIENCE = 8.0  # seconds; the node reports once a second
 

@@ -1,7 +1,0 @@
-"""Errors of retrieval's training and benchmark."""
-
-from egomem_ros.errors import EgomemError
-
-
-class DataError(EgomemError):
-    pass

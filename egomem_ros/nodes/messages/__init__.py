@@ -1,0 +1,1 @@
+"""Records as ROS messages, and back."""

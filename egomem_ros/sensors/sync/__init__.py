@@ -1,0 +1,1 @@
+"""Synchronises the streams: what belongs to each colour image, by its stamp."""
