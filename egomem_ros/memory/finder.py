@@ -1,36 +1,28 @@
 """Answers questions about a memory file, also while it is being written."""
 
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from egomem_ros.errors import EgomemError
 from egomem_ros.geometry import Array, Box
 from egomem_ros.goals.ground import FloorPlan
 from egomem_ros.memory import answers
 from egomem_ros.memory.answers import Beside
+from egomem_ros.memory.checks import check_query, checked_pixels
 from egomem_ros.memory.guide import Guide
+from egomem_ros.memory.searches import Searches
 from egomem_ros.queries import Answer, Area, Change, Code, Match, PastEvent, Query
 from egomem_ros.retrieval.questions import Question, parse
 from egomem_ros.settings import Settings
 from egomem_ros.store import areas, catalogue, changes, enrolments, history, key_frames, matches, neighbours
-from egomem_ros.store.database import Database
 from egomem_ros.store.errors import QueryError, UnknownObjectError
 from egomem_ros.store.matches import Reading
 from egomem_ros.store.reader import Reader
 from egomem_ros.times import check_time
-from egomem_ros.views.words import is_plain, tell
+from egomem_ros.views.words import tell
 
-if TYPE_CHECKING:
-    from egomem_ros.retrieval.photo_search import PhotoSearch
-    from egomem_ros.retrieval.text_search import TextSearch
-
-MAX_RESULTS = 1000
-MAX_TEXT_LENGTH = 1000
 EVERY = 100  # matches for "all the cups"
 LANDMARKS = 3  # things that may be the lunch box in "the mug next to the lunch box"
 GUIDED = 500  # objects of a list; a goal takes about a millisecond
@@ -48,10 +40,7 @@ class Finder:
         """`clock` tells the time of a running camera, and `floor_plan` gives Nav2's grid in a world frame."""
         self.settings, self._guide = settings, Guide(settings.memory.base_radius, floor_plan, clock)
         self._reader = Reader(settings.memory.path)
-        self._loading = threading.Lock()
-        self._photos: tuple[object, PhotoSearch] | None = None  # with the database and the settings that it is for
-        self._texts: TextSearch | None = None
-        self._texts_of: Database | None = None
+        self._searches = Searches(settings, self._reader)
 
     def __enter__(self) -> "Finder":
         return self
@@ -60,8 +49,7 @@ class Finder:
         self.close()
 
     def close(self) -> None:
-        if self._texts:
-            self._texts.close()
+        self._searches.close()
         self._reader.file.close()
 
     def warm_up(self) -> None:
@@ -71,7 +59,7 @@ class Finder:
     def warm_up_text(self) -> None:
         """Returns at once. From now on the text model loads, and indexes and labels objects, at low priority."""
         if self.settings.memory.reads_text:
-            self._text_search(self._reader.tables(), background=True)
+            self._searches.by_text(self._reader.tables(), background=True)
 
     def fill_labels(self) -> int:
         """Has the objects labelled that the text model has not looked at, and returns how many are left.
@@ -84,12 +72,12 @@ class Finder:
 
         with (database := self._reader.tables()).transaction() as db:
             waiting = count_unindexed(db)
-        return waiting if waiting and not self._text_search(database).caught_up else 0
+        return waiting if waiting and not self._searches.by_text(database).caught_up else 0
 
     def find(self, query: Query) -> Answer:
         """A bad query is answered with its code. Only a fault of the file or of a model raises EgomemError."""
         try:
-            _check(query)
+            check_query(query)
             if query.threshold is None:
                 query = replace(query, threshold=self.settings.memory.match_threshold)
             return self._completed(self._find(query), query)
@@ -125,6 +113,10 @@ class Finder:
         with self._reader.tables().transaction() as db, suppress(UnknownObjectError):
             return matches.match(db, catalogue.known(db, object_id), Reading(tracked=False, boxed=False))
         return None
+
+    def named_ids(self) -> list[int]:
+        with self._reader.tables().transaction() as db:
+            return catalogue.named_ids(db)
 
     def awaited(self) -> list[str]:
         """Returns the names of the enrolled things that have not turned up."""
@@ -174,9 +166,7 @@ class Finder:
             names = [] if query.text is None else [*catalogue.names(db), *enrolments.names(db)]
             places = [] if query.text is None else [area.name for area in areas.read(db)]
         if query.image is not None:
-            return self._find_by_photo(query, _pixels(query.image))
-        # Of names that differ only in accents or punctuation the parser keeps the last, so the very one goes there.
-        names.sort(key=lambda name: catalogue.name_key(name) == catalogue.name_key(query.text or ""))
+            return self._find_by_photo(query, checked_pixels(query.image))
         return self._find_by_question(query, parse(query.text or "", names, places))
 
     def _find_by_question(self, query: Query, question: Question) -> Answer:
@@ -221,7 +211,7 @@ class Finder:
         return replace(answer, message=message, matches=good, alternatives=others)
 
     def _find_by_photo(self, query: Query, photo: Array) -> Answer:
-        photos, database = self._photo_search()
+        photos, database = self._searches.by_photo()
         with database.transaction() as db:
             masked = photos.has_masks(db)
         looks = photos.describe(photo, masked)
@@ -232,7 +222,7 @@ class Finder:
         if not self.settings.memory.reads_text:
             raise QueryError("nothing has that name, and descriptions cannot be searched for while text_model is none")
         database = self._reader.tables()
-        texts = self._text_search(database)
+        texts = self._searches.by_text(database)
         if not texts.loaded:
             return Answer(
                 Code.STILL_INDEXING, "still indexing: the text model is loading; the first time, it is downloaded"
@@ -245,61 +235,3 @@ class Finder:
         if not caught_up or (waiting and not answer.matches):
             return Answer(Code.STILL_INDEXING, f"still indexing: {waiting or 'a few'} objects to go", answer.matches)
         return answer
-
-    def _text_search(self, database: Database, background: bool = False) -> "TextSearch":
-        """A failure is raised once, and the next query starts afresh."""
-        from egomem_ros.retrieval.text_search import TextSearch
-
-        copy = None if database is self._reader.file else database
-        with self._loading:
-            if self._texts and self._texts_of is not database:
-                self._texts.close()
-                self._texts = None
-            texts = self._texts = self._texts or TextSearch(self.settings, copy, background)
-            self._texts_of = database
-            if texts.failure:
-                self._texts = None
-                texts.close()
-                raise texts.failure
-            return texts
-
-    def _photo_search(self) -> tuple["PhotoSearch", Database]:
-        """Photos are described by the model that the memory was made with, whatever the settings say."""
-        from egomem_ros.retrieval.photo_search import PhotoSearch
-
-        with self._loading:
-            database, networks = key = self._reader.embedded(self.settings.perception)
-            if not self._photos or self._photos[0] != key:
-                self._photos = key, PhotoSearch(self.settings, networks.descriptor_model, networks.crop_size)
-            return self._photos[1], database
-
-
-def _check(query: Query) -> None:
-    given = sum(part is not None for part in (query.image, query.text, query.object_id))
-    if given > 1 or (not given and query.near is None and query.area is None):
-        raise QueryError("ask by one of an image, a text and an id, or by a point or an area alone")
-    for kind, text in (("text", query.text), ("area", query.area)):
-        if text is not None and not (text.strip() and len(text) <= MAX_TEXT_LENGTH and is_plain(text)):
-            raise QueryError(f"the {kind} must be from 1 to {MAX_TEXT_LENGTH} characters of plain text")
-    if not 1 <= query.max_results <= MAX_RESULTS:
-        raise QueryError(f"max_results must be from 1 to {MAX_RESULTS}")
-    if query.near is not None and not (np.shape(query.near) == (3,) and np.isfinite(query.near).all()):
-        raise QueryError("the point must be three finite numbers")
-    if query.near is not None and not query.radius > 0:
-        raise QueryError("the radius must be more than 0")
-    if query.threshold is not None and not 0 <= query.threshold <= 1:
-        raise QueryError("the threshold must be from 0 to 1")
-    check_time(query.as_of_ns or 0)
-
-
-def _pixels(image: bytes | Array) -> Array:
-    from egomem_ros.sensors.images import read_photo
-
-    if isinstance(image, bytes):
-        try:
-            return read_photo(image)
-        except EgomemError as error:
-            raise QueryError(str(error)) from None
-    if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
-        raise QueryError("the image must be RGB pixels of 8 bits, and not empty")
-    return image

@@ -10,24 +10,22 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 
 from egomem_ros.geometry import Array
+from egomem_ros.memory.adoption import adopt
 from egomem_ros.memory.checks import checked_position, tidy_name
 from egomem_ros.memory.lookout import PHOTOS_A_ROUND, Lookout
+from egomem_ros.memory.writer import BatchWriter
 from egomem_ros.networks.provenance import described_by, describers_differ
 from egomem_ros.queries import Area, Erasure, PastEvent
 from egomem_ros.records import SECOND_NS, Notice, Percept, Recollection, TrackUpdate
 from egomem_ros.settings import Settings
 from egomem_ros.store import (
     areas,
-    budget,
     catalogue,
-    embeddings,
     enrolments,
     forgetting,
     hiding,
     history,
-    key_frames,
     migrations,
-    old_frames,
 )
 from egomem_ros.store.corrections import Amendment, Corrections
 from egomem_ros.store.database import Database
@@ -67,12 +65,10 @@ class Memory:
         self._looked_ns: int | None = None
         self.settings, self._notify, self.described_by = settings, on_notice, described_by(settings.perception)
         self._turn = threading.RLock()
-        self._pending: list[Arrival] = []
         self._recent: deque[TrackUpdate] = deque(maxlen=RECENT_UPDATES)
         self.stalled = False  # updates are waiting for the disk
         self._clocks: dict[str, tuple[int, int, int]] = {}  # camera -> stream id, epoch and stamp of its last frame
         self._failure: Exception | None = None
-        self._over_budget = False
         self._unpurged = False  # the log still holds something that was forgotten
         self._closing = threading.Event()
         if not create:
@@ -81,14 +77,16 @@ class Memory:
             stack.enter_context(sole_writer(settings.memory.path))
             self._database = Database(settings.memory.path, settings.perception)
             stack.callback(self._database.close, seal=True)
-            if create:
-                self._adopt_settings()
             with self._database.transaction(write=True) as db:
+                if create:
+                    adopt(db, self._database.path, settings)
                 migrations.migrate(db)
-                about = db.execute("SELECT * FROM about").fetchone()
-                self.bookmark: str = about["bookmark"]  # that of the last update that has been written
-                self._tick: int = about["tick"]
+                self._writer = BatchWriter(db, self._database, settings.memory, on_notice)
+                if create:
+                    self._writer.keep_budget(db)
                 self._awaiting, self._dormant = bool(enrolments.names(db)), Dormant(db)
+            if create:
+                self._database.compact()
             self._resources = stack.pop_all()
         self._lookout = Lookout(settings, self._database)
         self._flusher = threading.Thread(target=self._flush_regularly, name="memory-flush", daemon=True)
@@ -99,6 +97,11 @@ class Memory:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    @property
+    def bookmark(self) -> str:
+        """That of the last update that has been written."""
+        return self._writer.bookmark
 
     def update(self, update: TrackUpdate, bookmark: str = "") -> None:
         """Raises StoreError when the disk is full. The update then waits in RAM, and is written once there is room.
@@ -114,9 +117,9 @@ class Memory:
             if runs_on and percept.stamp_ns == previous_ns:
                 return  # a repeat
             self._clocks[percept.camera] = percept.stream_id, percept.epoch, percept.stamp_ns
-            self._pending.append(Arrival(update, previous_ns if runs_on else None, bookmark))
+            self._writer.pending.append(Arrival(update, previous_ns if runs_on else None, bookmark))
             self._recent.append(update)
-            if len(self._pending) >= FLUSH_UPDATES and not self.stalled:
+            if len(self._writer.pending) >= FLUSH_UPDATES and not self.stalled:
                 self.flush()
             self._heard = percept.stamp_ns, time.monotonic_ns()
             if self._dormant.note(update) and not self.stalled:
@@ -138,7 +141,7 @@ class Memory:
         with self._turn:
             try:
                 self._database.check_place()
-                self._write_pending()
+                self._writer.write_pending()
             except DiskError:
                 self.stalled = True
                 raise
@@ -314,72 +317,3 @@ class Memory:
                     self._unpurged = False
             except Exception as error:
                 self._failure = error
-
-    def _write_pending(self) -> None:
-        """After a fault that is not the disk's, updates go one by one. A faulty one is tried without its sightings."""
-        fault: Exception | None = None
-        while self._pending:
-            try:
-                self._write(1 if fault else len(self._pending))
-            except (DiskError, MemoryError):
-                raise
-            except Exception as error:
-                if fault:
-                    first = self._pending[0]
-                    self._pending[:1] = [_bare(first)] if first.update.sightings else []
-                fault = error
-        if fault:
-            raise fault
-
-    def _write(self, count: int) -> None:
-        arrivals = self._pending[:count]
-        with self._database.transaction(write=True) as db:
-            # Ctrl-C can come between a commit and the line after it.
-            done = db.execute("SELECT tick FROM about").fetchone()[0] - self._tick
-            (ledger := Ledger(db, self.settings.memory)).record(arrivals[done:])
-            db.execute("UPDATE about SET bookmark = ?", (arrivals[-1].bookmark,))
-            erased = [*ledger.unheeded, *self._keep_budget(db)]  # a notice is told again until it has been heeded
-            notices = [budget.notice_of(db, erased)] if erased else []
-            notices += [corrected(db, ledger.outdated)] if ledger.outdated else []
-        self._pending, self._tick, self.bookmark = self._pending[count:], self._tick + count, arrivals[-1].bookmark
-        for notice in notices:
-            self._notify(notice)
-        if not self._over_budget and self._database.size() > self.settings.memory.budget_mb * 1e6:
-            self._database.compact()  # a burst of new objects has outgrown the headroom
-
-    def _keep_budget(self, db: sqlite3.Connection) -> list[int]:
-        """Returns the ids that it has evicted."""
-        fits, evicted = budget.enforce(db, self.settings.memory.budget_mb * 1e6)
-        if not fits and not self._over_budget:
-            log.warning("named objects fill the budget of %g MB; raise budget_mb", self.settings.memory.budget_mb)
-        self._over_budget = not fits
-        return evicted
-
-    def _adopt_settings(self) -> None:
-        """Brings a file of an earlier release, or made under other settings, into line with these."""
-        perception = self.settings.perception
-        wanted = perception.descriptor_model, perception.crop_size
-        with self._database.transaction(write=True) as db:
-            stored = tuple(db.execute("SELECT descriptor_model, crop_size FROM about").fetchone())
-            differs = stored != wanted and db.execute("SELECT 1 FROM views").fetchone()
-            if differs and not self.settings.memory.reembed:
-                raise StoreError(
-                    f"{self._database.path} was made with {stored[0]} on {stored[1]}-pixel crops, not "
-                    f"{wanted[0]} on {wanted[1]}; use those settings, or set reembed to describe it anew"
-                )
-            migrations.migrate(db)
-            embeddings.make_current(db, perception)
-            key_frames.prune(db)
-            db.execute("UPDATE about SET descriptor_model = ?, crop_size = ?", wanted)
-            if self.settings.memory.crops_only:
-                db.execute("DELETE FROM frames")
-                db.execute("DELETE FROM surroundings")
-            if perception.blur_people:
-                old_frames.blur(db, perception)
-            self._keep_budget(db)
-        self._database.compact()
-
-
-def _bare(arrival: Arrival) -> Arrival:
-    percept = dataclasses.replace(arrival.update.percept, observations=(), thumbnail=None, picture=None)
-    return Arrival(dataclasses.replace(arrival.update, percept=percept, sightings=()), None, arrival.bookmark)

@@ -70,9 +70,8 @@ class MemoryNode(Stage):
         with ExitStack() as stack:
             memory = stack.enter_context(Memory(self.settings, on_notice=self._announce, on_event=self._outputs.tell))
             finder = stack.enter_context(closing(Finder(self.settings, memory.now_ns, self._floor_plans.latest)))
-            for match in finder.objects(goals=False):
-                if match.name:
-                    self._outputs.named(match.object_id)
+            for object_id in finder.named_ids():
+                self._outputs.named(object_id)
             finder.warm_up_text()
             self._resources = stack.pop_all()
         trackers, self._cameras = _cursors(memory)

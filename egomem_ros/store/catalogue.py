@@ -107,6 +107,10 @@ def called(db: sqlite3.Connection, object_id: int) -> tuple[str, str]:
     return name, label or text_label(db, object_id)
 
 
+def named_ids(db: sqlite3.Connection) -> list[int]:
+    return [row[0] for row in db.execute("SELECT DISTINCT object_id FROM stays WHERE name != ''")]
+
+
 def names(db: sqlite3.Connection) -> list[str]:
     return [row[0] for row in db.execute("SELECT DISTINCT name FROM stays WHERE name != ''")]
 

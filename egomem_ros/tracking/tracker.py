@@ -1,7 +1,6 @@
 """Gives observations lasting identities, and says what has appeared, moved or gone."""
 
 import math
-from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -25,6 +24,7 @@ from egomem_ros.tracking.weights import PRESENCE_FILE, SHIPPED, load_weights, we
 
 MAX_STAYS = 8  # of one object; beyond that, the oldest link becomes final
 NEW_SECONDS = 10.0
+REMEMBERED_FOLDS = 1000
 BREAK_SECONDS = 0.5  # a shorter gap between two tracklets is a break in following, and no new visit
 
 
@@ -50,7 +50,7 @@ class Tracker:
         self._registration = Registration(world.stays, world.maps)
         self._reporter.recall(recall(world, self._assigner, recollection.stays, recollection.first_stays))
         self._maps_changed_ns = math.inf  # the stamp of the last change to the maps
-        self._folded: deque[tuple[int, int]] = deque(maxlen=1000)  # a notice may name a stay that has just been folded
+        self._folded: dict[int, int] = {}  # into which stay; a notice may name one that has just been folded
 
     def update(self, percept: Percept) -> TrackUpdate:
         world = self.world
@@ -102,8 +102,8 @@ class Tracker:
         self._assigner.reconsider(world, [stay for stay in world.stays if stay.start > world.clock.now - NEW_SECONDS])
 
     def _find(self, stay_id: int) -> Stay | None:
-        for folded, into in self._folded:
-            stay_id = into if stay_id == folded else stay_id
+        while stay_id in self._folded:
+            stay_id = self._folded[stay_id]
         return self.world.stays.with_id(stay_id)
 
     def _follow_maps(self, revisions: list[Revision]) -> tuple[Session, ...]:
@@ -143,7 +143,10 @@ class Tracker:
         world, into = self.world, self.world.objects.link(stay).parent
         assert into
         self._reporter.fold(stay, into)
-        self._folded.append((stay.stay_id, into.stay_id))
+        self._folded[stay.stay_id] = into.stay_id
+        self._folded.pop(into.stay_id, None)
+        if len(self._folded) > REMEMBERED_FOLDS:
+            del self._folded[next(iter(self._folded))]
         world.stays.changed |= dict.fromkeys(world.objects.branch(stay))
         world.tracklets.redirect(stay, into)
         world.objects.remove(stay)

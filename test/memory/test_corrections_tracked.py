@@ -17,7 +17,7 @@ class LateStage(RememberedStage):
     def __init__(self, things, folder):
         super().__init__(things, folder)
         self.notices = deque([[] for _ in range(LATE)])
-        self.memory._notify = lambda notice: self.notices[-1].append(notice)
+        self.memory._notify = self.memory._writer._notify = lambda notice: self.notices[-1].append(notice)
 
     def feed(self, percept, shown):
         self.notices.append([])

@@ -107,6 +107,12 @@ def test_any_text_asks_for_something(words):
         ("where are her pills?", ["my pills"], ""),
         ("the pills", ["my pills"], "my pills"),
         ("pills", ["my pills", "her pills"], ""),
+        ("where are my pills?", ["her pills", "pills"], "pills"),
+        ("where are the pills?", ["pills", "her pills"], "pills"),
+        ("her pills next to my cup", ["my pills", "my cup"], ""),
+        ("her mugs", ["my mug"], ""),
+        ("where is the rosé?", ["rosé", "rose"], "rosé"),
+        ("where is the rose?", ["rosé", "rose"], "rose"),
     ],
 )
 def test_a_name_of_another_owner_is_never_the_answer(text, names, meant):

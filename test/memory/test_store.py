@@ -91,7 +91,7 @@ def test_a_kill_loses_fewer_updates_than_a_camera_sends_in_a_second(path):
     def write_forever(pipe):
         diary = Diary(path)
         while True:
-            diary.frame += diary.memory._tick * (diary.frame == 0)
+            diary.frame += diary.memory._writer.tick * (diary.frame == 0)
             diary.show({1: HERE})
             os.write(pipe, diary.frame.to_bytes(8, "big"))
 

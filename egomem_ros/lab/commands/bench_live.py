@@ -38,10 +38,17 @@ def run(args: argparse.Namespace) -> None:
     print(f"starting the nodes, and sending up to {args.frames} frames at {args.hz:g} Hz", file=sys.stderr)
     figures = measure_live(feed, args.objects, photo, args.text, args.one_process, **settings)
 
-    quick = sum(latency <= 0.1 for latency in figures.latencies) / max(len(figures.latencies), 1)
-    counts = str(figures.sent), f"{figures.tracked_share:.1%}", f"{figures.mean_in_view:.1f}"
-    heads = ["frames", "tracked", "in view", "p50 ms", "p95 ms", "within 100 ms", "peak RAM MB"]
-    print(table([heads, [*counts, *_percentiles(figures.latencies), f"{quick:.1%}", f"{figures.peak_ram_mb:.0f}"]]))
+    row = {
+        "frames": str(figures.sent),
+        "tracked": f"{figures.tracked_share:.1%}",
+        "in view": f"{figures.mean_in_view:.1f}",
+    }
+    row |= zip(("p50 ms", "p95 ms"), _percentiles(figures.latencies))
+    for limit in (15, 100):
+        row[f"within {limit} ms"] = f"{sum(1000 * each <= limit for each in figures.latencies) / figures.sent:.1%}"
+    row |= {"cores": f"{sum(figures.cores.values()):.2f}", "peak RAM MB": f"{figures.peak_ram_mb:.0f}"}
+    print(table([list(row), list(row.values())]))
+    print("cores:", ", ".join(f"{name} {share:.2f}" for name, share in figures.cores.items()))
     queries = [
         [f"{kind}, {state}", str(len(took)), *_percentiles(took)]
         for state, kinds in (("frames coming in", figures.busy), ("idle", figures.idle))

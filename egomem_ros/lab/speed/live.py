@@ -36,6 +36,7 @@ class LiveFigures:
     sent: int  # frames
     latencies: tuple[float, ...]  # seconds, for each frame that got tracks
     mean_in_view: float
+    cores: dict[str, float]  # CPU seconds a second, of each node while frames come in
     peak_ram_mb: float  # of the nodes together; the text model has processes of its own
     busy: dict[str, list[float]]  # seconds for each kind of query, while frames come in
     idle: dict[str, list[float]]
@@ -68,13 +69,16 @@ def measure_live(
         settle(processes, monitor)
         questions = _warm_questions(client, processes, photo, text)
         player.wait_for_subscriber()
+        started_at, before = time.monotonic(), _cpu_seconds(processes)
         with _asking(questions) as busy:
             player.play(watch.timed_records(), rate=1)
+        elapsed = time.monotonic() - started_at
+        cores = {name: (used - before[name]) / elapsed for name, used in _cpu_seconds(processes).items()}
         settle(processes, monitor)
         processes.wait_until(_at_rest, "the text index to catch up", 900)
         idle = {kind: [_timed(ask) for _ in range(IDLE_QUERIES)] for kind, ask in questions.items()}
         in_view = sum(watch.in_view) / max(len(watch.in_view), 1)
-        return LiveFigures(len(watch.sent_at), watch.latencies(), in_view, _peak_ram_mb(processes), busy, idle)
+        return LiveFigures(len(watch.sent_at), watch.latencies(), in_view, cores, _peak_ram_mb(processes), busy, idle)
 
 
 def _start(processes: Processes, namespace: str, one_process: bool, settings: dict[str, object]) -> None:
@@ -166,6 +170,10 @@ def _timed(ask: Question) -> float:
     started_at = time.monotonic()
     ask()
     return time.monotonic() - started_at
+
+
+def _cpu_seconds(processes: Processes) -> dict[str, float]:
+    return {name: sum(psutil.Process(each.pid).cpu_times()[:2]) for name, each in processes.running.items()}
 
 
 def _peak_ram_mb(processes: Processes) -> float:

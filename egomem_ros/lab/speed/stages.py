@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from egomem_ros.allocator import keep_freed_memory
 from egomem_ros.memory.memory import Memory
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.records import SECOND_NS, Frame
@@ -26,6 +27,7 @@ Times = dict[str, list[float]]
 
 def time_replay(path: Path, settings: Settings, most_frames: int | None = None) -> dict[str, float]:
     """Rates leave out start-up. With `most_frames`, that many are taken, spread evenly over the recording."""
+    keep_freed_memory()
     times: Times = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder:
         settings = replace(settings, memory=replace(settings.memory, memory=f"{folder}/memory.db"))
@@ -90,7 +92,7 @@ def _timed(call: Any, spent: list[float], clock: Callable[[], float] = time.perf
 
 
 def _frames(path: Path, settings: Settings, most: int | None) -> Iterator[Frame]:
-    with Recording(path, settings.sensors) as recording:
+    with Recording(path, settings.sensors, defer_depth=not most) as recording:
         frames: Iterable[Frame] = recording
         if most:  # decoded beforehand, so that the frames left out cost the others nothing
             frames = list(itertools.islice(recording, 0, None, -(-recording.frame_count // most)))
