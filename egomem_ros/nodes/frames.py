@@ -14,6 +14,7 @@ from egomem_ros.geometry import Array, transform
 from egomem_ros.nodes.errors import UnknownFrameError
 from egomem_ros.nodes.messages.fields import Message
 from egomem_ros.nodes.transport import graph, names
+from egomem_ros.nodes.transport.receiver import Receiver
 from egomem_ros.queries import Match, PastEvent
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import frame_name
@@ -35,6 +36,7 @@ class Frames:
         self._node, self._settings, self._tree = node, settings, PoseTree(settings)
         self._changed = threading.Condition()
         self._heard_at: dict[str, float] = {}  # by child frame
+        self._receiver = Receiver(node)
         self._subscribed_at: dict[str, float] = {}  # by namespace
 
     def lookup(self, target: str, source: str) -> Array:
@@ -66,8 +68,8 @@ class Frames:
         node, topics = self._node, graph.topics(graph.offers(self._node))
         trees, _ = tf_namespaces(topics, self._settings, node.get_namespace(), self._settings.colour_topic)
         for tree in set(trees) - self._subscribed_at.keys():
-            node.create_subscription(TFMessage, f"{tree}/tf", partial(self._add, False), names.ANY_PUBLISHER)
-            node.create_subscription(TFMessage, f"{tree}/tf_static", partial(self._add, True), names.LATCHED)
+            self._receiver.subscribe(TFMessage, f"{tree}/tf", partial(self._add, False), names.ANY_PUBLISHER)
+            self._receiver.subscribe(TFMessage, f"{tree}/tf_static", partial(self._add, True), names.LATCHED)
             self._subscribed_at[tree] = time.monotonic()
         return max(self._subscribed_at.values())
 

@@ -35,7 +35,9 @@ class PerceptionNode(Stage):
         self._meter, self._reminders = RateMeter(), Reminders()
         self._finishing = self._finished = False
         self._outbox = Outbox(self, msg.Percept, names.PERCEPTS)
-        self._inputs = LiveInputs(self, self.settings.sensors, 5 if self._hurried else MAX_WAITING, defer_depth=True)
+        self._inputs = LiveInputs(
+            self.receiver, self.settings.sensors, 5 if self._hurried else MAX_WAITING, defer_depth=True
+        )
         self.timer(0.5, lambda: self._inputs.refresh(recording=self.active))
         if not self._hurried:
             self.create_service(Trigger, names.CATCH_UP, self._catch_up, callback_group=self.concurrent)
@@ -109,9 +111,10 @@ class PerceptionNode(Stage):
             if frame is None:
                 return False
             percept = self._reminders.apply(self._perceiver.update(frame), self._outbox.breaks)
-            self._outbox.put(percept_message(percept), _worth(percept))
-            self._count_faults(self._perceiver)
+            self._outbox.put(percept_message(percept), _priority(percept))
             self._meter.add(self._inputs.arrivals.get(frame.stamp_ns, time.monotonic()))
+            self._perceiver.finish()
+            self._count_faults(self._perceiver)
         except Exception as error:
             self.complain(error)
         return True
@@ -152,7 +155,7 @@ class Reminders:
         return observation
 
 
-def _worth(percept: Percept) -> Priority:
+def _priority(percept: Percept) -> Priority:
     if percept.correction or percept.disowned or percept.jump is not None:
         return Priority.VITAL
     return Priority.TELLING if any(observation.view for observation in percept.observations) else Priority.PASSING

@@ -18,6 +18,7 @@ from rclpy.task import Future
 
 from egomem_ros.errors import explain, is_expected
 from egomem_ros.nodes.parameters import Flags, declare_settings, read_settings
+from egomem_ros.nodes.transport.receiver import Receiver
 
 SHOWN_FOR = 10.0  # seconds that an error stays on /diagnostics
 GRACE = 3.0  # seconds that a warning must last before it is logged
@@ -74,6 +75,7 @@ class Stage(LifecycleNode):
         self._warned: dict[str, float] = {}  # message -> since when it holds; infinite once it is logged
         self._steady = Clock(clock_type=ClockType.STEADY_TIME)  # simulated time may stand still
         self.concurrent = ReentrantCallbackGroup()  # for services that wait for a result
+        self.receiver = Receiver(self, self.complain)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.timer(1.0, self._diagnose)
 

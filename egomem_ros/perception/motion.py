@@ -37,7 +37,7 @@ def advance(projections: Sequence[Projection], posed: PosedFrame) -> None:
 def keep_in_sight(projections: Sequence[Projection], posed: PosedFrame) -> None:
     """Advances the tracks to a frame that repeats the last one."""
     for track in (projection.track for projection in projections if projection.found):
-        track.seen_at, track.flowed_at, track.seen_in = posed.seconds, posed.seconds, posed
+        track.seen_at, track.flowed_at, track.seen_in = posed.seconds, posed.seconds, posed.slim
 
 
 def follow_trails(projections: Sequence[Projection], history: Sequence[PosedFrame]) -> None:
@@ -101,7 +101,7 @@ def _move(projection: Projection, posed: PosedFrame) -> None:
         track.velocity = track.velocity + (velocity - track.velocity) * min(elapsed / 0.06, 1)
     track.pixels, track.agreeing, track.offset = projection.pixels, projection.agreeing, projection.offset
     track.seen_at = track.flowed_at = posed.seconds
-    track.seen_in, track.lost_frames, track.trail = posed, 0, None
+    track.seen_in, track.lost_frames, track.trail = posed.slim, 0, None
     if track.held:
         track.rays = Rays()
     elif not track.shape.truncated and not track.shape.measured and posed.to_world is not None:

@@ -39,6 +39,13 @@ class PosedFrame:
     def grey(self) -> Array:
         return cv2.cvtColor(self.frame.colour, cv2.COLOR_RGB2GRAY)
 
+    @cached_property
+    def slim(self) -> "PosedFrame":
+        """The frame without its full-size images, for the tracks that keep it for seconds."""
+        nothing = np.empty((0, 0, 3), np.uint8)
+        frame = replace(self.frame, colour=nothing, original=nothing, depth=None, deferred_depth=None, full_image=None)
+        return replace(self, frame=frame)
+
     def with_depth(self) -> "PosedFrame":
         """Decoding depth costs more than all the tracking in a frame, so it waits until something needs it."""
         decode = self.frame.deferred_depth

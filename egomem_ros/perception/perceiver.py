@@ -11,7 +11,7 @@ from egomem_ros.geometry import Array
 from egomem_ros.networks.provenance import described_by
 from egomem_ros.perception.discovery import Source
 from egomem_ros.perception.lifting import published_location, solid_mask
-from egomem_ros.perception.local_tracks import INNER, is_truncated
+from egomem_ros.perception.local_tracks import INNER, TRACKLET_GAP, LocalTrack, is_truncated
 from egomem_ros.perception.motion import advance, follow_trails, keep_in_sight
 from egomem_ros.perception.odometry import Odometer, PosedFrame
 from egomem_ros.perception.pictures import THUMBNAIL_GAP, Pictures, camera_matrix
@@ -24,6 +24,7 @@ from egomem_ros.perception.worker import Faults, KeyFrameWorker
 from egomem_ros.records import SECOND_NS, Frame, Observation, Percept
 
 HISTORY = 30  # frames, through which optical flow makes up the discovery delay
+FAST_GAP = 0.05  # seconds between the frames of a fast camera
 CALM, STILL_GAP = 2.0, 0.79  # seconds: once the image has been still for the first, it is tracked at gaps of the second
 
 
@@ -37,12 +38,15 @@ class Perceiver:
         self._redetector = Redetector(self.measurer.source, self.measurer.recogniser)
         self._scene, self._described_by, self._numbers = Scene(), described_by(settings), itertools.count()
         self._projections: list[Projection] = []
+        self._live = live
+        self._unfinished: tuple[list[Projection], PosedFrame] | None = None
         self._reset()
 
     def _reset(self) -> None:
         self._white_balance, self._odometer = WhiteBalance(), Odometer()
         self._history: deque[PosedFrame] = deque(maxlen=HISTORY)
         self._projections = []
+        self._masked: set[LocalTrack] = set()  # that have got a mask since the last observations
         self._observations: tuple[Observation, ...] = ()
         self._tracked_at = self._changed_at = self._depth_at = -np.inf
         self._scene.tracks = []
@@ -59,6 +63,7 @@ class Perceiver:
         return self._faults.last
 
     def update(self, frame: Frame) -> Percept:
+        self.finish()
         if self._breaks_continuity(frame):
             self._reset()
         if self._has_no_news(frame):
@@ -92,6 +97,23 @@ class Perceiver:
             projection=camera_matrix(frame) if picture else None,
         )
 
+    def finish(self) -> None:
+        """Searches the last frame's crops, and moves the tracks on to it.
+
+        With a fast live camera, `update` leaves this undone when a crop is due, since that takes as long as five
+        frames' tracking. Call it once the percept has been sent, or else the next `update` does.
+        """
+        if self._unfinished is None:
+            return
+        (projections, posed), self._unfinished, scene = self._unfinished, None, self._scene
+        with self._faults.counted():
+            recognitions = self._redetector.redetect(projections, posed)
+            projections = scene.correct(projections, recognitions, posed)
+            self._masked |= {each.projection.track for each in recognitions}
+        self._projections = scene.drop_duplicates(projections, posed)
+        advance(self._projections, posed)
+        self._worker.offer(posed, self._projections, doubt_of(self._projections, posed.frame.still))
+
     def outlines(self) -> dict[int, Array]:
         """Returns each observed tracklet's outline in the last frame's `colour`."""
         found = [each for each in self._projections if each.found]
@@ -111,18 +133,25 @@ class Perceiver:
         self._history.append(posed)
         scene.expire(posed)
         result = self._worker.collect(posed)
-        discovered = scene.absorb(result) if result else set()
         if result:
+            self._masked |= scene.absorb(result)
             self._pictures.people.add(result.key, result.people.grid)
         projections = project(scene.tracks, self._history)
         follow_trails(projections, self._history)
-        with self._faults.counted():
-            projections = scene.correct(projections, self._redetector.redetect(projections, posed), posed)
-        self._projections = scene.drop_duplicates(projections, posed)
-        advance(self._projections, posed)
-        observations = tuple(scene.observe(self._projections, discovered, posed))
-        self._worker.offer(posed, self._projections, doubt_of(self._projections, posed.frame.still))
-        return observations, result is not None
+        self._unfinished = projections, posed
+        if self._has_frames_to_spare() and self._redetector.is_due(projections, posed):
+            # Until the search has been made, only what has been followed without a break can be vouched for.
+            followed = [each for each in projections if posed.seconds - each.track.seen_at <= TRACKLET_GAP]
+            self._projections = scene.drop_duplicates(followed, posed)
+        else:
+            self.finish()
+        masked, self._masked = self._masked, set()
+        return tuple(scene.observe(self._projections, masked, posed)), result is not None
+
+    def _has_frames_to_spare(self) -> bool:
+        return (
+            self._live and len(self._history) > 1 and self._history[-1].seconds - self._history[-2].seconds < FAST_GAP
+        )
 
     def _has_no_news(self, frame: Frame) -> bool:
         """Tells whether the image has been still for a while, and all in it is settled."""

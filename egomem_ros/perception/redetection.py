@@ -26,6 +26,9 @@ class Redetector:
         self._source, self._recogniser = source, recogniser
         self._credit, self._credited_at = 0.0, -np.inf
 
+    def is_due(self, projections: Sequence[Projection], posed: PosedFrame) -> bool:
+        return any(_urgency(each, posed) >= 1 for each in projections)
+
     def redetect(self, projections: Sequence[Projection], posed: PosedFrame) -> list[Recognition]:
         """Searches for the tracks that need it most, as far as the budget of crops allows."""
         elapsed, self._credited_at = abs(posed.seconds - self._credited_at), posed.seconds

@@ -47,7 +47,7 @@ class Scene:
             if shape is not None and (track not in alive or measurement.changed):
                 displaced.add(track)
                 track = LocalTrack.of(shape, existence.PRIOR)
-                track.seen_in = track.masked_in = key
+                track.seen_in = track.masked_in = key.slim
                 self.tracks.append(track)
             elif track is None or then is None:
                 continue
@@ -94,7 +94,7 @@ class Scene:
                 track.flowed_at, track.offset = -np.inf, track.shape.centre + track.offset - shape.centre
                 # The centre of another mask of the same thing is off by a part of its size.
                 track.slack += 0.3 * np.sqrt(shape.pixel_count) / posed.frame.intrinsics.fx
-            track.shape, track.masked_in, track.gone = shape, posed, False
+            track.shape, track.masked_in, track.gone = shape, posed.slim, False
             track.log_odds = max(track.log_odds, existence.RECOGNISED)
             remember(track, each.appearance)
             replaced[track] = each.masked
@@ -145,7 +145,7 @@ class Scene:
                 position=position,
                 extent=extent,
                 truncated=projection.truncated,
-                discovered=track in discovered or track.shape.seconds == posed.seconds,
+                discovered=track in discovered,
                 view=view,
                 label=track.shape.label,
                 surface=_surface(track, posed) if view else None,
@@ -186,10 +186,10 @@ def _reshape(track: LocalTrack, shape: Shape, then: Projection, key: PosedFrame)
         track.pixels = carried_along(shape.pixels, then.pixels, track.pixels)
     else:
         track.offset, track.pixels, track.flowed_at = np.zeros(3), shape.pixels, shape.seconds
-        track.seen_at, track.seen_in = shape.seconds, key
+        track.seen_at, track.seen_in = shape.seconds, key.slim
     if old.truncated:
         track.rays = Rays()
-    track.masked_in = key
+    track.masked_in = key.slim
     track.shape, track.agreeing, track.lost_frames, track.gone = shape, np.ones(INNER, bool), 0, False
 
 

@@ -22,6 +22,7 @@ from egomem_ros.nodes.tools.listener import LiveSource
 from egomem_ros.nodes.transport import names
 from egomem_ros.nodes.transport.graph import message_class
 from egomem_ros.nodes.transport.inputs import LiveInputs
+from egomem_ros.nodes.transport.receiver import Receiver
 from egomem_ros.sensors import messages
 from egomem_ros.sensors.files.serialisation import Record, typestore
 from egomem_ros.sensors.recording import Recording
@@ -68,7 +69,7 @@ class Graph:
 
     def inputs(self, rules=(), **values):
         node = self.node(rules)
-        self.live, self.said = LiveInputs(node, read_settings(node, values).sensors, 100), []
+        self.live, self.said = LiveInputs(Receiver(node), read_settings(node, values).sensors, 100), []
         node.create_timer(0.1, lambda: (self.live.refresh(True), self.said.append("; ".join(self.live.warnings()))))
         self.rig.enter_context(spinning(node))
 

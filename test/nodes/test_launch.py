@@ -14,7 +14,7 @@ from rcl_interfaces.srv import GetParameters
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.nodes.launching import arguments, plan, replay_memory
-from egomem_ros.nodes.tools.local import executable
+from egomem_ros.nodes.tools.local import LOOPBACK_PROFILE, executable
 from egomem_ros.nodes.transport import names
 
 
@@ -94,3 +94,7 @@ def test_a_node_takes_text_as_it_was_typed(rig, tmp_path):
     rig.says("tracker_node", "not configured")
     values = rig.client.call(GetParameters, "tracker_node/get_parameters", request).values
     assert [value.string_value for value in values] == ["010", "on"]
+
+
+def test_the_profile_that_keeps_dds_on_this_machine_is_found():
+    assert "127.0.0.1" in LOOPBACK_PROFILE.read_text()

@@ -9,8 +9,8 @@ from rclpy.serialization import deserialize_message, serialize_message
 
 from egomem_ros import msg, records
 from egomem_ros.geometry import Intrinsics
-from egomem_ros.nodes import update_messages as codec
 from egomem_ros.nodes.messages import percepts
+from egomem_ros.nodes.messages import updates as codec
 from egomem_ros.store.viewpoints import coarse
 
 seeds = st.integers(0, 2**32)

@@ -8,6 +8,7 @@ from tabletop import BLUE, RED, Tile, instance, looking_down, shoot
 
 from egomem_ros.geometry import box_ious, transform
 from egomem_ros.perception.perceiver import Perceiver
+from egomem_ros.perception.redetection import Redetector
 from egomem_ros.records import Correction
 from egomem_ros.settings import load_settings
 
@@ -212,3 +213,23 @@ def test_one_leap_with_nobody_near_is_no_carry():
     seen = perceive([shoot(n, [replace(RED, centre=(-0.1 + 0.06 * (n == 10), 0, 0.1))]) for n in range(16)])
     assert seen[10] and seen[15]
     assert not any(each.held for observations in seen for each in observations)
+
+
+def test_a_fast_live_camera_gets_its_observations_before_a_crop_is_searched(monkeypatch):
+    searched, search = [], Redetector._search
+    monkeypatch.setattr(Redetector, "_search", lambda *given: searched.append(given[-1].seconds) or search(*given))
+    seen = []
+    with closing(Perceiver(load_settings(discoverer="topic").perception, live=True)) as perceiver:
+        for n in range(75):
+            lift = 0.006 * max(n - 30, 0)
+            tiles = [replace(tile, centre=(x, lift - 0.1, 0.1)) for tile, x in ((RED, -0.1), (BLUE, 0.1))]
+            frame = replace(shoot(n, tiles), stamp_ns=10**18 + n * 10**9 // 30)
+            before = len(searched)
+            seen.append(perceiver.update(frame).observations)
+            assert len(searched) == before
+            perceiver.finish()
+            perceiver._worker._thread.submit(int).result()  # discovery keeps up, however busy the machine
+    assert len(searched) > 2
+    assert len(runs(seen)) == 2
+    assert [len(each) for each in seen[15:]] == [2] * 60
+    assert [each.held and overlap(each, frame) > 0.7 for each in seen[-1]] == [True, True]

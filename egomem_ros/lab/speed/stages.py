@@ -43,6 +43,8 @@ def time_replay(path: Path, settings: Settings, most_frames: int | None = None) 
     return {
         "frames": len(seen),
         "objects in view": float(in_view.mean()),
+        "in view after 3 s": float(in_view[stamps <= stamps[0] + 3 * SECOND_NS][-1]),
+        "most in view": float(in_view.max()),
         "frames/s": len(seen) / (sum(times["frame"]) if most_frames else elapsed),
         "start-up s": start_up,
         "decode ms/frame": _decoding_ms(path, settings),

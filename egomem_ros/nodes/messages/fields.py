@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, Quaternion, Vector3
-from scipy.spatial.transform import Rotation
 from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 
@@ -59,6 +58,8 @@ def read_point(message: Message) -> Array:
 
 
 def pose(matrix: Array | None) -> Message:
+    from scipy.spatial.transform import Rotation  # 40 MB, which only the memory node needs
+
     if matrix is None:
         return Pose()
     x, y, z, w = Rotation.from_matrix(matrix[:3, :3]).as_quat().round(7).tolist()
@@ -66,6 +67,8 @@ def pose(matrix: Array | None) -> Message:
 
 
 def read_pose(message: Message) -> Array:
+    from scipy.spatial.transform import Rotation
+
     matrix, turn = np.eye(4), message.orientation
     matrix[:3, :3] = Rotation.from_quat([turn.x, turn.y, turn.z, turn.w]).as_matrix()
     matrix[:3, 3] = read_point(message.position)

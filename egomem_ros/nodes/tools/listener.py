@@ -1,16 +1,15 @@
 """Listens to the live graph for a few seconds, for `egomem probe`."""
 
 import time
-from collections import deque
 from collections.abc import Collection, Generator
-from contextlib import ExitStack, closing
-
-from rclpy.executors import SingleThreadedExecutor
+from contextlib import ExitStack, closing, suppress
+from queue import Empty, SimpleQueue
 
 from egomem_ros.nodes.messages.fields import Message
 from egomem_ros.nodes.ros import own_node
 from egomem_ros.nodes.transport import graph
 from egomem_ros.nodes.transport.inputs import SETTLING
+from egomem_ros.nodes.transport.receiver import Receiver
 from egomem_ros.sensors.messages import COLOURS, encoding_of
 
 DISCOVERY = 4.0  # the most seconds spent on finding topics
@@ -54,16 +53,13 @@ class LiveSource:
     def listen(self, names: Collection[str], seconds: float) -> Generator[tuple[str, Message], None, None]:
         """Yields the messages of some of those topics as they arrive."""
         graph.check_installed(names, self._offers)
-        arrived: deque[tuple[str, Message]] = deque()
-        subscriptions = graph.Subscriptions(self._node, lambda topic, message: arrived.append((topic, message)))
+        arrived: SimpleQueue[tuple[str, Message]] = SimpleQueue()
+        subscriptions = graph.Subscriptions(Receiver(self._node), lambda topic, message: arrived.put((topic, message)))
         subscriptions.keep(names, self._offers)
-        executor, deadline = SingleThreadedExecutor(context=self._node.context), time.monotonic() + seconds
-        executor.add_node(self._node)
+        deadline = time.monotonic() + seconds
         try:
-            while time.monotonic() < deadline:
-                executor.spin_once(0.05)
-                while arrived:
-                    yield arrived.popleft()
+            while (left := deadline - time.monotonic()) > 0:
+                with suppress(Empty):
+                    yield arrived.get(timeout=left)
         finally:
-            executor.shutdown()
             subscriptions.keep((), {})

@@ -18,6 +18,8 @@ from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.launching import STAGES, plan
 from egomem_ros.nodes.tools.monitor import ERROR, Monitor
 
+LOOPBACK_PROFILE = Path(__file__).parents[2] / "config" / "fastdds_loopback.xml"
+
 Value = TypeVar("Value")
 
 
@@ -25,7 +27,7 @@ def keep_to_this_machine() -> None:
     """Call it before ROS starts. By default DDS announces itself to the whole network."""
     os.environ.update(
         ROS_DOMAIN_ID=str(20 + os.getpid() % 80),
-        FASTRTPS_DEFAULT_PROFILES_FILE=str(Path(__file__).parents[1] / "config" / "fastdds_loopback.xml"),
+        FASTRTPS_DEFAULT_PROFILES_FILE=str(LOOPBACK_PROFILE),
     )
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"

@@ -12,6 +12,7 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.messages.fields import Message
 from egomem_ros.nodes.transport.names import is_ours
+from egomem_ros.nodes.transport.receiver import Receiver
 from egomem_ros.sensors.messages import CAMERA_INFO, PACKETS, PATH, PICTURES, TF
 from egomem_ros.sensors.topics import Topic
 
@@ -69,10 +70,10 @@ def message_class(type_name: str) -> Any:
 
 
 class Subscriptions:
-    """Hands the messages of some topics to `deliver(topic, message)`. Use it from the node's callbacks alone."""
+    """Hands the messages of some topics to `deliver(topic, message)`, one at a time, on the receiver's thread."""
 
-    def __init__(self, node: Node, deliver: Callable[[str, Message], None], image_queue: int = 5) -> None:
-        self._node, self._deliver, self._image_queue = node, deliver, image_queue
+    def __init__(self, receiver: Receiver, deliver: Callable[[str, Message], None], image_queue: int = 5) -> None:
+        self._receiver, self._deliver, self._image_queue = receiver, deliver, image_queue
         self._open: dict[str, tuple[Offer, list[Any]]] = {}
 
     def keep(self, names: Iterable[str], offered: dict[str, Offer]) -> None:
@@ -82,27 +83,26 @@ class Subscriptions:
             if name not in wanted or offered.get(name, offer) != offer:
                 del self._open[name]
                 for subscription in subscriptions:
-                    self._node.destroy_subscription(subscription)
+                    self._receiver.unsubscribe(subscription)
         # Images come last, so that a player that waits for their subscriber finds all the others there too.
         for name in sorted(
             wanted & offered.keys() - self._open.keys(), key=lambda name: offered[name].type in PICTURES
         ):
-            offer, callback = offered[name], partial(self._on_message, name)
-            subscribe = partial(self._node.create_subscription, message_class(offer.type), name, callback)
+            offer, callback = offered[name], partial(self._on_message, name, offered[name].type in PICTURES)
+            subscribe = partial(self._receiver.subscribe, message_class(offer.type), name, callback)
             self._open[name] = offer, list(map(subscribe, self._profiles(offer)))
 
     def take(self, *, images: bool) -> None:
         """Delivers all the images that have arrived, or all the other messages."""
-        for name, (offer, subscriptions) in self._open.items():
+        for offer, subscriptions in list(self._open.values()):
             for subscription in subscriptions if (offer.type in PICTURES) == images else ():
-                with subscription.handle:
-                    while taken := subscription.handle.take_message(subscription.msg_type, False):
-                        self._deliver(name, taken[0])
+                while self._receiver.take(subscription):
+                    pass
 
-    def _on_message(self, name: str, message: Message) -> None:
+    def _on_message(self, name: str, is_image: bool, message: Message) -> None:
         self._deliver(name, message)
-        # The executor takes one message of each topic in turn, so under load a fast TF would fall behind the images.
-        if name in self._open and self._open[name][0].type in PICTURES:
+        # The receiver takes one message of each topic in turn, so under load a fast TF would fall behind the images.
+        if is_image:
             self.take(images=False)
 
     def _profiles(self, offer: Offer) -> Iterator[QoSProfile]:

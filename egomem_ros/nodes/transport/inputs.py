@@ -3,11 +3,10 @@
 import dataclasses
 import time
 
-from rclpy.node import Node
-
 from egomem_ros.nodes.errors import NodeError
 from egomem_ros.nodes.messages.fields import Message
 from egomem_ros.nodes.transport import graph
+from egomem_ros.nodes.transport.receiver import Receiver
 from egomem_ros.sensors.assembler import Assembler
 from egomem_ros.sensors.errors import SensorError
 from egomem_ros.sensors.messages import IMAGES, encoding_of, stamp_of
@@ -23,12 +22,14 @@ _TF_TOPICS = ("/tf", "/tf_static")
 class LiveInputs:
     """Use it from the node's callbacks alone; any thread may read `assembler` and `arrivals`."""
 
-    def __init__(self, node: Node, settings: SensorSettings, image_queue: int, defer_depth: bool = False) -> None:
-        self._node, self._settings, self._defer_depth = node, settings, defer_depth
-        self._subscriptions = graph.Subscriptions(node, self._deliver, image_queue)
-        self._samples = graph.Subscriptions(node, self._identify, 1)
+    def __init__(
+        self, receiver: Receiver, settings: SensorSettings, image_queue: int, defer_depth: bool = False
+    ) -> None:
+        self._node, self._settings, self._defer_depth = receiver.node, settings, defer_depth
+        self._subscriptions = graph.Subscriptions(receiver, self._deliver, image_queue)
+        self._samples = graph.Subscriptions(receiver, self._identify, 1)
         self._encodings: dict[str, str] = {}
-        self._renamed = {name: node.resolve_topic_name(name) for name in _TF_TOPICS}
+        self._renamed = {name: self._node.resolve_topic_name(name) for name in _TF_TOPICS}
         self._used: dict[str, graph.Offer] = {}
         self._candidate: tuple[Inputs | str, float] = "", 0.0  # or why there is none, and since when
         self._trouble = "looking for a camera"

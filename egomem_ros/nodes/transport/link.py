@@ -55,7 +55,7 @@ class Outbox:
         self.breaks = 0  # times that the receiver has come to lack something that was worth telling
         self.restart(new_run_id())
         self._publisher = stage.create_publisher(kind, topic, 2 * WINDOW)
-        stage.create_subscription(Receipt, f"{topic}/receipts", self._on_receipt, 1)
+        stage.receiver.subscribe(Receipt, f"{topic}/receipts", self._on_receipt, 1)
 
     def restart(self, run_id: int) -> None:
         with self._lock:
@@ -154,7 +154,7 @@ class Inbox:
         self.secured: Mapping[int, int] | None = None
         self.repeats = self.lost = 0
         self._receipts = stage.create_publisher(Receipt, f"{topic}/receipts", 1)
-        self._subscription = stage.create_subscription(kind, topic, self._on_message, 4 * WINDOW)
+        self._subscription = stage.receiver.subscribe(kind, topic, self._on_message, 4 * WINDOW)
         stage.every(RECEIPT_GAP, self._acknowledge)
 
     def open(self, cursors: Mapping[int, int]) -> None:
