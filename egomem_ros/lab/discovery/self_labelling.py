@@ -14,7 +14,7 @@ from egomem_ros.networks.discovery_outlines import numbered
 from egomem_ros.networks.settings import NetworkSettings
 
 # Masks below SURE are ignored. Those below DOUBTFUL are furniture that resembles a thing, and are taught as background.
-LEAST, DOUBTFUL, SURE = 0.04, 0.15, 0.55
+LEAST, DOUBTFUL, SURE = 0.04, 0.2, 0.62
 
 
 @cache

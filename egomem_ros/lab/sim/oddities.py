@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from egomem_ros.lab.sim.chance import log_uniform, pick
-from egomem_ros.lab.sim.meshes import arc, cube, cylinder, pebble
+from egomem_ros.lab.sim.meshes import arc, cube, cylinder, lathe, pebble
 from egomem_ros.lab.sim.models import Model, Paint, pose_of
 from egomem_ros.lab.sim.palette import Palette
 
@@ -72,11 +72,16 @@ def floor_box(p: Palette) -> Model:
 
 
 def floor_plant(p: Palette) -> Model:
-    rng, height = p.rng, p.rng.uniform(0.8, 2.1)
-    model = Model().add(cylinder(), (0.35, 0.35, 0.35), (0, 0, 0.175), p.plain(0.2))
+    """Its pot is anything from a tub to a tall planter, and is often all that the camera sees of it."""
+    rng, (breadth, rim, foot) = p.rng, p.rng.uniform((0.28, 0.28, 0.3), (0.55, 0.9, 0.5))
+    pot = lathe(
+        [(0, 0), (foot, 0), (foot, 0), (0.5, 1), (0.46, 1), (0.46, 0.93), (0, 0.93)], pick(rng, [1.0, 1.0, 0.3])
+    )
+    model = Model().add(pot, (breadth, breadth, rim), (0, 0, 0), pick(rng, [p.dark, p.dark, p.pale, p.plain])())
+    height = rim + rng.uniform(0.4, 1.4)
     model.rod(np.zeros(3), np.array([0, 0, height]), 0.03, p.dark())
     length, width = rng.uniform(0.2, 0.45), log_uniform(rng, 0.025, 0.12)
-    for yaw, pitch, level, light in rng.uniform((0, 0.3, 0.45, 0.2), (7, 2.0, height, 1.5), (110, 4)):
+    for yaw, pitch, level, light in rng.uniform((0, 0.3, rim, 0.2), (7, 2.0, height, 1.5), (110, 4)):
         at = pose_of((0, 0, level), yaw, pitch) @ [0, 0, length * rng.uniform(0.5, 1.2), 1]
         model.add(pebble(), (0.006, width, length), at[:3], Paint(light * np.array([0.2, 0.38, 0.13])), yaw, pitch)
     return model

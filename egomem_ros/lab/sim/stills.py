@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from egomem_ros.geometry import Array, Intrinsics, transform
-from egomem_ros.lab.sim import figures, oddities, shapes, things
+from egomem_ros.lab.sim import figures, furniture, oddities, shapes, things
 from egomem_ros.lab.sim.assets import Assets
 from egomem_ros.lab.sim.chance import Rng, log_uniform, pick, weighted
 from egomem_ros.lab.sim.furniture import Support
@@ -105,9 +105,9 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
     rng = p.rng
     stock = [things.any_thing(p, scan_share) for _ in range(180)]
     arms = [pick(rng, [figures.arm, figures.arm, figures.robot_arm])(p) for _ in range(12)]
-    plants, boxes, papers = [], [], []
+    standing, boxes, papers = [], [], []
     if odd:
-        plants = [oddities.floor_plant(p) for _ in range(4)]
+        standing = [oddities.floor_plant(p) for _ in range(8)] + [furniture.chair(p).model for _ in range(8)]
         stock += [oddities.assembly(p) for _ in range(24)] + [oddities.wirework(p) for _ in range(12)]
         stock += [things.generated(p, things.HOUSEHOLD) for _ in range(40)]
         boxes = [oddities.floor_box(p) for _ in range(16)]
@@ -116,10 +116,10 @@ def _room_shots(p: Palette, width: int, height: int, heaped: bool, scan_share: f
         if number % ARRANGEMENTS == 0:
             room = any_room(p, middle_table=rng.random() < 0.7)
         scene, busy = _arrange(room, stock, papers, p, heaped)
-        for plant in plants:
-            spot = rng.uniform(-1, 1, 3) * [*room.half, 0]
-            if room.is_free(spot, 0.25):
-                scene.append(Placed(plant, pose_of(spot)))
+        for model in standing:  # around the things, so that it shows behind them
+            spot = (pick(rng, busy)[1] + rng.normal(0, 1.1, 3)) * [1, 1, 0]
+            if room.is_free(spot, 0.25) and rng.random() < 0.7:
+                scene.append(Placed(model, pose_of(spot, rng.uniform(0, 2 * np.pi))))
         if boxes:
             scene += _floor_boxes(room, boxes, len(scene), rng)
         for _ in range(VIEWS):
