@@ -3,9 +3,11 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
+from safetensors import safe_open
 
 from egomem_ros.cli.main import COMMANDS, main
 
@@ -80,3 +82,10 @@ def test_each_shown_command_parses(words, monkeypatch):
     (module,) = (module for name, (module, _) in COMMANDS.items() if name.split() == words[: len(name.split())])
     monkeypatch.setattr(f"egomem_ros.{module}.run", lambda args: 0)
     assert main(words) == 0
+
+
+@pytest.mark.parametrize("name", ["discovery", "outlines", "people", "presence", "tracker_egomem"])
+def test_the_docs_give_the_seed_and_sizes_that_a_shipped_file_records(name):
+    words = safe_open(ROOT / "egomem_ros" / "weights" / f"{name}.safetensors", "np").metadata()["command"].split()
+    shown = (each for each in shown_commands() if each[:2] == words[1:3])
+    assert any(set(zip(words[3::2], words[4::2])) <= set(pairwise(each)) for each in shown)

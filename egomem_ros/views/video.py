@@ -56,14 +56,15 @@ class VideoWriter:
         except ValueError:
             raise EgomemError(f"cannot write the video {path}: its name must end in .mp4") from None
         open_private(path, "wb").close()
-        self._stream.height, self._stream.width = (side // 2 * 2 for side in first.colour.shape[:2])
-        self._stream.bit_rate = self._stream.height * self._stream.width * BITS_A_PIXEL_SECOND
+        codec = self._codec = self._stream.codec_context
+        codec.height, codec.width = (side // 2 * 2 for side in first.colour.shape[:2])
+        codec.bit_rate = codec.height * codec.width * BITS_A_PIXEL_SECOND
 
     def add(self, colour: Array, update: TrackUpdate, outlines: Mapping[int, Array]) -> None:
         self._owed += np.clip((update.percept.stamp_ns - self._stamp_ns) / SECOND_NS, 0, 1) * RATE
         self._stamp_ns = update.percept.stamp_ns
         picture = self._from_pixels(draw_tracks(colour, update, outlines), "rgb24")
-        picture = picture.reformat(self._stream.width, self._stream.height, "yuv420p")
+        picture = picture.reformat(self._codec.width, self._codec.height, "yuv420p")
         while self._owed > 0.5:
             picture.pts, self._count, self._owed = self._count, self._count + 1, self._owed - 1
             with self._explained():

@@ -7,6 +7,7 @@ from statistics import fmean
 
 from egomem_ros.cli.options import add_settings, given_settings, settings_from
 from egomem_ros.lab.real.hands import score_hands
+from egomem_ros.lab.real.masks import score_masks
 from egomem_ros.lab.real.rooms import score_room
 from egomem_ros.lab.real.table import score_table
 from egomem_ros.lab.real.trial import LayoutError, Tally
@@ -14,6 +15,7 @@ from egomem_ros.settings import Settings
 
 SCORERS: dict[str, tuple[Callable[[Path, Settings, Tally], None], str]] = {
     "table": (score_table, "pictures of a table that was rearranged"),
+    "masks": (score_masks, "the same pictures, with outlines"),
     "hands": (score_hands, "clips of things in hands"),
     "rooms": (score_room, "recordings of rooms in which nothing moves"),
 }
@@ -27,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     if not (kinds := [name for name in SCORERS if getattr(args, name)]):
-        raise LayoutError("say what to measure: --table, --hands or --rooms")
+        raise LayoutError("say what to measure: --table, --masks, --hands or --rooms")
     if "memory" in given_settings(args):
         raise LayoutError("each recording fills a temporary memory of its own, so this takes no --memory")
     settings = settings_from(args)
