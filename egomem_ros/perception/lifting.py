@@ -9,7 +9,7 @@ from egomem_ros.geometry import Array, Intrinsics, transform
 from egomem_ros.records import Frame, Instance
 
 LEAST_DEPTH_SHARE = 0.15  # of a mask; with less, the few values may well be of what lies behind glass
-LEAST_PARALLAX = np.radians(1.5)  # the spread of rays, as a standard deviation, from which they fix a point
+LEAST_PARALLAX = np.radians(3)  # errors of the pose alone can spread rays by half of this
 
 
 def solid_mask(instance: Instance) -> Array:

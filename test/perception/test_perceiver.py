@@ -7,6 +7,7 @@ import pytest
 from tabletop import BLUE, RED, Tile, instance, looking_down, shoot
 
 from egomem_ros.geometry import box_ious, transform
+from egomem_ros.perception.lifting import Rays
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.perception.redetection import Redetector
 from egomem_ros.records import Correction
@@ -233,3 +234,13 @@ def test_a_fast_live_camera_gets_its_observations_before_a_crop_is_searched(monk
     assert len(runs(seen)) == 2
     assert [len(each) for each in seen[15:]] == [2] * 60
     assert [each.held and overlap(each, frame) > 0.7 for each in seen[-1]] == [True, True]
+
+
+def test_rays_that_only_errors_of_the_pose_have_spread_give_no_position():
+    rays, thing = Rays(), np.array([0, 0, 0.8])
+    for x, error in zip(np.linspace(0, 0.04, 4), np.radians([1.2, 0.4, -0.4, -1.2])):
+        rays.add(np.array([x, 0, 0]), thing + np.array([0.8 * error, 0, 0]))
+    assert rays.meeting_point() is None
+    for x in np.linspace(0.06, 0.4, 12):
+        rays.add(np.array([x, 0, 0]), thing)
+    assert rays.meeting_point() == pytest.approx(thing, abs=0.03)
