@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-from rclpy.node import Node
 from tf2_msgs.msg import TFMessage
 
 from egomem_ros.geometry import Array, transform
@@ -30,13 +29,12 @@ Placed = TypeVar("Placed", Match, PastEvent)
 
 
 class Frames:
-    """Any thread but the node's own may ask. Reading TF is costly, so it begins with the first question."""
+    """Any thread but the receiver's may ask. Reading TF is costly, so it begins with the first question."""
 
-    def __init__(self, node: Node, settings: SensorSettings) -> None:
-        self._node, self._settings, self._tree = node, settings, PoseTree(settings)
+    def __init__(self, receiver: Receiver, settings: SensorSettings) -> None:
+        self._receiver, self._settings, self._tree = receiver, settings, PoseTree(settings)
         self._changed = threading.Condition()
         self._heard_at: dict[str, float] = {}  # by child frame
-        self._receiver = Receiver(node)
         self._subscribed_at: dict[str, float] = {}  # by namespace
 
     def lookup(self, target: str, source: str) -> Array:
@@ -65,7 +63,8 @@ class Frames:
 
     def _subscribe(self) -> float:
         """Subscribes to the TF topics that perception would read, and returns when the latest of them was added."""
-        node, topics = self._node, graph.topics(graph.offers(self._node))
+        node = self._receiver.node
+        topics = graph.topics(graph.offers(node))
         trees, _ = tf_namespaces(topics, self._settings, node.get_namespace(), self._settings.colour_topic)
         for tree in set(trees) - self._subscribed_at.keys():
             self._receiver.subscribe(TFMessage, f"{tree}/tf", partial(self._add, False), names.ANY_PUBLISHER)

@@ -42,7 +42,7 @@ class MemoryNode(Stage):
         self._updates, self._queries, self._requests = RateMeter(), RateMeter(), 0
         self._askers = ThreadPoolExecutor(QUERY_THREADS, "query")
         self._showing = threading.Lock()
-        self._frames, self._outputs = Frames(self, self.settings.sensors), ObjectOutputs(self)
+        self._frames, self._outputs = Frames(self.receiver, self.settings.sensors), ObjectOutputs(self)
         self._floor_plans = FloorPlans(self, self._frames)
         self._notices = self.create_publisher(msg.Notice, names.NOTICES, names.LATCHED)
         self._inbox = Inbox(self, msg.TrackUpdate, names.UPDATES, self._remember)

@@ -205,7 +205,7 @@ def test_the_memory_node_reads_namespaced_and_plain_tf_together(graph):
         graph.rig.node.create_publisher(TFMessage, topic, names.LATCHED).publish(TFMessage(transforms=[link]))
     node = graph.node(())
     graph.rig.enter_context(spinning(node))
-    frames = Frames(node, SensorSettings())
+    frames = Frames(Receiver(node), SensorSettings())
 
     def offset():
         with suppress(UnknownFrameError):

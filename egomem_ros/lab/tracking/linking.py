@@ -159,15 +159,15 @@ def train_presence(episodes: Sequence[Episode], projections: Weights, seed: int,
     rng, features, answers = np.random.default_rng(seed), list[Array](), list[bool]()
     for episode in [*episodes] * rounds:
         truth = _Truth()
-        examiner = _LabellingPresence(truth)
+        labeller = _LabellingPresence(truth)
         _play(
             _without_some_surfaces(hardened(episode, rng), rng),
             truth,
             _LabellingLinker(projections, truth),
-            examiner,
+            labeller,
             Recollection(),
         )
-        features, answers = features + examiner.features, answers + examiner.answers
+        features, answers = features + labeller.features, answers + labeller.answers
     torch.manual_seed(seed)
     inputs, targets = torch.tensor(np.array(features)), torch.tensor(answers).float()
     network = torch.nn.Sequential(torch.nn.Linear(inputs.shape[1], 48), torch.nn.ReLU(), torch.nn.Linear(48, 1))
@@ -205,17 +205,17 @@ def decisions(
 ) -> list[Samples]:
     """Tracks a hardened episode with the network, or by the truth, and returns every decision."""
     truth, strangers = _Truth(), [each for each in others if each is not episode]
-    pupil = _LabellingLinker(weights, truth)
+    linker = _LabellingLinker(weights, truth)
     recollection = _crowd(strangers, rng) if strangers and rng.random() < 0.3 else Recollection()
-    _play(hardened(episode, rng), truth, pupil, Presence(presence), recollection)
-    return pupil.decisions
+    _play(hardened(episode, rng), truth, linker, Presence(presence), recollection)
+    return linker.decisions
 
 
 def _play(
-    episode: Episode, truth: _Truth, pupil: _LabellingLinker, presence: Presence, recollection: Recollection
+    episode: Episode, truth: _Truth, linker: _LabellingLinker, presence: Presence, recollection: Recollection
 ) -> None:
     tracker = Tracker(
-        TrackerSettings(map_id="here" if recollection.stays else ""), recollection, lambda _: pupil, presence
+        TrackerSettings(map_id="here" if recollection.stays else ""), recollection, lambda _: linker, presence
     )
     for truth.step in episode:
         tracker.update(truth.step.percept)

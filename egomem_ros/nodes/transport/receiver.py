@@ -34,13 +34,15 @@ class Receiver:
     def __init__(self, node: Node, on_error: Callable[[Exception], object] = logging.exception) -> None:
         self.node, self._on_error, self._group = node, on_error, _NotForTheExecutor()
         self._subscriptions: list[Subscription] = []
-        self._turn, self._serving = threading.RLock(), False
+        self._turn = threading.RLock()  # held during a callback
+        # A lock of its own, since a thread may subscribe while a callback waits for that thread.
+        self._listing, self._serving = threading.Lock(), False
 
     def subscribe(
         self, kind: Message, topic: str, callback: Callable[[Message], None], quality: QoSProfile | int
     ) -> Subscription:
         subscription = self.node.create_subscription(kind, topic, callback, quality, callback_group=self._group)
-        with self._turn:
+        with self._listing:
             self._subscriptions.append(subscription)
             if not self._serving:
                 self._serving = True
@@ -49,7 +51,7 @@ class Receiver:
 
     def unsubscribe(self, subscription: Subscription) -> None:
         """Its callback is not called after this has returned."""
-        with self._turn:
+        with self._turn, self._listing:
             self._subscriptions.remove(subscription)
             self.node.destroy_subscription(subscription)
 
@@ -75,7 +77,7 @@ class Receiver:
                     self._on_error(error)
 
     def _alive(self) -> list[Subscription]:
-        with self._turn:
+        with self._listing:
             known = set(self.node.subscriptions) if self.node.context.ok() else set()
             alive = [each for each in self._subscriptions if each in known]
             self._serving = bool(alive)
