@@ -9,7 +9,8 @@ from egomem_ros.geometry import Array, Intrinsics, transform
 from egomem_ros.records import Frame, Instance
 
 LEAST_DEPTH_SHARE = 0.15  # of a mask; with less, the few values may well be of what lies behind glass
-LEAST_PARALLAX = np.radians(3)  # errors of the pose alone can spread rays by half of this
+LEAST_PARALLAX = np.radians(1.5)  # the spread of rays, as a standard deviation, from which they fix a point
+LEAST_BASELINE = 0.03  # metres; likewise of the camera's places across them. Less may be errors of the pose.
 
 
 def solid_mask(instance: Instance) -> Array:
@@ -85,7 +86,7 @@ class Rays:
         self.count, self.eye = self.count + 1, eye
 
     def meeting_point(self) -> Array | None:
-        if self.count < 4 or np.linalg.eigvalsh(self.matrix)[0] < self.count * LEAST_PARALLAX**2:
+        if self.count < 4 or (spread := np.sqrt(abs(np.linalg.eigvalsh(self.matrix)[0]) / self.count)) < LEAST_PARALLAX:
             return None
         point: Array = np.linalg.solve(self.matrix, self.vector)
-        return point
+        return point if spread * np.linalg.norm(point - self.eye) >= LEAST_BASELINE else None
