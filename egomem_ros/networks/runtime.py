@@ -144,7 +144,6 @@ def _onnx_runner(recipe: Recipe) -> Runner:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = _threads_for(file)
     options.log_severity_level = 3
-    options.enable_cpu_mem_arena = False  # each network would hold its largest need for ever
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would starve following
     session = onnxruntime.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
     names = {item.name for item in session.get_inputs()}

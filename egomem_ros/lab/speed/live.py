@@ -2,7 +2,6 @@
 
 import contextlib
 import itertools
-import re
 import tempfile
 import threading
 import time
@@ -18,6 +17,7 @@ from egomem_ros import msg, srv
 from egomem_ros.errors import EgomemError
 from egomem_ros.lab.retrieval.filling import fill
 from egomem_ros.lab.speed.camera import Feed
+from egomem_ros.lab.speed.ram import peak_ram_mb
 from egomem_ros.nodes.client import Client
 from egomem_ros.nodes.messages import fields
 from egomem_ros.nodes.tools.local import Processes, executable, keep_to_this_machine, private_namespace, settle
@@ -78,7 +78,8 @@ def measure_live(
         processes.wait_until(_at_rest, "the text index to catch up", 900)
         idle = {kind: [_timed(ask) for _ in range(IDLE_QUERIES)] for kind, ask in questions.items()}
         in_view = sum(watch.in_view) / max(len(watch.in_view), 1)
-        return LiveFigures(len(watch.sent_at), watch.latencies(), in_view, cores, _peak_ram_mb(processes), busy, idle)
+        ram_mb = sum(peak_ram_mb(process.pid) for process in processes.running.values())
+        return LiveFigures(len(watch.sent_at), watch.latencies(), in_view, cores, ram_mb, busy, idle)
 
 
 def _start(processes: Processes, namespace: str, one_process: bool, settings: dict[str, object]) -> None:
@@ -174,8 +175,3 @@ def _timed(ask: Question) -> float:
 
 def _cpu_seconds(processes: Processes) -> dict[str, float]:
     return {name: sum(psutil.Process(each.pid).cpu_times()[:2]) for name, each in processes.running.items()}
-
-
-def _peak_ram_mb(processes: Processes) -> float:
-    statuses = "".join(Path(f"/proc/{process.pid}/status").read_text() for process in processes.running.values())
-    return sum(map(int, re.findall(r"VmHWM:\s+(\d+)", statuses))) / 1000

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from resource import RUSAGE_SELF, getrusage
 
 import numpy as np
 
 from egomem_ros.errors import EgomemError
 from egomem_ros.lab.retrieval.filling import fill
+from egomem_ros.lab.speed.ram import peak_ram_mb
 from egomem_ros.memory.finder import Finder
 from egomem_ros.memory.memory import Memory
 from egomem_ros.queries import Query
@@ -51,7 +51,7 @@ def _time_start(settings: Settings) -> dict[str, float]:
     with Memory(settings) as memory:
         Tracker(settings.tracker, memory.recall())
         seconds = time.perf_counter() - started
-    return {"memory and tracker start s": seconds, "their RAM MB": getrusage(RUSAGE_SELF).ru_maxrss / 1024}
+    return {"memory and tracker start s": seconds, "their RAM MB": peak_ram_mb()}
 
 
 def _run(name: str, arguments: list[str]) -> None:

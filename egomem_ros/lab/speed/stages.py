@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import re
 import tempfile
 import time
 from collections import defaultdict
@@ -15,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from egomem_ros.allocator import keep_freed_memory
+from egomem_ros.lab.speed.ram import peak_ram_mb
 from egomem_ros.memory.memory import Memory
 from egomem_ros.perception.perceiver import Perceiver
 from egomem_ros.records import SECOND_NS, Frame
@@ -39,7 +39,6 @@ def time_replay(path: Path, settings: Settings, most_frames: int | None = None) 
             elapsed = time.perf_counter() - started
         stored = sum(file.stat().st_size for file in Path(folder).iterdir())
     stamps, in_view = np.transpose(seen)
-    peak = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]
     return {
         "frames": len(seen),
         "objects in view": float(in_view.mean()),
@@ -56,7 +55,7 @@ def time_replay(path: Path, settings: Settings, most_frames: int | None = None) 
         "remember ms/frame": 1e3 * float(np.mean(times["remember"])),
         "image to track p50 ms": 1e3 * float(np.percentile(times["latency"], 50)),
         "image to track p95 ms": 1e3 * float(np.percentile(times["latency"], 95)),
-        "peak RAM MB": int(peak) / 1e3,
+        "peak RAM MB": peak_ram_mb(),
         "stored MB": stored / 1e6,
         "recorded s": float(np.ptp(stamps)) / SECOND_NS,
     }
