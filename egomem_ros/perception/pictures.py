@@ -14,7 +14,7 @@ from egomem_ros.perception.settings import PerceptionSettings
 from egomem_ros.records import Frame, Observation, Thumbnail
 from egomem_ros.sensors.images import encode_jpeg
 
-THUMBNAIL_GAP = PICTURE_GAP = 0.39  # seconds
+THUMBNAIL_GAP = PICTURE_GAP = 0.29  # seconds
 THUMBNAIL_SIDE, PICTURE_SIDE = 160, 480
 MOST_UNEXAMINED, LONGEST_PICTURE_GAP = 0.15, 0.85  # of a picture; seconds
 BLANK = 128

@@ -20,7 +20,7 @@ TINT_COST = 1.5
 LEAST_CONTRAST = 0.1  # a fit that is no better than those around it lies on a wall, a table or a sleeve
 FLOW_SECONDS = 1.0  # for which the points of a lost track go on with the flow
 FRESH_MASK = 0.3  # seconds for which a mask vouches for a held thing whose colours change as it turns
-DEPTH_LIFE = 0.39  # seconds for which a frame's depth serves those that have none
+DEPTH_LIFE = 0.35  # seconds for which a frame's depth serves those that have none
 LEAST_PIXELS = 60
 WIDEST_ANGLE = np.radians(50)  # from further round, the side that was seen says little about the object's outline
 
