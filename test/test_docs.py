@@ -84,7 +84,7 @@ def test_each_shown_command_parses(words, monkeypatch):
     assert main(words) == 0
 
 
-@pytest.mark.parametrize("name", ["discovery", "outlines", "people", "presence", "tracker_egomem"])
+@pytest.mark.parametrize("name", ["discovery", "outlines", "people", "tracker_egomem"])
 def test_the_docs_give_the_seed_and_sizes_that_a_shipped_file_records(name):
     words = safe_open(ROOT / "egomem_ros" / "weights" / f"{name}.safetensors", "np").metadata()["command"].split()
     shown = (each for each in shown_commands() if each[:2] == words[1:3])

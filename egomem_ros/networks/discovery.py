@@ -16,6 +16,7 @@ from egomem_ros.records import Instance
 WEIGHTS = Path(__file__).parents[1] / "weights" / "discovery.safetensors"
 PEOPLE_WEIGHTS = WEIGHTS.with_name("people.safetensors")
 WIDTH, HEIGHT = 512, 384  # as trained; other shapes get the same area
+AREA_WITHOUT_DEPTH = 576 * 448  # colour alone must then part things that touch, which takes more detail
 MOST_COVERED = 0.4  # a mask of which better ones cover more is a repeat, or a merged pair
 LEAST_PIECE = 0.15  # of a mask's largest piece
 LEAST_CELLS = 4
@@ -39,15 +40,16 @@ class OpenWorldDiscoverer:
         self._outliner = Outliner(settings) if sharpen else None
         self._threshold = settings.discovery_threshold
 
-    def look(self, colour: Array, depth: Array | None = None, area: int = WIDTH * HEIGHT) -> Discovery:
-        """The network was trained on any lens, so it needs none."""
+    def look(self, colour: Array, depth: Array | None = None, area: int | None = None) -> Discovery:
+        """The network was trained on any lens, so it needs none. It gets `area` pixels of the image."""
+        area = area or (AREA_WITHOUT_DEPTH if depth is None else WIDTH * HEIGHT)
         scores, logits, people = (output[0] for output in self._network(*_inputs(colour, depth, area)))
         instances = separate(scores, logits, colour.shape[:2], self._threshold)
         if self._outliner:
             instances = self._outliner.sharpen(colour, instances, colour.shape[1] / logits.shape[2])
         return Discovery(instances, people)
 
-    def discover(self, colour: Array, depth: Array | None = None, area: int = WIDTH * HEIGHT) -> list[Instance]:
+    def discover(self, colour: Array, depth: Array | None = None, area: int | None = None) -> list[Instance]:
         return self.look(colour, depth, area).instances
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from egomem_ros.geometry import Array
-from egomem_ros.networks.discovery import HEIGHT, PEOPLE_WEIGHTS, WIDTH, colour_input
+from egomem_ros.networks.discovery import AREA_WITHOUT_DEPTH, HEIGHT, PEOPLE_WEIGHTS, WIDTH, colour_input
 from egomem_ros.networks.runtime import AFTER_FIRST_LAYER, Network, Recipe
 from egomem_ros.networks.settings import NetworkSettings
 
@@ -16,5 +16,5 @@ class PeopleFinder:
 
     def find(self, colour: Array) -> Array:
         """Returns what `Discovery.people` holds."""
-        people: Array = self._network(colour_input(colour, WIDTH * HEIGHT))[0][0]
+        people: Array = self._network(colour_input(colour, AREA_WITHOUT_DEPTH))[0][0]
         return people
